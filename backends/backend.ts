@@ -1,0 +1,19 @@
+import type { Host } from './host.js';
+import type { Provider, SharedProvider } from './provider.js';
+
+/** A named set of providers, one for each resource of a run. `Name` keeps the resources' names in the types. */
+export interface Backend<Name extends string = string> {
+  /** It is logged with each run, so that `cleanup` or a worker can find the backend again. */
+  readonly name: string;
+  readonly providers: { readonly host: Host } & { readonly [N in Name]: Provider | SharedProvider };
+  /** What each resource needs to exist before it is created. Teardown has no order. */
+  readonly dependsOn?: { readonly [N in NoInfer<Name>]?: readonly NoInfer<Name>[] };
+  /** Resources that a run gets only if its request names them in `with`. */
+  readonly optional?: readonly NoInfer<Name>[];
+  /** The price of each resource, in millionths of a currency unit for an hour. Default 0. */
+  readonly microsPerHour?: { readonly [N in NoInfer<Name>]?: number };
+}
+
+export function isShared(provider: Provider | SharedProvider): provider is SharedProvider {
+  return 'capture' in provider;
+}

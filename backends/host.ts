@@ -1,0 +1,95 @@
+import type { FileEntry, Handshake, Pin, Report, Staged } from '../events/report.js';
+import type { Input, Phase } from '../events/request.js';
+import type { CallContext, Provider, Secrets } from './provider.js';
+
+/** What the supervisor needs to run a task. */
+export interface TaskSpec {
+  readonly runId: string;
+  /** Run in order until one fails. Empty for an interactive task. */
+  readonly phases: readonly Phase[];
+  readonly deadlineMs: number;
+  readonly env: Readonly<Record<string, string>>;
+  readonly secrets: Secrets;
+  /** Digests of baked assets, by path, to check again before the task's output is accepted. */
+  readonly assets: Readonly<Record<string, string>>;
+}
+
+/** A piece of a task's output. */
+export interface OutputChunk {
+  readonly stream: 'stdout' | 'stderr';
+  readonly bytes: Uint8Array;
+}
+
+/** The output after a cursor: about 1 MiB at most. */
+export interface OutputPage {
+  readonly chunks: readonly OutputChunk[];
+  readonly cursor: string | null;
+}
+
+/** One file on its way out of a host, or why it may not leave. */
+export type FileRead =
+  | { readonly refused: 'not-found' | 'too-large' | 'not-a-plain-file' }
+  | {
+      readonly bytes: AsyncIterable<Uint8Array>;
+      /** The SHA-256 at the source, in hex. Called once `bytes` has ended. */
+      sha256(): string | Promise<string>;
+    };
+
+/** One command of an interactive task. */
+export interface ExecSpec {
+  readonly argv: readonly string[];
+  readonly env?: Readonly<Record<string, string>>;
+  /** Relative to the workspace. */
+  readonly cwd?: string;
+}
+
+/** How a command ended. A command that does not exist exits 127, and one that the deadline cut off has a signal. */
+export interface ExecResult {
+  readonly exitCode: number | null;
+  readonly signal: string | null;
+  /** The last 1 MiB of each stream, as UTF-8. All of it is also part of the task's output. */
+  readonly stdout: string;
+  readonly stderr: string;
+  readonly truncated: boolean;
+}
+
+/** A started interactive task. The supervisor keeps its deadline as for any other, and `report` and `stop` apply. */
+export interface Session {
+  /** Commands may overlap. Background children live on until the task ends. Rejects once it has ended. */
+  exec(spec: ExecSpec): Promise<ExecResult>;
+  /** Writes a file in the workspace, with its folders. It never follows a symlink out. */
+  writeFile(path: string, bytes: Uint8Array): Promise<void>;
+  /** Ends the task with this exit code, stops its tree and gives the report: a timeout, if the deadline came first. */
+  finish(exitCode: number): Promise<Report>;
+}
+
+/** The provider whose resource also runs the task. Every call may come from another process than `create` did. */
+export interface Host extends Provider {
+  /** What this host's handshake is known to say. A request whose pin disagrees is refused. */
+  readonly pin?: Pin;
+  /** `wanted` names the tools and assets to report on. */
+  handshake(id: string, wanted: Pin, context: CallContext): Promise<Handshake>;
+  /** Copies the inputs in. It must be safe to repeat, and must not bring a deleted host back. */
+  stage(id: string, input: Input | null, context: CallContext): Promise<Staged>;
+  /** Starts the task under the supervisor, at most once, and waits. An abort ends the wait, never the task. */
+  execute(id: string, task: TaskSpec, context: CallContext): Promise<Report>;
+  /** Starts an interactive task in place of `execute`, where the host supports them. */
+  interact?(id: string, task: TaskSpec, context: CallContext): Promise<Session>;
+  /** While the task runs, it may wait up to `waitMs` for the end. It throws if the host is gone. */
+  report(id: string, options: { readonly waitMs: number }, context: CallContext): Promise<Report>;
+  /** Gives no chunks only when there is no more so far. It may wait up to `waitMs` for some. */
+  output(
+    id: string,
+    options: { readonly cursor: string | null; readonly waitMs: number },
+    context: CallContext,
+  ): Promise<OutputPage>;
+  /**
+   * Races the supervisor for one exclusive claim. If `stop` wins, now or earlier, the task can never start:
+   * `shut-out`. Otherwise the answer is `started`, once the task's whole tree is gone; with `unstartedOnly`, a task
+   * that has started is left to run.
+   */
+  stop(id: string, options: { readonly unstartedOnly: boolean }, context: CallContext): Promise<'shut-out' | 'started'>;
+  /** Expands a file, folder or glob (dot files too), following no symlink. It may stop after `limit + 1` entries. */
+  listFiles(id: string, pattern: string, limit: number, context: CallContext): Promise<readonly FileEntry[]>;
+  readFile(id: string, path: string, maxBytes: number, context: CallContext): Promise<FileRead>;
+}

@@ -1,0 +1,61 @@
+/**
+ * How a call failed. `refused` (for good) and `try-later` both promise that nothing happened. `stale` means that a
+ * delete's revision no longer holds. With `unknown`, the call may have taken effect, or may yet.
+ */
+export type FailureKind = 'refused' | 'try-later' | 'stale' | 'unknown';
+
+/** What an adapter throws to sort an error. Anything else that it throws counts as `unknown`. */
+export class ProviderError extends Error {
+  override readonly name = 'ProviderError';
+  readonly kind: FailureKind;
+  /** The provider gets no call before this much time has passed. */
+  readonly retryAfterMs: number | undefined;
+  /** The trouble is with this one resource (it is busy, say), so other runs in its scope need not back off. */
+  readonly resourceOnly: boolean;
+
+  constructor(
+    kind: FailureKind,
+    message: string,
+    options: { retryAfterMs?: number; resourceOnly?: boolean; cause?: unknown } = {},
+  ) {
+    super(message, { cause: options.cause });
+    this.kind = kind;
+    this.retryAfterMs = options.retryAfterMs;
+    this.resourceOnly = options.resourceOnly ?? false;
+  }
+}
+
+/** Why closeout declined to do something. A task that fails is a record, and never one of these. */
+export type ErrorCode =
+  /** The request or an option is wrong. Nothing was created. */
+  | 'bad-request'
+  /** An unconfirmed create or the budget keeps the run out. Nothing was created. */
+  | 'admission-refused'
+  | 'not-found'
+  /** The run's state does not allow this now. */
+  | 'not-allowed'
+  /** Another driver holds the run, or appended first. */
+  | 'conflict'
+  /** The store is full, read-only, locked or out of reach. */
+  | 'store-unavailable'
+  /** A newer closeout wrote the store. */
+  | 'store-too-new'
+  /** Stored data fails its check. */
+  | 'damaged'
+  /** The controller was closed first. The run stays in the log, for the next one to resume. */
+  | 'closed';
+
+/** The error that closeout itself throws. Its message names the cause and what to do next. */
+export class CloseoutError extends Error {
+  override readonly name = 'CloseoutError';
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

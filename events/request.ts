@@ -1,0 +1,92 @@
+import type { Pin } from './report.js';
+import type { Labels, Params } from './resource.js';
+
+/** One named command of a task. A task given as `argv` has one phase, called `task`. */
+export interface Phase {
+  readonly name: string;
+  readonly argv: readonly string[];
+}
+
+/** The folder that a task gets a copy of. In a git work tree, ignored files are left out unless included. */
+export interface Input {
+  /** An absolute path on the controller's machine. */
+  readonly dir: string;
+  readonly include: readonly string[];
+  readonly exclude: readonly string[];
+  /** Copy nothing unless `dir` is in a git work tree. It is set when the caller named no folder. */
+  readonly gitOnly: boolean;
+}
+
+export interface ArtifactSpec {
+  /** A file, folder or glob in the workspace. */
+  readonly path: string;
+  readonly required: boolean;
+  /** The limit for each file. */
+  readonly maxBytes: number;
+  readonly sha256: string | null;
+  /** The name of one of the controller's validators. */
+  readonly validator: string | null;
+}
+
+/** A request as the log holds it: checked, with every default filled in, and with secrets by name only. */
+export interface LoggedRequest {
+  readonly backend: string;
+  /** Empty for an interactive task. */
+  readonly phases: readonly Phase[];
+  readonly deadlineMs: number;
+  readonly lifetimeMs: number;
+  readonly input: Input | null;
+  readonly artifacts: readonly ArtifactSpec[];
+  readonly maxArtifactFiles: number;
+  readonly maxArtifactTotalBytes: number;
+  readonly maxOutputBytes: number;
+  readonly env: Readonly<Record<string, string>>;
+  readonly secrets: readonly string[];
+  readonly pin: Pin;
+  readonly params: Readonly<Record<string, Params>>;
+  readonly with: readonly string[];
+  readonly tags: Readonly<Record<string, string>>;
+  readonly source: string | null;
+  readonly retry: boolean;
+}
+
+/** What the chart needs to know of a resource. */
+export interface ResourceShape {
+  /** The region's name, such as `host`. */
+  readonly resource: string;
+  /** An `owned` resource is created and deleted; a `shared` one is changed and restored. */
+  readonly kind: 'owned' | 'shared';
+  readonly dependsOn: readonly string[];
+}
+
+/** One entry of a run's inventory: the resource's identity, and what its provider stated at the time. */
+export interface PlannedResource extends ResourceShape {
+  readonly name: string;
+  readonly idempotencyKey: string;
+  readonly scope: string;
+  readonly idempotentCreate: boolean;
+  readonly oneTimeSecret: boolean;
+  readonly readLagMs: number;
+  readonly createWindowMs: number | null;
+  readonly tries: number;
+  readonly microsPerHour: number;
+}
+
+/** Everything that is logged before the first create. */
+export interface Plan {
+  readonly request: LoggedRequest;
+  readonly controllerVersion: string;
+  readonly attempt: 1 | 2;
+  readonly retryOf: string | null;
+  /** Every resource of the run carries these. */
+  readonly labels: Labels;
+  /** In epoch milliseconds. */
+  readonly expiresAt: number;
+  readonly inventory: readonly PlannedResource[];
+  readonly lateChargeMicros: number;
+}
+
+/** An interactive task is the caller's own function, so it has no phases. */
+export function isInteractive(request: LoggedRequest): boolean {
+  return request.phases.length === 0;
+}

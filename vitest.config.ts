@@ -1,0 +1,14 @@
+import { defineConfig } from 'vitest/config';
+
+/** Each of these starts a server of its own, and has its own npm script. */
+const servers = ['postgres', 'podman', 'kubernetes', 'browser', 'isolate', 'package'];
+const timeouts = { testTimeout: 120_000, hookTimeout: 120_000 };
+
+export default defineConfig({
+  test: {
+    projects: [
+      { test: { name: 'default', include: ['test/**/*.test.ts'], exclude: ['test/servers/**'], ...timeouts } },
+      ...servers.map((name) => ({ test: { name, include: [`test/servers/${name}/**/*.test.ts`], ...timeouts } })),
+    ],
+  },
+});
