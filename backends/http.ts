@@ -1,0 +1,128 @@
+import { z } from 'zod';
+import { messageOf, ProviderError } from '../events/errors.js';
+import type { Json } from '../events/resource.js';
+
+const MAX_REDIRECTS = 3;
+
+/** A bearer token, or a function that gives the current one. The function is called for each request. */
+export type Token = string | (() => string | Promise<string>);
+
+export interface HttpRequest {
+  readonly method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  readonly url: URL;
+  readonly token: Token;
+  readonly headers?: Readonly<Record<string, string>>;
+  readonly body?: Json;
+  readonly signal: AbortSignal;
+}
+
+/** A whole reply, of any status. */
+export interface HttpReply {
+  /** The method, path and status, to begin an error with. */
+  readonly summary: string;
+  readonly status: number;
+  readonly headers: Headers;
+  /** The parsed body, without the token even if the server echoed it. Undefined if it is not JSON. */
+  readonly json: unknown;
+}
+
+/** Sends one request, once. It throws a sorted `ProviderError` unless a whole reply arrives. */
+export async function send(request: HttpRequest): Promise<HttpReply> {
+  const { method, signal } = request;
+  const what = `${method} ${request.url.pathname}`;
+  const token = await resolveToken(request.token);
+  const body = request.body === undefined ? null : JSON.stringify(request.body);
+  const headers = {
+    ...request.headers,
+    ...(body === null ? {} : { 'content-type': 'application/json' }),
+    authorization: `Bearer ${token}`,
+  };
+  let url = request.url;
+  for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+    let response: Response;
+    let text: string;
+    try {
+      response = await fetch(url, { method, headers, body, signal, redirect: 'manual' });
+      text = await response.text();
+    } catch (error) {
+      throw transportFailure(`${method} ${url.origin}${url.pathname}`, error);
+    }
+    const { status } = response;
+    const location = response.headers.get('location');
+    // Only 307 and 308 promise that a write was not carried out, so no other redirect repeats one.
+    const moved = status === 307 || status === 308 || (method === 'GET' && (status === 301 || status === 302));
+    if (!moved || location === null) {
+      return { summary: `${what} gave ${status}`, status, headers: response.headers, json: jsonOf(text, token) };
+    }
+    url = new URL(location, url);
+    if (url.origin !== request.url.origin) {
+      throw new ProviderError('refused', `${what} was redirected to ${url.origin}. Check the base URL.`);
+    }
+  }
+  throw new ProviderError('refused', `${what} was redirected more than ${MAX_REDIRECTS} times. Check the base URL.`);
+}
+
+/** Sorts what `fetch` threw. Only a connection that was never made shows that nothing happened. */
+export function transportFailure(what: string, error: unknown): ProviderError {
+  const cause = error instanceof Error && error.cause !== undefined ? error.cause : error;
+  // A name with several addresses fails once for each.
+  const failures: NodeJS.ErrnoException[] = cause instanceof AggregateError ? cause.errors : [Object(cause)];
+  const code = String(failures[0]?.code);
+  const text = messageOf(failures[0]);
+  const neverConnected = (failure: NodeJS.ErrnoException): boolean =>
+    failure.syscall === 'connect' || failure.syscall === 'getaddrinfo' || failure.code === 'UND_ERR_CONNECT_TIMEOUT';
+  if (failures.every(neverConnected)) return new ProviderError('try-later', `${what} could not connect: ${text}`);
+  if (/CERT|UNABLE_TO_VERIFY_LEAF/.test(code)) {
+    const advice = 'For a private certificate authority, set NODE_EXTRA_CA_CERTS.';
+    return new ProviderError('refused', `${what} met a certificate that is not trusted: ${text}. ${advice}`);
+  }
+  return new ProviderError('unknown', `${what} got no whole answer: ${text}`);
+}
+
+/** Reads `Retry-After`, which is seconds or a date. */
+export function retryAfterMs(headers: Headers): number | undefined {
+  const value = headers.get('retry-after') ?? '';
+  return /^\d+$/.test(value) ? Number(value) * 1000 : untilMs(Date.parse(value), headers);
+}
+
+/** The time left until a moment on the server's clock. It goes by the reply's `Date`, since clocks differ. */
+export function untilMs(epochMs: number, headers: Headers): number | undefined {
+  const nowMs = Date.parse(headers.get('date') ?? '') || Date.now();
+  return Number.isFinite(epochMs) ? Math.max(0, epochMs - nowMs) : undefined;
+}
+
+/** Checks a reply's body. One of the wrong shape says nothing of what happened, and is never quoted. */
+export function parseReply<Schema extends z.ZodType>(reply: HttpReply, schema: Schema): z.output<Schema> {
+  const result = schema.safeParse(reply.json);
+  if (result.success) return result.data;
+  const where = z.core.toDotPath(result.error.issues[0]?.path ?? []) || 'the top';
+  throw new ProviderError('unknown', `${reply.summary}, with a body of an unexpected shape at ${where}.`);
+}
+
+/** An API's root, without its last slash. It becomes part of a logged scope, so it may hold no credentials. */
+export const baseUrlSchema = z
+  .url({ protocol: /^https?$/, abort: true, error: 'must be an http or https URL' })
+  .transform((text) => new URL(text))
+  .refine((url) => url.href === url.origin + url.pathname, 'must have no user, password, query or fragment')
+  .transform((url) => url.href.replace(/\/$/, ''));
+
+async function resolveToken(token: Token): Promise<string> {
+  let value: unknown;
+  try {
+    value = typeof token === 'function' ? await token() : token;
+  } catch (error) {
+    // Its message may quote the credentials that it was working with, so only the cause carries it.
+    throw new ProviderError('try-later', 'The token function threw, so nothing was sent.', { cause: error });
+  }
+  // `fetch` would quote a header value that it cannot send.
+  if (typeof value === 'string' && /^[\x21-\x7e]+$/.test(value.trim())) return value.trim();
+  throw new ProviderError('refused', 'The token is empty, or has characters that no token has. Check its source.');
+}
+
+function jsonOf(text: string, token: string): unknown {
+  try {
+    return JSON.parse(text, (_, value) => (typeof value === 'string' ? value.replaceAll(token, '[token]') : value));
+  } catch {
+    return undefined;
+  }
+}
