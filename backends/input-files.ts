@@ -1,0 +1,127 @@
+import { execFile } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { existsSync, type Stats } from 'node:fs';
+import { lstat, readdir, readlink, realpath } from 'node:fs/promises';
+import { dirname, join, posix, relative } from 'node:path';
+import { promisify } from 'node:util';
+import { messageOf, ProviderError } from '../events/errors.js';
+import { tidyPath } from '../events/paths.js';
+import type { Staged } from '../events/report.js';
+import type { Input } from '../events/request.js';
+import { filePattern, isWithin, lineage } from './file-patterns.js';
+
+/** One thing to copy into a host. */
+export interface InputFile {
+  /** Relative to the input's folder, with `/` between its parts. */
+  readonly path: string;
+  readonly kind: 'file' | 'symlink' | 'folder';
+  /** The permission bits, without setuid, setgid and sticky. */
+  readonly mode: number;
+  /** 0 unless it is a file. */
+  readonly size: number;
+  readonly mtimeMs: number;
+  /** Where a symlink points. */
+  readonly target: string | null;
+}
+
+/**
+ * What a task gets a copy of, sorted by path, with each folder listed before what it holds. Nothing in the `skip`
+ * folders (absolute paths, such as closeout's state) is listed.
+ */
+export async function inputFiles(input: Input, skip: readonly string[] = []): Promise<InputFile[]> {
+  const root = await realpath(input.dir).catch((error: unknown) => {
+    throw new ProviderError('refused', `Cannot read the input folder: ${messageOf(error)}`);
+  });
+  const inGit = isInWorkTree(root);
+  if (!inGit && input.gitOnly) return [];
+  const skipped = await Promise.all(skip.map(async (dir) => relative(root, await realpath(dir).catch(() => dir))));
+  const excludes = input.exclude.map(filePattern);
+  const isLeftOut = (path: string): boolean =>
+    skipped.some((folder) => isWithin(path, tidyPath(folder))) || excludes.some((pattern) => pattern.matches(path));
+  const seen = new Map<string, InputFile | undefined>();
+  const chosen = new Set<string>();
+
+  async function look(path: string): Promise<InputFile | undefined> {
+    if (seen.has(path)) return seen.get(path);
+    // Git still lists a tracked file after its folder has become a symlink, which may lead anywhere.
+    const parent = posix.dirname(path);
+    const reachable = parent === '.' || (await look(parent))?.kind === 'folder';
+    const file = reachable && !isLeftOut(path) ? await describe(root, path) : undefined;
+    seen.set(path, file);
+    return file;
+  }
+
+  async function addFromGit(folder: string): Promise<void> {
+    for (const name of await gitPaths(join(root, folder))) {
+      const file = await look(tidyPath(`${folder}/${name}`));
+      if (!file || file.path === folder) continue;
+      chosen.add(file.path);
+      // Git lists a submodule, or a repository that it does not track, as one entry.
+      if (file.kind === 'folder' && existsSync(join(root, file.path, '.git'))) await addFromGit(file.path);
+    }
+  }
+
+  async function addMatches(text: string): Promise<void> {
+    const pattern = filePattern(text);
+    const found: InputFile[] = [];
+    const queue = pattern.base === '.' ? await readdir(root) : [pattern.base];
+    for (const path of queue) {
+      const file = await look(path);
+      if (file && pattern.matches(path)) found.push(file);
+      if (file?.kind !== 'folder' || !pattern.reaches(path)) continue;
+      for (const name of await readdir(join(root, path))) queue.push(`${path}/${name}`);
+    }
+    for (const { path } of pattern.preferLiteral(found)) chosen.add(path);
+  }
+
+  if (inGit) await addFromGit('.');
+  for (const text of inGit ? input.include : ['.']) await addMatches(text);
+  return [...new Set([...chosen].flatMap(lineage))].sort().flatMap((path) => seen.get(path) ?? []);
+}
+
+/** Sums up a copy. `sha256Of` gives the hex hash of the bytes that were copied for a file. */
+export function stagedOf(files: readonly InputFile[], sha256Of: (file: InputFile) => string): Staged {
+  const hash = createHash('sha256');
+  for (const file of files) {
+    const content = file.kind === 'file' ? sha256Of(file) : file.target;
+    hash.update(`${JSON.stringify([file.path, file.kind, file.mode, content])}\n`);
+  }
+  return {
+    digest: hash.digest('hex'),
+    files: files.filter(({ kind }) => kind !== 'folder').length,
+    bytes: files.reduce((sum, { size }) => sum + size, 0),
+  };
+}
+
+// Git is not asked, because a git that is missing or refuses must not turn into "copy the ignored files too".
+function isInWorkTree(dir: string): boolean {
+  return existsSync(join(dir, '.git')) || (dirname(dir) !== dir && isInWorkTree(dirname(dir)));
+}
+
+async function gitPaths(cwd: string): Promise<string[]> {
+  // A git hook sets these, and they would point each submodule at the outer repository.
+  const env = { ...process.env, GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_FILE: undefined };
+  const args = ['-c', 'core.fsmonitor=false', 'ls-files', '-z', '--cached', '--others', '--exclude-standard'];
+  try {
+    const { stdout } = await promisify(execFile)('git', args, { cwd, env, maxBuffer: Number.POSITIVE_INFINITY });
+    return stdout.split('\0').filter(Boolean);
+  } catch (error) {
+    throw new ProviderError('refused', `${cwd} is in a git work tree, but git cannot list it: ${messageOf(error)}`);
+  }
+}
+
+async function describe(root: string, path: string): Promise<InputFile | undefined> {
+  let stats: Stats;
+  try {
+    stats = await lstat(join(root, path));
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
+    if (!path.includes('\uFFFD')) return undefined;
+    throw new ProviderError('refused', `The name ${JSON.stringify(path)} is not UTF-8. Rename or exclude it.`);
+  }
+  const common = { path, mode: stats.mode & 0o777, size: 0, mtimeMs: stats.mtimeMs, target: null };
+  if (stats.isFile()) return { ...common, kind: 'file', size: stats.size };
+  if (stats.isDirectory()) return { ...common, kind: 'folder' };
+  if (!stats.isSymbolicLink()) return undefined;
+  return { ...common, kind: 'symlink', mode: 0o777, target: await readlink(join(root, path)) };
+}
