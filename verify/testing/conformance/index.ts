@@ -1,0 +1,50 @@
+import type { Host } from '../../../backends/host.js';
+import type { Provider, SharedProvider } from '../../../backends/provider.js';
+import { failureRules } from './failure-rules.js';
+import { fileRules } from './file-rules.js';
+import type { HostCheckOptions, ProviderCheckOptions, SharedCheckOptions } from './options.js';
+import { fails } from './probes.js';
+import { providerRules } from './provider-rules.js';
+import { Resources } from './resources.js';
+import { type Conformance, checkRules, once, type Rule } from './rules.js';
+import { Sandbox } from './sandbox.js';
+import { sessionRules } from './session-rules.js';
+import { sharedRules } from './shared-rules.js';
+import { taskRules } from './task-rules.js';
+
+export type { Disruption, HostCheckOptions, ProviderCheckOptions, SharedCheckOptions } from './options.js';
+export type { Probe } from './probes.js';
+export type { Conformance, RuleResult } from './rules.js';
+
+function resourceRules(api: Resources, options: ProviderCheckOptions): Rule[] {
+  const kept = once(() => api.createVisible());
+  return [...providerRules(api, kept, options), ...failureRules(api, kept, options)];
+}
+
+/** Checks a provider against the contract. It makes a few real resources, under an owner of its own, and removes them. */
+export function checkProvider(provider: Provider, options: ProviderCheckOptions = {}): Promise<Conformance> {
+  const api = new Resources(provider, options);
+  return checkRules([...resourceRules(api, options), api.cleanupRule()]);
+}
+
+/** Checks a host: the provider rules, then tasks, files and, if it has `interact`, interactive tasks. */
+export function checkHost(host: Host, options: HostCheckOptions = {}): Promise<Conformance> {
+  const api = new Resources(host, options);
+  const ended = once(async () => {
+    const sandbox = await Sandbox.open(api, host, options);
+    await sandbox.execute(fails);
+    return sandbox;
+  });
+  return checkRules([
+    ...resourceRules(api, options),
+    ...taskRules(api, host, ended, options),
+    ...fileRules(ended),
+    ...sessionRules(api, host, options),
+    api.cleanupRule(),
+  ]);
+}
+
+/** Checks a provider of something shared. It really changes that thing, and restores it. */
+export function checkSharedProvider(provider: SharedProvider, options: SharedCheckOptions = {}): Promise<Conformance> {
+  return checkRules(sharedRules(provider, options));
+}

@@ -1,0 +1,88 @@
+/** A task that the suite runs on a host, as plain data. It does these things in the order of the fields. */
+export interface Probe {
+  readonly name: 'succeeds' | 'fails' | 'killed' | 'lingers' | 'command';
+  /** It exits 9 unless each variable has this value. */
+  readonly expectsEnv?: Readonly<Record<string, string>>;
+  /** It exits 9 unless each variable names a file with this text. */
+  readonly expectsFiles?: Readonly<Record<string, string>>;
+  /** By path. Text is appended, so that a second start shows. */
+  readonly files: Readonly<Record<string, string | { readonly symlink: string }>>;
+  /** A file that a background child keeps growing. A simulated host can ignore it. */
+  readonly heartbeat?: string;
+  readonly stdout: string;
+  readonly stderr: string;
+  readonly durationMs: number;
+  /** It dies of this signal, and has no exit code. */
+  readonly signal: 'SIGKILL' | null;
+  readonly exitCode: number | null;
+}
+
+export const MARK = { path: 'out/result.txt', text: 'written once\n' };
+export const HEARTBEAT = 'heartbeat.txt';
+export const ENV = { PROBE_PLAIN: `it's "plain" $HOME é` };
+export const SECRET_ENV = { PROBE_SECRET: 'probe secret $(in) a variable' };
+export const SECRET_FILE = { name: 'PROBE_FILE', content: 'probe secret\nin a file' };
+
+const plain = { files: { [MARK.path]: MARK.text }, stdout: '', stderr: '', durationMs: 0, signal: null, exitCode: 0 };
+
+export const succeeds: Probe = {
+  ...plain,
+  name: 'succeeds',
+  expectsEnv: { ...ENV, ...SECRET_ENV },
+  expectsFiles: { [SECRET_FILE.name]: SECRET_FILE.content },
+};
+
+export const fails: Probe = {
+  ...plain,
+  name: 'fails',
+  files: {
+    ...plain.files,
+    'out/.hidden': 'dot\n',
+    'out/deep/résumé 1.txt': 'é\n',
+    'link.txt': { symlink: MARK.path },
+    linked: { symlink: 'out' },
+  },
+  stdout: 'to stdout é\n',
+  stderr: 'to stderr\n',
+  exitCode: 3,
+};
+
+export const killed: Probe = { ...plain, name: 'killed', signal: 'SIGKILL', exitCode: null };
+
+export function lingers(durationMs: number): Probe {
+  return { ...plain, name: 'lingers', heartbeat: HEARTBEAT, stdout: 'started\n', durationMs };
+}
+
+export const command: Probe = { ...plain, name: 'command', stdout: 'out\n', stderr: 'err\n', exitCode: 4 };
+
+function quote(text: string): string {
+  return `'${text.replaceAll("'", `'\\''`)}'`;
+}
+
+/** The probe as a script that needs only `sh`, `cat`, `ln`, `mkdir` and `sleep`. */
+export function shellArgv(probe: Probe): string[] {
+  const seconds = Math.ceil(probe.durationMs / 1000);
+  const lines: string[] = [];
+  for (const [name, value] of Object.entries(probe.expectsEnv ?? {})) {
+    lines.push(`[ "$${name}" = ${quote(value)} ] || exit 9`);
+  }
+  for (const [name, text] of Object.entries(probe.expectsFiles ?? {})) {
+    lines.push(`[ "$(cat "$${name}")" = ${quote(text)} ] || exit 9`);
+  }
+  for (const [path, file] of Object.entries(probe.files)) {
+    if (path.includes('/')) lines.push(`mkdir -p ${quote(path.slice(0, path.lastIndexOf('/')))}`);
+    if (typeof file === 'string') lines.push(`printf %s ${quote(file)} >> ${quote(path)}`);
+    else lines.push(`ln -s ${quote(file.symlink)} ${quote(path)}`);
+  }
+  if (probe.heartbeat) {
+    // The loop is bounded, so that even a host that cannot stop it is rid of it in the end.
+    const beat = `echo >> ${quote(probe.heartbeat)} && sleep 0.1`;
+    lines.push(`(i=0; while [ $i -lt ${seconds * 10} ] && ${beat}; do i=$((i + 1)); done) &`);
+  }
+  lines.push(`printf %s ${quote(probe.stdout)}`, `printf %s ${quote(probe.stderr)} >&2`);
+  if (seconds > 0) lines.push(`sleep ${seconds}`);
+  // Process 1 of a container cannot kill itself, so it goes on to the exit code that stands for SIGKILL.
+  if (probe.signal) lines.push('kill -KILL $$');
+  lines.push(`exit ${probe.exitCode ?? 137}`);
+  return ['sh', '-c', lines.join('\n')];
+}
