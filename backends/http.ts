@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { messageOf, ProviderError } from '../events/errors.js';
+import { CloseoutError, messageOf, ProviderError } from '../events/errors.js';
 import type { Json } from '../events/resource.js';
 
 const MAX_REDIRECTS = 3;
@@ -20,9 +20,10 @@ export interface HttpRequest {
 export interface HttpReply {
   /** The method, path and status, to begin an error with. */
   readonly summary: string;
+  readonly method: HttpRequest['method'];
   readonly status: number;
   readonly headers: Headers;
-  /** The parsed body, without the token even if the server echoed it. Undefined if it is not JSON. */
+  /** The parsed body, or undefined if it is not JSON. That of a failure never echoes the token. */
   readonly json: unknown;
 }
 
@@ -52,7 +53,8 @@ export async function send(request: HttpRequest): Promise<HttpReply> {
     // Only 307 and 308 promise that a write was not carried out, so no other redirect repeats one.
     const moved = status === 307 || status === 308 || (method === 'GET' && (status === 301 || status === 302));
     if (!moved || location === null) {
-      return { summary: `${what} gave ${status}`, status, headers: response.headers, json: jsonOf(text, token) };
+      const json = jsonOf(response.ok ? text : text.replaceAll(token, '[token]'));
+      return { summary: `${what} gave ${status}`, method, status, headers: response.headers, json };
     }
     url = new URL(location, url);
     if (url.origin !== request.url.origin) {
@@ -79,6 +81,16 @@ export function transportFailure(what: string, error: unknown): ProviderError {
   return new ProviderError('unknown', `${what} got no whole answer: ${text}`);
 }
 
+/** Sorts a reply by its status alone, once the adapter has dealt with what is particular to its API. */
+export function statusFailure(reply: HttpReply, message: string): ProviderError {
+  const { status } = reply;
+  const options = { retryAfterMs: retryAfterMs(reply.headers) };
+  if (status === 408 || status === 429) return new ProviderError('try-later', message, options);
+  if (status >= 400 && status < 500) return new ProviderError('refused', message);
+  // A gateway can answer 502, 503 or 504 for a write that the service behind it carries out.
+  return new ProviderError(status >= 500 && reply.method === 'GET' ? 'try-later' : 'unknown', message, options);
+}
+
 /** Reads `Retry-After`, which is seconds or a date. */
 export function retryAfterMs(headers: Headers): number | undefined {
   const value = headers.get('retry-after') ?? '';
@@ -98,6 +110,23 @@ export function parseReply<Schema extends z.ZodType>(reply: HttpReply, schema: S
   const where = z.core.toDotPath(result.error.issues[0]?.path ?? []) || 'the top';
   throw new ProviderError('unknown', `${reply.summary}, with a body of an unexpected shape at ${where}.`);
 }
+
+/** Checks an adapter's options or a request's params. The error names each wrong field, and quotes no value. */
+export function parseSettings<Schema extends z.ZodType>(
+  what: string,
+  schema: Schema,
+  value: unknown,
+): z.output<Schema> {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const faults = result.error.issues.map((issue) => `${z.core.toDotPath(issue.path)} ${issue.message}`.trim());
+  throw new CloseoutError('bad-request', `Bad ${what}: ${faults.join('; ')}.`);
+}
+
+export const tokenSchema = z.custom<Token>(
+  (token) => typeof token === 'function' || (typeof token === 'string' && token.trim() !== ''),
+  'must be a token, or a function that gives one (is its environment variable set?)',
+);
 
 /** An API's root, without its last slash. It becomes part of a logged scope, so it may hold no credentials. */
 export const baseUrlSchema = z
@@ -119,9 +148,9 @@ async function resolveToken(token: Token): Promise<string> {
   throw new ProviderError('refused', 'The token is empty, or has characters that no token has. Check its source.');
 }
 
-function jsonOf(text: string, token: string): unknown {
+function jsonOf(text: string): unknown {
   try {
-    return JSON.parse(text, (_, value) => (typeof value === 'string' ? value.replaceAll(token, '[token]') : value));
+    return JSON.parse(text);
   } catch {
     return undefined;
   }

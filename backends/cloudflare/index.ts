@@ -1,0 +1,1 @@
+export { type CloudflareStagingOptions, cloudflareStaging } from './staging.js';

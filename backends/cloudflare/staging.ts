@@ -1,0 +1,129 @@
+import { isDeepStrictEqual } from 'node:util';
+import { z } from 'zod';
+import { ProviderError } from '../../events/errors.js';
+import type { Params, Snapshot } from '../../events/resource.js';
+import { baseUrlSchema, parseSettings, type Token, tokenSchema } from '../http.js';
+import type { CallContext, Intent, SharedProvider } from '../provider.js';
+import { deploy, type Endpoint, listDeployments } from './api.js';
+import { type Mark, markFor, markOf } from './marks.js';
+
+const DEFAULT_BASE_URL = 'https://api.cloudflare.com/client/v4';
+
+/** The options of `cloudflareStaging`. */
+export interface CloudflareStagingOptions {
+  /** An API token that may edit Workers scripts, or a function that gives one. It is called for each request. */
+  readonly token: Token;
+  readonly accountId: string;
+  /** The staging Worker's name. A request cannot change it. */
+  readonly worker: string;
+  /** Restore the baseline even if that brings back secrets that have changed since. Default false. */
+  readonly forceRestore?: boolean;
+  /** Default `https://api.cloudflare.com/client/v4`. */
+  readonly baseUrl?: string;
+}
+
+const optionsSchema = z.strictObject({
+  token: tokenSchema,
+  accountId: z
+    .string({ error: 'must be 32 hex digits' })
+    .regex(/^[0-9a-f]{32}$/i)
+    .toLowerCase(),
+  worker: z.string({ error: "must be a Worker's name: letters, digits, - and _" }).regex(/^\w[\w-]*$/),
+  forceRestore: z.boolean().default(false),
+  baseUrl: baseUrlSchema.prefault(DEFAULT_BASE_URL),
+});
+
+const paramsSchema = z.strictObject({
+  version: z.guid('must be the full id of an uploaded version, as `wrangler versions upload` prints it').toLowerCase(),
+});
+
+/** A Worker, as one run sees it. */
+interface State {
+  readonly versions: Snapshot['versions'];
+  /** The active deployment's. */
+  readonly mark: Mark | null;
+  /** This run made one of the latest deployments, so its baseline is logged already. */
+  readonly changedBefore: boolean;
+}
+
+/** Deploys a version to a Cloudflare Worker for the length of a run, and puts the old one back. Params: `version`. */
+export function cloudflareStaging(options: CloudflareStagingOptions): SharedProvider {
+  const settings = parseSettings('options for cloudflareStaging', optionsSchema, options);
+  const { token, baseUrl, accountId, worker } = settings;
+  const scope = `${baseUrl}/accounts/${accountId}/workers/scripts/${worker}`;
+  const endpoint = ({ signal }: CallContext): Endpoint => ({ url: `${scope}/deployments`, token, signal });
+  const versionOf = (params: Params): string => parseSettings('params for staging', paramsSchema, params).version;
+
+  function heldBy({ run }: Mark): ProviderError {
+    const advice = 'Wait for it to end. If it was abandoned, run `closeout cleanup` on its store, or deploy by hand.';
+    // The run that holds the Worker shares this scope, and its restore must not be made to back off.
+    return new ProviderError('try-later', `Run ${run} has staged ${worker}. ${advice}`, { resourceOnly: true });
+  }
+
+  return {
+    scope,
+
+    check(params: Params): void {
+      versionOf(params);
+    },
+
+    async capture(intent, context) {
+      const { versions, mark, changedBefore } = await readState(endpoint(context), intent);
+      const foreign = !mark?.ours;
+      if (mark?.step !== 'staged') return { snapshot: { versions }, foreign };
+      // Taken for a baseline, another run's change would be put back after that run had undone it.
+      if (foreign && !changedBefore) throw heldBy(mark);
+      // The mark keeps other runs out, so a restore is due even if the staged version is the baseline's own.
+      return { snapshot: { versions, detail: { stagedBy: mark.run } }, foreign };
+    },
+
+    async change(intent, baseline, context) {
+      const staged = [{ id: versionOf(context.params), percentage: 100 }];
+      // The API has no conditional write, so the nearest thing is to look again just before.
+      const { versions, mark } = await readState(endpoint(context), intent);
+      if (mark?.step === 'staged') {
+        if (mark.ours) return;
+        throw heldBy(mark);
+      }
+      if (!isDeepStrictEqual(versions, baseline.versions)) {
+        const message = `Someone deployed ${worker} after its baseline was read, so it was not changed. Run again.`;
+        throw new ProviderError('refused', message, { resourceOnly: true });
+      }
+      await deploy(endpoint(context), { versions: staged, message: markFor('staged', intent) }, false);
+    },
+
+    async restore(intent, baseline, context) {
+      const { mark } = await readState(endpoint(context), intent);
+      // It is restored already, or someone has deployed since. The read that follows tells which.
+      if (mark?.step !== 'staged' || !mark.ours) return;
+      const restored = { versions: baseline.versions, message: markFor('restored', intent) };
+      await deploy(endpoint(context), restored, settings.forceRestore);
+    },
+
+    manualRestore(baseline: Snapshot): string {
+      const variables = [`CLOUDFLARE_ACCOUNT_ID=${accountId}`];
+      if (baseUrl !== DEFAULT_BASE_URL) variables.push(`CLOUDFLARE_API_BASE_URL=${shellWord(baseUrl)}`);
+      // Wrangler has the operator's own login, and asks before it brings back older secrets.
+      const version = shellWord(baseline.versions[0]?.id ?? '');
+      return `${variables.join(' ')} npx wrangler rollback ${version} --name ${worker}`;
+    },
+  };
+}
+
+async function readState(endpoint: Endpoint, intent: Intent): Promise<State> {
+  const deployments = await listDeployments(endpoint).catch((error: unknown) => {
+    // However a read fails, the write that was to follow it has not been sent.
+    if (!(error instanceof ProviderError) || error.kind !== 'unknown') throw error;
+    throw new ProviderError('try-later', error.message);
+  });
+  const marks = deployments.map((deployment) => markOf(deployment, intent));
+  return {
+    versions: deployments[0]?.versions ?? [],
+    mark: marks[0] ?? null,
+    changedBefore: marks.some((mark) => mark?.ours),
+  };
+}
+
+function shellWord(text: string): string {
+  return /^[\w./:-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+}
