@@ -1,0 +1,74 @@
+import { type OtherRuns, refusalOf } from '../admission.js';
+import { summaryOf } from '../rows.js';
+import type { Append, AppendResult } from '../store.js';
+import { type Connection, row } from './connection.js';
+
+const insertHead = `
+  INSERT INTO heads (stream, seq, hash, summary, open, unconfirmed, committed_micros, holder, lease_until)
+  VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT DO NOTHING`;
+
+const moveHead = `
+  UPDATE heads SET seq = ?2, hash = ?3, summary = ?4, open = ?5, unconfirmed = ?6, committed_micros = ?7,
+    holder = ?8, lease_until = ?9, cancel_requested = cancel_requested AND ?5
+  WHERE stream = ?1 AND seq = ?10`;
+
+export const selectUnconfirmed = `SELECT ${row('stream, summary')} FROM heads WHERE unconfirmed`;
+const selectTotal = `SELECT ${row('committed_micros')} FROM meta`;
+const selectStream = `SELECT ${row('1')} FROM heads WHERE stream = ?`;
+
+/** A call into libsql costs more than a row does, so rows go in together. The cap bounds the prepared statements. */
+const rowsPerInsert = 32;
+const insertEvents = Array.from({ length: rowsPerInsert }, (_, index) => {
+  const rows = Array(index + 1).fill('(?, ?, ?, ?)');
+  return `INSERT INTO events (stream, seq, body, hash) VALUES ${rows.join()}`;
+});
+
+/** Stores a batch in one transaction. */
+export function commit(connection: Connection, appends: readonly Append[]): AppendResult[] {
+  return connection.transaction(() => {
+    const results = appends.map((append) => advanceHead(connection, append));
+    const values: (string | number)[] = [];
+    for (const [index, { stream, entries }] of appends.entries()) {
+      if (results[index]?.status !== 'committed') continue;
+      for (const { seq, body, hash } of entries) values.push(stream, seq, body, hash);
+    }
+    for (let start = 0; start < values.length; start += 4 * rowsPerInsert) {
+      const some = values.slice(start, start + 4 * rowsPerInsert);
+      connection.run(insertEvents[some.length / 4 - 1] as string, some);
+    }
+    return results;
+  });
+}
+
+function advanceHead(connection: Connection, { stream, entries, summary, lease, admission }: Append): AppendResult {
+  const expected = (entries[0]?.seq ?? 0) - 1;
+  const micros = summary?.committedMicros ?? 0;
+  const refusal = expected === 0 && admission && refusalOf(admission, micros, otherRuns(connection));
+  if (refusal) return connection.rows(selectStream, [stream]).length > 0 ? { status: 'conflict' } : refusal;
+  const head = [
+    stream,
+    expected + entries.length,
+    entries.at(-1)?.hash ?? '',
+    summary && JSON.stringify(summary),
+    summary?.open ? 1 : 0,
+    summary?.unconfirmedScopes.length ? 1 : 0,
+    micros,
+    lease?.holder ?? null,
+    lease && Date.now() + lease.ttlMs,
+  ];
+  const changes = expected === 0 ? connection.run(insertHead, head) : connection.run(moveHead, [...head, expected]);
+  return { status: changes > 0 ? 'committed' : 'conflict' };
+}
+
+function otherRuns(connection: Connection): OtherRuns {
+  let unconfirmed: [stream: string, summary: string][] | undefined;
+  return {
+    unconfirmedIn(scope) {
+      unconfirmed ??= connection.rows(selectUnconfirmed);
+      return unconfirmed
+        .filter(([, text]) => summaryOf(text, true).unconfirmedScopes.includes(scope))
+        .map(([id]) => id);
+    },
+    committedMicros: () => connection.rows<[number]>(selectTotal)[0]?.[0] ?? 0,
+  };
+}

@@ -1,0 +1,64 @@
+import Database from 'libsql';
+
+type Value = string | number | null;
+
+/**
+ * Selects columns as the bytes of one JSON array, for `rows`. libsql aborts the process on text that is not UTF-8,
+ * which one flipped bit on disk can cause, so stored text never crosses over as text.
+ */
+export function row(columns: string): string {
+  return `CAST(json_array(${columns}) AS BLOB)`;
+}
+
+/** One connection, which prepares each statement once. */
+export class Connection {
+  readonly #database: Database.Database;
+  readonly #statements = new Map<string, Database.Statement<Value[]>>();
+
+  constructor(path: string) {
+    this.#database = new Database(path);
+  }
+
+  exec(sql: string): void {
+    this.#database.exec(sql);
+  }
+
+  /** Returns the number of rows changed. */
+  run(sql: string, values: Value[] = []): number {
+    return this.#prepared(sql).run(values).changes;
+  }
+
+  /** The statement selects one `row(…)`. */
+  rows<Row>(sql: string, values: Value[] = []): Row[] {
+    const rows = this.#prepared(sql).pluck().all(values) as ArrayBuffer[];
+    return rows.map((bytes) => JSON.parse(Buffer.from(bytes).toString()));
+  }
+
+  /** Takes the write lock first, so that what `work` reads still holds at the commit. */
+  transaction<T>(work: () => T): T {
+    this.exec('BEGIN IMMEDIATE');
+    try {
+      const result = work();
+      this.exec('COMMIT');
+      return result;
+    } catch (error) {
+      // SQLite has rolled back by itself after some errors, such as a full disk.
+      if (this.#database.inTransaction) this.exec('ROLLBACK');
+      throw error;
+    }
+  }
+
+  close(): void {
+    // libsql keeps the file open for as long as a statement is reachable.
+    this.#statements.clear();
+    this.#database.close();
+  }
+
+  #prepared(sql: string): Database.Statement<Value[]> {
+    const known = this.#statements.get(sql);
+    if (known) return known;
+    const statement = this.#database.prepare<Value[]>(sql);
+    this.#statements.set(sql, statement);
+    return statement;
+  }
+}
