@@ -1,4 +1,4 @@
-import type { Intent, Provider, Query, Secrets } from '../../../backends/provider.js';
+import type { Intent, Page, Provider, Query, Secrets } from '../../../backends/provider.js';
 import { messageOf } from '../../../events/errors.js';
 import type { Resource } from '../../../events/resource.js';
 import { Caller, CallFailed, settle } from './caller.js';
@@ -45,8 +45,10 @@ export class Resources extends Caller {
   async createVisible(intent?: Intent): Promise<Made> {
     const made = await this.create(intent);
     const seen = await this.afterLag(() => this.inspect(made.id), Boolean);
-    demand(seen, `inspect found no ${made.id} after its create; if reads lag, state "readLagMs"`);
-    return made;
+    if (seen) return made;
+    // Until it shows, the cleanup would take it for gone.
+    await this.until(() => this.inspect(made.id), Boolean);
+    throw new Error(`inspect found no ${made.id} after its create; if reads lag, state "readLagMs"`);
   }
 
   afterLag<T>(read: () => Promise<T>, done: (value: T) => boolean): Promise<T> {
@@ -67,7 +69,7 @@ export class Resources extends Caller {
     let cursor: string | null = null;
     for (let pages = 0; pages < MAX_PAGES; pages++) {
       const from: string | null = cursor;
-      const page = await this.call('list', (context) => this.provider.list(query, from, { ...context, params }));
+      const page: Page = await this.call('list', (context) => this.provider.list(query, from, { ...context, params }));
       resources.push(...page.resources);
       complete &&= page.complete;
       if (page.next === null) return { resources, complete };
@@ -101,8 +103,8 @@ export class Resources extends Caller {
     const check = async (): Promise<void> => {
       const problems: string[] = [];
       const note = (what: string) => (error: unknown) => problems.push(`${what} may be left: ${messageOf(error)}`);
-      // A create that failed may have landed, and reads may not show it yet.
-      if (this.#unanswered.size > 0) await this.sleep(this.provider.readLagMs ?? 0);
+      // Reads may not show the last create yet, and one that failed may have landed.
+      await this.sleep(this.provider.readLagMs ?? 0);
       for (const intent of this.#unanswered) {
         await this.search(intent).then(({ resources }) => {
           for (const { id } of resources) this.#ids.add(id);
