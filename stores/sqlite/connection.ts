@@ -13,7 +13,7 @@ export function row(columns: string): string {
 /** One connection, which prepares each statement once. */
 export class Connection {
   readonly #database: Database.Database;
-  readonly #statements = new Map<string, Database.Statement<Value[]>>();
+  readonly #statements = new Map<string, Database.Statement<[Value[]]>>();
 
   constructor(path: string) {
     this.#database = new Database(path);
@@ -54,10 +54,10 @@ export class Connection {
     this.#database.close();
   }
 
-  #prepared(sql: string): Database.Statement<Value[]> {
+  #prepared(sql: string): Database.Statement<[Value[]]> {
     const known = this.#statements.get(sql);
     if (known) return known;
-    const statement = this.#database.prepare<Value[]>(sql);
+    const statement = this.#database.prepare<[Value[]]>(sql);
     this.#statements.set(sql, statement);
     return statement;
   }

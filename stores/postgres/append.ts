@@ -1,0 +1,108 @@
+import type { ClientBase } from 'pg';
+import { CloseoutError, messageOf } from '../../events/errors.js';
+import { RolledBack } from '../group-commit.js';
+import { damagedStream } from '../rows.js';
+import type { Append, AppendResult } from '../store.js';
+import { unavailable } from './connections.js';
+
+/** The connection of an open transaction: a `pg` client. */
+export interface Transaction {
+  query(text: string, values?: unknown[]): Promise<{ rows: Record<string, unknown>[] }>;
+}
+
+/** Gets the stored appends that leave a run open with no driver. What it writes commits with them, or nothing does. */
+export type InTransaction = (client: Transaction, appends: readonly Append[]) => Promise<void>;
+
+const uniqueViolation = '23505';
+
+/** Stores a batch in one transaction, which is one round trip unless the hook has a part in it. */
+export async function commit(
+  client: ClientBase,
+  s: string,
+  appends: readonly Append[],
+  inTransaction: InTransaction | undefined,
+): Promise<AppendResult[]> {
+  try {
+    if (!inTransaction || !appends.some(needsDriver)) return await call(client, s, appends);
+    await client.query('BEGIN');
+    const results = await call(client, s, appends);
+    const stored = appends.filter((append, index) => needsDriver(append) && results[index]?.status === 'committed');
+    try {
+      if (stored.length > 0) await inTransaction(client, stored);
+    } catch (error) {
+      // If this fails too, the connection is to blame, and no append is worth trying alone.
+      await client.query('ROLLBACK');
+      throw hookFailed(error);
+    }
+    // After a failed query that the hook caught, COMMIT rolls back and reports no error.
+    if ((await client.query('COMMIT')).command !== 'COMMIT') throw hookFailed('one of its queries failed');
+    return results;
+  } catch (error) {
+    if (error instanceof RolledBack) throw error;
+    throw unavailable(error, 'The append may or may not have been stored. ');
+  }
+}
+
+function needsDriver({ lease, summary }: Append): boolean {
+  return lease === null && summary?.open === true;
+}
+
+function hookFailed(cause: unknown): RolledBack {
+  const message = `The inTransaction hook failed, so nothing was appended: ${messageOf(cause)}`;
+  return new RolledBack('', { cause: new CloseoutError('store-unavailable', message, { cause }) });
+}
+
+async function call(client: ClientBase, s: string, appends: readonly Append[]): Promise<AppendResult[]> {
+  const entries = appends.flatMap((append) => append.entries);
+  const values = [
+    JSON.stringify(appends.map(headRecord)),
+    `{${appends.flatMap((append, index) => append.entries.map(() => index + 1))}}`,
+    `{${entries.map(({ seq }) => seq)}}`,
+    textArray(entries.map(({ body }) => body)),
+    textArray(entries.map(({ hash }) => hash)),
+  ];
+  const text = `SELECT refused, result FROM ${s}.append($1, $2, $3, $4, $5)`;
+  const { rows } = await client
+    .query<{ refused: number; result: AppendResult }>({ name: 'closeout-append', text, values })
+    .catch((error) => {
+      throw error.code === uniqueViolation ? new RolledBack('', { cause: damagedStream(error) }) : error;
+    });
+  const results = appends.map((): AppendResult => ({ status: 'committed' }));
+  for (const { refused, result } of rows) results[refused - 1] = result;
+  return results;
+}
+
+function headRecord({ stream, entries, summary, lease, admission }: Append, index: number): object {
+  return {
+    n: index + 1,
+    stream,
+    expected: (entries[0]?.seq ?? 0) - 1,
+    seq: entries.at(-1)?.seq,
+    hash: entries.at(-1)?.hash,
+    summary: summary && JSON.stringify(summary),
+    open: summary?.open ?? false,
+    unconfirmed: summary?.unconfirmedScopes.length ? summary.unconfirmedScopes : undefined,
+    micros: summary?.committedMicros ?? 0,
+    holder: lease?.holder,
+    ttl_ms: lease?.ttlMs,
+    scopes: admission?.scopes,
+    max_unconfirmed: admission?.maxUnconfirmed,
+    budget_micros: admission?.budgetMicros,
+  };
+}
+
+/** A `text[]` in PostgreSQL's binary form. The text form has both ends escape every quote of every body. */
+function textArray(items: readonly string[]): Buffer {
+  const [dimensions, hasNulls, textType, lowerBound] = [1, 0, 25, 1];
+  const header = [dimensions, hasNulls, textType, items.length, lowerBound];
+  const buffer = Buffer.allocUnsafe(
+    items.reduce((size, item) => size + 4 + Buffer.byteLength(item), 4 * header.length),
+  );
+  let offset = 0;
+  for (const field of header) offset = buffer.writeInt32BE(field, offset);
+  for (const item of items) {
+    const length = buffer.write(item, offset + 4);
+    offset = buffer.writeInt32BE(length, offset) + length;
+  }
+  return buffer;
+}

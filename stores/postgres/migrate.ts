@@ -1,0 +1,33 @@
+import type { ClientBase } from 'pg';
+import { CloseoutError } from '../../events/errors.js';
+import { format, tooNew } from '../rows.js';
+import { migrations, takeTurn } from './schema.js';
+
+/** Brings the schema to the current format. One that is there already is only read. */
+export async function migrate(client: ClientBase, schema: string): Promise<void> {
+  const s = `"${schema}"`;
+  if ((await formatOf(client, schema)) === format) return;
+  await client.query(`BEGIN; SELECT ${takeTurn(s)}`);
+  // Another process may have been first.
+  const found = await formatOf(client, schema);
+  // CREATE SCHEMA IF NOT EXISTS needs a right on the database that the owner of a ready-made schema may lack.
+  const { rowCount } = await client.query('SELECT FROM pg_namespace WHERE nspname = $1', [schema]);
+  const steps = [...(rowCount ? [] : [`CREATE SCHEMA ${s};`]), ...migrations(s).slice(found)];
+  await client.query(`${steps.join('\n')} UPDATE ${s}.meta SET format = ${format}; COMMIT`);
+}
+
+async function formatOf(client: ClientBase, schema: string): Promise<number> {
+  const { rows } = await client.query<{ encoding: string; made: boolean }>(
+    `SELECT current_setting('server_encoding') AS encoding,
+      EXISTS (SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = 'meta') AS made`,
+    [schema],
+  );
+  if (rows[0]?.encoding !== 'UTF8') {
+    const message = `The database's encoding is ${rows[0]?.encoding}. Use one created with ENCODING 'UTF8'.`;
+    throw new CloseoutError('store-unavailable', message);
+  }
+  if (!rows[0].made) return 0;
+  const found = (await client.query<{ format: number }>(`SELECT format FROM "${schema}".meta`)).rows[0]?.format ?? 0;
+  if (found > format) throw tooNew(`in the schema ${schema}`, found);
+  return found;
+}

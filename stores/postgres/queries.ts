@@ -1,0 +1,44 @@
+import type { HeadQuery } from '../store.js';
+
+function selectHeads(s: string): string {
+  return `
+    SELECT stream, seq, hash, summary, open, holder,
+      greatest(lease_until, (SELECT until FROM ${s}.renewals r WHERE r.holder = h.holder)) <= clock_timestamp(),
+      cancel_requested
+    FROM ${s}.heads h`;
+}
+
+/** Each takes the quoted name of the schema. */
+export const queries = {
+  owner: (s) => `SELECT owner FROM ${s}.meta`,
+  adoptOwner: (s) => `UPDATE ${s}.meta SET owner = $1 WHERE owner = $1 OR NOT EXISTS (SELECT FROM ${s}.heads)`,
+  read: (s) => `SELECT seq, body, hash FROM ${s}.events WHERE stream = $1 AND seq > $2::bigint ORDER BY seq`,
+  head: (s) => `${selectHeads(s)} WHERE stream = $1`,
+  headless: (s) => `
+    SELECT DISTINCT stream FROM ${s}.events e WHERE NOT EXISTS (SELECT FROM ${s}.heads h WHERE h.stream = e.stream)
+    ORDER BY stream`,
+  scan: (s) =>
+    `SELECT position, stream, seq, body, hash FROM ${s}.events WHERE position > $1 ORDER BY position LIMIT $2`,
+  renew: (s) => `
+    INSERT INTO ${s}.renewals VALUES ($1, clock_timestamp() + $2::float8 * interval '1 ms')
+    ON CONFLICT (holder) DO UPDATE SET until = excluded.until`,
+  forgetRenewals: (s) => `
+    DELETE FROM ${s}.renewals
+    WHERE holder = ANY (ARRAY(SELECT holder FROM ${s}.renewals WHERE until < now() FOR UPDATE SKIP LOCKED))`,
+  release: (s) => `UPDATE ${s}.heads SET holder = NULL, lease_until = NULL WHERE stream = $1 AND holder = $2`,
+  requestCancel: (s) => `UPDATE ${s}.heads SET cancel_requested = true WHERE stream = $1 AND open`,
+  cancelRequests: (s) => `SELECT stream FROM ${s}.heads WHERE cancel_requested AND holder = $1`,
+} satisfies Record<string, (s: string) => string>;
+
+export function headsQuery(s: string, { of, prefix, after, limit }: HeadQuery): [sql: string, values: unknown[]] {
+  const values: unknown[] = [limit];
+  const conditions = [{ open: 'open', runs: 'summary IS NOT NULL', streams: 'true' }[of]];
+  if (prefix) conditions.push(`stream >= $${values.push(prefix)} AND stream < $${values.push(`${prefix}\u{10ffff}`)}`);
+  if (after !== undefined) conditions.push(`id < (SELECT id FROM ${s}.heads WHERE stream = $${values.push(after)})`);
+  // With a prefix, `+ 0` keeps the planner from walking every head in order in the hope of an early match.
+  const order = prefix ? 'id + 0' : 'id';
+  return [`${selectHeads(s)} WHERE ${conditions.join(' AND ')} ORDER BY ${order} DESC LIMIT $1`, values];
+}
+
+/** Statistics lag behind a table that grows fast, and only a plain index scan clears closed runs out of an index. */
+export const plannerSettings = 'SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off';

@@ -1,0 +1,15 @@
+import { afterAll, beforeAll } from 'vitest';
+import { memoryBlobs } from '../../../stores/memory/blobs.js';
+import { postgresStore } from '../../../stores/postgres/index.js';
+import { storeContract } from '../../stores/contract.js';
+import { closing } from '../../stores/samples.js';
+import { type PostgresServer, startPostgres } from './server.js';
+
+let server: PostgresServer;
+let schemas = 0;
+beforeAll(async () => {
+  server = await startPostgres();
+});
+afterAll(() => server.stop());
+
+storeContract(() => closing(postgresStore(server.url, { blobs: memoryBlobs(), schema: `store_${++schemas}` })));
