@@ -1,9 +1,10 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { link, mkdir, open, readdir, readFile, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { CloseoutError, messageOf } from '../../events/errors.js';
 import type { Blobs } from '../store.js';
+import { measure } from './measure.js';
 import { blobName, blobNotFound, outputName, runFolder } from './names.js';
 
 /** Keeps bytes in private files under `dir`, a folder for each run. Many processes may share it. */
@@ -16,44 +17,39 @@ export function folderBlobs(dir: string): Blobs {
     throw new CloseoutError('store-unavailable', `Cannot use ${root}: ${messageOf(cause)}. ${advice}`, { cause });
   }
 
-  /** Bytes get their name only once they are all on disk. An error of `source` is passed on as it is. */
-  async function write(
+  /** Bytes get their name only once they are all on disk. An error of `fill`'s own is passed on as it is. */
+  async function store<T>(
     folder: string,
-    source: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
-    name: (partial: string) => Promise<void>,
-  ): Promise<void> {
+    fill: (write: (chunk: Uint8Array) => Promise<void>) => Promise<T>,
+    name: (partial: string, filled: T) => Promise<void>,
+  ): Promise<T> {
     const firstMade = await mkdir(folder, { recursive: true, mode: 0o700 }).catch(fail);
     const partial = join(folder, `partial-${randomUUID()}`);
     const file = await open(partial, 'wx', 0o600).catch(fail);
     try {
-      for await (const chunk of source) await file.writeFile(chunk).catch(fail);
+      // A new folder is durable only once its parent is synced, and so is a new name.
+      for (let path = folder; firstMade && path.length >= firstMade.length; path = dirname(path)) {
+        await syncFolder(dirname(path)).catch(fail);
+      }
+      const filled = await fill((chunk) => file.writeFile(chunk).catch(fail));
       await file.sync().catch(fail);
-      await name(partial).catch(fail);
+      await name(partial, filled).catch(fail);
+      await syncFolder(folder).catch(fail);
+      return filled;
     } finally {
       await file.close().catch(fail);
       await rm(partial, { force: true }).catch(fail);
     }
-    // A new name is durable only once its folder is synced, and so is a new folder.
-    const top = dirname(firstMade ?? folder);
-    for (let path = folder; path !== top; path = dirname(path)) await syncFolder(path).catch(fail);
-    await syncFolder(top).catch(fail);
   }
 
   return {
     async put(runId, source) {
       const folder = folderOf(runId);
-      const hash = createHash('sha256');
-      const result = { sha256: '', bytes: 0 };
-      async function* measured(): AsyncIterable<Uint8Array> {
-        for await (const chunk of source) {
-          hash.update(chunk);
-          result.bytes += chunk.length;
-          yield chunk;
-        }
-        result.sha256 = hash.digest('hex');
-      }
-      await write(folder, measured(), (partial) => link(partial, join(folder, result.sha256)).catch(ignore('EEXIST')));
-      return result;
+      return store(
+        folder,
+        (write) => measure(source, write),
+        (partial, { sha256 }) => link(partial, join(folder, sha256)).catch(ignore('EEXIST')),
+      );
     },
     async *get(runId, sha256) {
       const path = join(folderOf(runId), blobName(runId, sha256));
@@ -66,7 +62,11 @@ export function folderBlobs(dir: string): Blobs {
     },
     async putOutput(runId, bytes) {
       const folder = folderOf(runId);
-      await write(folder, [bytes], (partial) => rename(partial, join(folder, outputName)));
+      await store(
+        folder,
+        (write) => write(bytes),
+        (partial) => rename(partial, join(folder, outputName)),
+      );
     },
     async getOutput(runId) {
       const path = join(folderOf(runId), outputName);

@@ -33,10 +33,12 @@ export const queries = {
 export function headsQuery(s: string, { of, prefix, after, limit }: HeadQuery): [sql: string, values: unknown[]] {
   const values: unknown[] = [limit];
   const conditions = [{ open: 'open', runs: 'summary IS NOT NULL', streams: 'true' }[of]];
-  if (prefix) conditions.push(`stream >= $${values.push(prefix)} AND stream < $${values.push(`${prefix}\u{10ffff}`)}`);
+  // A prefix can match any number of closed runs, so `|| ''` keeps a query for open ones off the index of names.
+  const name = of === 'open' ? "stream || ''" : 'stream';
+  if (prefix) conditions.push(`${name} BETWEEN $${values.push(prefix)} AND $${values.push(`${prefix}\u{10ffff}`)}`);
   if (after !== undefined) conditions.push(`id < (SELECT id FROM ${s}.heads WHERE stream = $${values.push(after)})`);
   // With a prefix, `+ 0` keeps the planner from walking every head in order in the hope of an early match.
-  const order = prefix ? 'id + 0' : 'id';
+  const order = prefix && of !== 'open' ? 'id + 0' : 'id';
   return [`${selectHeads(s)} WHERE ${conditions.join(' AND ')} ORDER BY ${order} DESC LIMIT $1`, values];
 }
 

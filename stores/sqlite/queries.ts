@@ -26,7 +26,9 @@ export function headsQuery({ of, prefix, after, limit }: HeadQuery): [sql: strin
   if (prefix) {
     // A range, since LIKE ignores case and has wildcards. No UTF-8 text holds the byte FF.
     const start = `?${values.push(prefix)}`;
-    conditions.push(`stream >= ${start} AND stream < ${start} || x'ff'`);
+    // A prefix can match any number of closed runs, so `+` keeps a query for open ones off the index of names.
+    const name = of === 'open' ? '+stream' : 'stream';
+    conditions.push(`${name} >= ${start} AND ${name} < ${start} || x'ff'`);
   }
   if (after !== undefined) conditions.push(`id < (SELECT id FROM heads WHERE stream = ?${values.push(after)})`);
   return [`${selectHeads} WHERE ${conditions.join(' AND ')} ORDER BY id DESC LIMIT ?2`, values];

@@ -101,6 +101,7 @@ export function storeContract(open: () => Store) {
     const { list } = await storeWith('a_b', 'axb', 'A_b', 'a_', 'a.b', '$é😀');
     expect(await list({ prefix: 'a_' })).toEqual(['a_', 'a_b']);
     expect(await list({ prefix: 'a', after: 'a_', limit: 1 })).toEqual(['axb']);
+    expect(await list({ of: 'open', prefix: 'a_' })).toEqual(['a_', 'a_b']);
     expect(await list({ prefix: '$é' })).toEqual(['$é😀']);
     for (const prefix of ['%', '*', '\\', "'", 'a\0']) expect(await list({ prefix })).toEqual([]);
   });

@@ -1,0 +1,159 @@
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
+import { afterAll, beforeAll, beforeEach, expect, test, vi } from 'vitest';
+import { memoryBlobs } from '../../../stores/memory/blobs.js';
+import { type PostgresOptions, postgresStore } from '../../../stores/postgres/index.js';
+import { headsQuery, plannerSettings, queries } from '../../../stores/postgres/queries.js';
+import { expectFairRace } from '../../stores/race.js';
+import { append, closing, committed, conflict, entries, scanAll, summary } from '../../stores/samples.js';
+import { type PostgresServer, sql, startPostgres } from './server.js';
+
+let server: PostgresServer;
+let url: string;
+beforeAll(async () => {
+  server = await startPostgres();
+});
+beforeEach(async () => {
+  url = await server.createDatabase();
+});
+afterAll(() => server.stop());
+
+const open = (options: Partial<PostgresOptions> = {}, at = url) =>
+  closing(postgresStore(at, { blobs: memoryBlobs(), ...options }));
+const queued = (stream: string, seq = 1) => append(stream, seq, { lease: null });
+
+test('processes open one new database at once, and share its streams and budget, whatever its defaults', async () => {
+  await sql(url, `ALTER DATABASE ${new URL(url).pathname.slice(1)} SET default_transaction_isolation = 'serializable'`);
+  const opening = `
+    import { postgresStore } from './stores/postgres/index.js';
+    const store = postgresStore(${JSON.stringify(url)}, {});`;
+  await expectFairRace(8, opening, open());
+});
+
+test('commits wait for the disk even where the default is not to', async () => {
+  await sql(url, `ALTER DATABASE ${new URL(url).pathname.slice(1)} SET synchronous_commit = off`);
+  let settings: unknown;
+  const inTransaction: PostgresOptions['inTransaction'] = async (client) => {
+    settings = (await client.query('SHOW synchronous_commit')).rows;
+  };
+  await open({ inTransaction }).append(queued('a'));
+  expect(settings).toEqual([{ synchronous_commit: 'on' }]);
+});
+
+test('appends from neighbouring callbacks share one commit', async () => {
+  const commits: number[] = [];
+  const store = open({ onCommit: (count) => commits.push(count) });
+  const later = (id: string) => new Promise((resolve) => setImmediate(() => resolve(store.append(append(id)))));
+  await Promise.all(Array.from({ length: 64 }, (_, index) => later(`run-${index}`)));
+  expect(commits).toEqual([64]);
+  expect(await sql(url, 'SELECT DISTINCT xmin::text FROM closeout.events')).toHaveLength(1);
+});
+
+test('the database refuses to change or remove an event', async () => {
+  const store = open();
+  await store.append(append('a'));
+  for (const change of [
+    "UPDATE closeout.events SET body = ''",
+    'DELETE FROM closeout.events',
+    'TRUNCATE closeout.events',
+  ]) {
+    await expect(sql(url, change)).rejects.toThrow('append-only');
+  }
+  expect(await store.read('a')).toEqual(entries('a', 1));
+});
+
+test("the hook's writes commit with the appends that leave a run open with no driver, or neither does", async () => {
+  await sql(url, "CREATE TABLE jobs (run text CHECK (run NOT LIKE 'bad%'))");
+  const store = open({
+    async inTransaction(client, appends) {
+      for (const { stream } of appends) {
+        const insert = client.query('INSERT INTO jobs VALUES ($1)', [stream]);
+        await (stream === 'bad-caught' ? insert.catch(() => {}) : insert);
+      }
+    },
+  });
+  const closed = append('closed', 1, { lease: null, summary: summary({ open: false }) });
+  const batch = [queued('a'), queued('stale', 2), append('driven'), closed, queued('bad'), queued('bad-caught')];
+  const failed = { reason: { code: 'store-unavailable', message: expect.stringContaining('nothing was appended') } };
+  const answers = [committed, conflict, committed, committed].map((value) => ({ value }));
+  expect(await Promise.allSettled(batch.map(store.append))).toMatchObject([...answers, failed, failed]);
+  expect(await sql(url, 'SELECT run FROM jobs')).toEqual([{ run: 'a' }]);
+  expect((await scanAll(store)).map(({ stream }) => stream)).toEqual(['a', 'driven', 'closed']);
+});
+
+test('a scan misses no entry whose transaction commits late', async () => {
+  let finish: (() => void) | undefined;
+  const slow = open({ stallTimeoutMs: 60_000, inTransaction: () => new Promise((resolve) => (finish = resolve)) });
+  const other = open();
+  await other.append(append('first'));
+  const late = slow.append(queued('late'));
+  await vi.waitUntil(() => finish, 30_000);
+  let done = false;
+  const next = other.append(append('next')).then(() => (done = true));
+  await vi.waitUntil(async () => done || (await sql(url, 'SELECT FROM pg_locks WHERE NOT granted')).length > 0, 30_000);
+  const page = await other.scan(null, 10);
+  finish?.();
+  await Promise.all([late, next]);
+  const seen = [...page.entries, ...(await scanAll(other, page.cursor))];
+  expect(seen.map(({ stream }) => stream)).toEqual(['first', 'late', 'next']);
+});
+
+test('a dump restored into another cluster keeps its cursors, its budget and its protection', async ({
+  onTestFinished,
+}) => {
+  const store = open();
+  for (const seq of [1, 2]) await store.append(append('a', seq, { summary: summary({ committedMicros: 5 }) }));
+  const { cursor } = await store.scan(null, 1);
+  const other = await startPostgres();
+  onTestFinished(other.stop);
+  const input = execFileSync(join(server.bin, 'pg_dump'), [url]);
+  execFileSync(join(server.bin, 'psql'), ['-X', '-v', 'ON_ERROR_STOP=1', other.url], { input });
+  const restored = open({}, other.url);
+  const admission = { scopes: [], maxUnconfirmed: null, budgetMicros: 4 };
+  expect(await restored.append(append('b', 1, { admission }))).toEqual({ status: 'over-budget', committedMicros: 5 });
+  await restored.append(append('a', 3));
+  expect(await scanAll(restored, cursor)).toMatchObject(entries('a', 2, 3));
+  expect(await scanAll(restored)).toMatchObject(entries('a', 1, 3));
+  expect(await restored.owner()).toBe(await store.owner());
+  await expect(sql(other.url, 'DELETE FROM closeout.events')).rejects.toThrow('append-only');
+});
+
+test('frequent calls read a few pages of a store with 100,000 closed runs, with or without statistics', async () => {
+  let rowsRead: number | undefined;
+  const store = open({
+    async inTransaction(client) {
+      const text = "SELECT seq_tup_read + idx_tup_fetch AS rows FROM pg_stat_xact_user_tables WHERE relname = 'heads'";
+      rowsRead = Number((await client.query(text)).rows[0]?.rows);
+    },
+  });
+  const admission = { scopes: ['x'], maxUnconfirmed: 0, budgetMicros: 1e9 };
+  await store.append(append('live', 1, { admission }));
+  await store.requestCancel('live');
+  await sql(
+    url,
+    `ALTER TABLE closeout.heads SET (autovacuum_enabled = off);
+    INSERT INTO closeout.heads (stream, seq, hash, summary, open, committed_micros)
+    SELECT 'run-' || n, 1, '', '{}', false, 1 FROM generate_series(1, 100000) n`,
+  );
+  async function pagesRead(text: string, values: unknown[]) {
+    const literal = text.replace(/\$(\d)/g, (_, n) => `'${values[n - 1]}'`);
+    const [row] = await sql(url, `${plannerSettings}; EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) ${literal}`);
+    const Plan = row?.['QUERY PLAN'][0].Plan;
+    return Plan['Shared Hit Blocks'] + Plan['Shared Read Blocks'];
+  }
+  const heads = (query: object) => headsQuery('closeout', { of: 'runs', limit: 10, ...query });
+  const calls: [string, unknown[]][] = [
+    ...[{}, { of: 'open' }, { of: 'open', after: 'run-99999' }, { after: 'run-500' }].map(heads),
+    ...[{ prefix: 'liv' }, { prefix: 'run-777', after: 'run-99999' }, { of: 'open', prefix: 'run' }].map(heads),
+    [queries.cancelRequests('closeout'), ['driver']],
+    [queries.renew('closeout'), ['driver', 1000]],
+  ];
+  for (const statistics of ['SELECT', 'ANALYZE']) {
+    await sql(url, statistics);
+    for (const call of calls) expect(await pagesRead(...call), call[0]).toBeLessThan(50);
+  }
+
+  // This connection planned its appends while the table was empty.
+  await store.append({ ...queued('new'), admission });
+  expect(rowsRead).toBeLessThan(10);
+});
