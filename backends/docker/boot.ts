@@ -1,0 +1,83 @@
+import { posix } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
+import { ProviderError } from '../../events/errors.js';
+import { type Entry, writeArchive } from './archive.js';
+import { type Container, lifeOf, needContainer, pathOf, type Target } from './container.js';
+import { EngineError } from './engine.js';
+import { framesOf } from './frames.js';
+import { type Owner, readHistory } from './history.js';
+import { ROOT, SYSTEM_PATH } from './supervisor.js';
+
+export const POLL_MS = 25;
+export const ROOT_FOLDER: Entry = { header: { name: posix.basename(ROOT), type: 'directory', mode: 0o1777 } };
+
+const NEEDS = 'The image needs /bin/sh and the basic tools (cp, id, mkdir, rm, sleep), and its user must exist.';
+const MAX_SCRIPT_OUTPUT = 2 ** 16;
+
+/** A container whose supervisor waits for its task. */
+export interface Waiting {
+  readonly container: Container;
+  readonly owner: Owner;
+}
+
+/** Starts the supervisor if need be. Null if the claim is already taken, by a task or by a stop. */
+export async function boot(target: Target): Promise<Waiting | null> {
+  const { engine, signal } = target;
+  if (lifeOf((await needContainer(target)).State.Status) === 'unborn') {
+    await writeArchive(target, '/', [ROOT_FOLDER]);
+    await engine.status('POST', pathOf(target, '/start'), { signal }).catch((error: unknown) => {
+      if (!(error instanceof EngineError) || !/not found|no such file|unable to find|exec/i.test(error.message))
+        throw error;
+      throw new ProviderError('refused', `The container cannot start. ${NEEDS} ${error.message}`);
+    });
+  }
+  for (;;) {
+    const container = await needContainer(target);
+    const { owner, start } = await readHistory(target);
+    if (start || lifeOf(container.State.Status) === 'ended') return null;
+    if (owner) return { container, owner };
+    await sleep(POLL_MS, undefined, { signal });
+  }
+}
+
+/** Like `boot`, for a call that makes no sense once the claim is taken. */
+export async function needWaiting(target: Target): Promise<Waiting> {
+  const waiting = await boot(target);
+  if (waiting) return waiting;
+  if ((await readHistory(target)).owner) throw new ProviderError('refused', 'The container takes no task any more.');
+  const call = { query: { stderr: true }, signal: target.signal };
+  const said = await textOf(await target.engine.open('GET', pathOf(target, '/logs'), call));
+  throw new ProviderError('refused', `The container ended before it was ready. ${NEEDS} ${said}`.trim());
+}
+
+/** Runs a script beside the waiting supervisor. `docker inspect` shows it, so it holds no secret. */
+export async function runScript(
+  target: Target,
+  script: string,
+  args: readonly string[] = [],
+): Promise<{ exitCode: number; output: string }> {
+  const { engine, signal } = target;
+  const Cmd = ['/bin/sh', '-c', `PATH=$PATH:${SYSTEM_PATH}; ${script}`, 'closeout', ...args];
+  const json = { Cmd, AttachStdout: true, AttachStderr: true };
+  const { Id } = await engine.json('POST', pathOf(target, '/exec'), z.object({ Id: z.string() }), { json, signal });
+  const output = await textOf(await engine.open('POST', `/exec/${Id}/start`, { json: { Detach: false }, signal }));
+  const state = z.object({ Running: z.boolean(), ExitCode: z.int().nullable() });
+  for (;;) {
+    const { Running, ExitCode } = await engine.json('GET', `/exec/${Id}/json`, state, { signal });
+    if (!Running && ExitCode !== null) return { exitCode: ExitCode, output };
+    await sleep(POLL_MS, undefined, { signal });
+  }
+}
+
+async function textOf(response: AsyncIterable<Buffer>): Promise<string> {
+  async function* start(): AsyncGenerator<Uint8Array> {
+    let size = 0;
+    for await (const { bytes } of framesOf(response)) {
+      if (size < MAX_SCRIPT_OUTPUT) yield bytes;
+      size += bytes.length;
+    }
+  }
+  return text(start());
+}

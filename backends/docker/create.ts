@@ -1,0 +1,85 @@
+import { randomBytes } from 'node:crypto';
+import { z } from 'zod';
+import { messageOf, ProviderError } from '../../events/errors.js';
+import type { CallContext, Intent } from '../provider.js';
+import { needContainer } from './container.js';
+import { type Engine, EngineError } from './engine.js';
+import { ensureImage, type RegistryAuth } from './image.js';
+import { SEAL_LABEL, toEngineLabels } from './marks.js';
+import type { Settings } from './settings.js';
+import { ENTRYPOINT, START_SIGNAL } from './supervisor.js';
+import { writeLedger } from './volumes.js';
+
+/** The part of the create window within which the request must leave. The rest is the engine's. */
+const SEND_WITHIN = 1 / 3;
+/** However short the window, an engine that is merely slow gets this long to answer. */
+const MIN_ANSWER_MS = 60_000;
+
+/** The pull worked, but used up the create window. */
+export class WindowSpent extends ProviderError {}
+
+/** Creates the container, and does not start it. */
+export async function createContainer(
+  engine: Engine,
+  intent: Intent,
+  options: { readonly settings: Settings; readonly registryAuth: RegistryAuth; readonly createWindowMs: number },
+  context: CallContext,
+): Promise<string> {
+  const { settings, createWindowMs } = options;
+  const calledAt = Date.now();
+  await ensureImage(engine, settings.image, options.registryAuth, context);
+  if (context.unwanted.aborted) throw new ProviderError('refused', 'The container is no longer needed.');
+  // The window counts from the start of this call. After a slow pull, only a new call has enough of it left.
+  if (Date.now() - calledAt > createWindowMs * SEND_WITHIN) {
+    const message = `${settings.image} is ready, but too late for this try. The next one creates the container.`;
+    throw new WindowSpent('try-later', message, { resourceOnly: true });
+  }
+
+  // The controller's own timeout is as long as a pull may take, which is far too long for this.
+  const patience = new AbortController();
+  setTimeout(() => patience.abort(), Math.max(createWindowMs, MIN_ANSWER_MS)).unref();
+  const signal = AbortSignal.any([context.signal, patience.signal]);
+  const call = { query: { name: intent.name }, json: configOf(intent, settings), signal };
+  const { Id: id } = await engine
+    .json('POST', '/containers/create', z.object({ Id: z.string().regex(/^[0-9a-f]{64}$/) }), call)
+    .catch((error: unknown) => {
+      // An earlier create may hold the name and not be visible yet, so a conflict does not mean that nothing exists.
+      throw error instanceof EngineError && error.status === 409 ? unsettled(error) : error;
+    });
+  const target = { engine, id, signal };
+  try {
+    await writeLedger(target, await needContainer(target));
+  } catch (error) {
+    throw unsettled(error);
+  }
+  return id;
+}
+
+function unsettled(cause: unknown): ProviderError {
+  return new ProviderError('unknown', messageOf(cause), { cause, resourceOnly: true });
+}
+
+/** It holds nothing of the task, so `docker inspect` shows neither its commands nor its variables. */
+function configOf(intent: Intent, { image, user, network, memoryBytes, cpus }: Settings): unknown {
+  return {
+    Image: image,
+    User: user,
+    Entrypoint: ENTRYPOINT,
+    Cmd: [],
+    WorkingDir: '/',
+    OpenStdin: true,
+    StopSignal: START_SIGNAL,
+    Healthcheck: { Test: ['NONE'] },
+    Labels: { ...toEngineLabels(intent.labels), [SEAL_LABEL]: randomBytes(32).toString('hex') },
+    HostConfig: {
+      // An engine's defaults could add an init, a remote log, or a rotation that drops the start of the log.
+      Init: false,
+      LogConfig: { Type: 'json-file', Config: { 'max-size': '1000g' } },
+      SecurityOpt: ['no-new-privileges'],
+      NetworkMode: network,
+      Memory: memoryBytes,
+      MemorySwap: memoryBytes,
+      NanoCpus: cpus && Math.round(cpus * 1e9),
+    },
+  };
+}

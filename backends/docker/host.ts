@@ -1,0 +1,90 @@
+import { CloseoutError, messageOf, ProviderError } from '../../events/errors.js';
+import type { Pin } from '../../events/report.js';
+import type { Host } from '../host.js';
+import { stateHome } from '../local/state-home.js';
+import type { CallContext } from '../provider.js';
+import { boot } from './boot.js';
+import type { Target } from './container.js';
+import { createContainer } from './create.js';
+import { endpointOf } from './endpoint.js';
+import { Engine } from './engine.js';
+import { listFiles, readFile } from './files.js';
+import { shakeHands } from './handshake.js';
+import type { RegistryAuth } from './image.js';
+import { OutputReader } from './output.js';
+import { awaitReport } from './report.js';
+import { deleteResource, inspectResource, listResources } from './resources.js';
+import { openSession } from './session.js';
+import { type ContainerSettings, settingsOf } from './settings.js';
+import { stageInput } from './stage.js';
+import { startTask, stopTask } from './start.js';
+
+/** The container settings here are defaults, which a request's host params override. */
+export interface DockerHostOptions extends ContainerSettings {
+  /** The engine's address: `unix:///path` or `tcp://host:port`. By default DOCKER_HOST, or else Docker's own socket. */
+  readonly dockerHost?: string;
+  /** Credentials for pulls, by registry, such as `ghcr.io`. Docker Hub is `docker.io`. */
+  readonly registryAuth?: RegistryAuth;
+  /** What every container's handshake is known to say. */
+  readonly pin?: Pin;
+  /** How long a create whose answer is lost can still land. Default 30 s. Raise it for an engine that is slower. */
+  readonly createWindowMs?: number;
+  /** How long a pull may take. Default 30 minutes. */
+  readonly pullTimeoutMs?: number;
+}
+
+const PING_TIMEOUT_MS = 10_000;
+
+/** A host that runs each task in a new container, on Docker Engine or Podman. */
+export function dockerHost(options: DockerHostOptions = {}): Host {
+  const { registryAuth = {}, createWindowMs = 30_000, pullTimeoutMs = 30 * 60_000 } = options;
+  for (const [name, value] of Object.entries({ createWindowMs, pullTimeoutMs })) {
+    if (Number.isInteger(value) && value > 0) continue;
+    throw new CloseoutError('bad-request', `"${name}" must be a whole number of milliseconds above 0.`);
+  }
+  const engine = new Engine(endpointOf(options.dockerHost, process.env));
+  const output = new OutputReader();
+  const at = (id: string, { signal }: CallContext): Target => ({ engine, id, signal });
+
+  return {
+    scope: engine.endpoint.scope,
+    pin: options.pin,
+    createWindowMs,
+    timeoutsMs: { create: pullTimeoutMs + createWindowMs, listFiles: 10 * 60_000 },
+
+    async check(params) {
+      settingsOf(options, params);
+      await engine.ping(AbortSignal.timeout(PING_TIMEOUT_MS)).catch((cause: unknown) => {
+        if (cause instanceof CloseoutError) throw cause;
+        const advice = 'Start Docker or "podman system service", and set DOCKER_HOST to a socket that you may use.';
+        throw new CloseoutError('bad-request', `${messageOf(cause).replace(/\.$/, '')}. ${advice}`, { cause });
+      });
+    },
+
+    async create(intent, context) {
+      const settings = settingsOf(options, context.params);
+      return { id: await createContainer(engine, intent, { settings, registryAuth, createWindowMs }, context) };
+    },
+    inspect: (id, context) => inspectResource(at(id, context)),
+    list: (query, _cursor, context) => listResources(engine, query, context.signal),
+    delete: (id, _revision, context) => deleteResource(at(id, context)),
+
+    handshake: (id, wanted, context) => shakeHands(at(id, context), [options.pin ?? {}, wanted], context.count),
+    stage: (id, input, context) => stageInput(at(id, context), input, [stateHome()]),
+    async execute(id, task, context) {
+      const target = at(id, context);
+      const waiting = await boot(target);
+      if (waiting) await startTask(target, waiting, task);
+      return awaitReport(target, context.count).catch((cause: unknown) => {
+        // The task has started, so not even a refusal means that nothing happened.
+        throw new ProviderError('unknown', messageOf(cause), { cause });
+      });
+    },
+    interact: (id, task, context) => openSession(at(id, context), task, context.count),
+    report: (id, { waitMs }, context) => awaitReport(at(id, context), context.count, waitMs),
+    output: (id, { cursor, waitMs }, context) => output.read(at(id, context), cursor, waitMs),
+    stop: (id, { unstartedOnly }, context) => stopTask(at(id, context), unstartedOnly),
+    listFiles: (id, pattern, limit, context) => listFiles(at(id, context), pattern, limit),
+    readFile: (id, path, maxBytes, context) => readFile(at(id, context), path, maxBytes),
+  };
+}

@@ -1,0 +1,16 @@
+import type { Labels } from '../../events/resource.js';
+
+type EngineLabels = Readonly<Record<string, string>>;
+
+/** A random key. The engine shows it to its clients, but nothing inside the container can see it. */
+export const SEAL_LABEL = 'closeout.seal';
+
+export function toEngineLabels(labels: Partial<Labels>): EngineLabels {
+  const known = Object.entries(labels).filter(([, value]) => value !== undefined);
+  return Object.fromEntries(known.map(([name, value]) => [`closeout.${name}`, value]));
+}
+
+export function fromEngineLabels(labels: EngineLabels | null | undefined): Partial<Labels> {
+  const pairs = ['owner', 'run', 'expiry'].map((name) => [name, labels?.[`closeout.${name}`]]);
+  return Object.fromEntries(pairs.filter(([, value]) => value !== undefined));
+}

@@ -1,0 +1,104 @@
+import { createHmac } from 'node:crypto';
+import { text } from 'node:stream/consumers';
+import type { ProcessResult, Report } from '../../events/report.js';
+import type { CallContext } from '../provider.js';
+import { readArchive, statPath, writeArchive } from './archive.js';
+import { awaitEnd, type Container, lifeOf, needContainer, type Target } from './container.js';
+import { EngineError } from './engine.js';
+import { digestAssets } from './handshake.js';
+import { readHistory } from './history.js';
+import { SEAL_LABEL } from './marks.js';
+import { endingOf } from './shell.js';
+import { JOURNAL } from './supervisor.js';
+
+const FINISH = '.closeout-finish';
+const MAX_NOTE_BYTES = 2 ** 16;
+
+/**
+ * Judges the task by what the engine keeps: the start of the log, and process 1's exit status and time. The one file
+ * that the task could forge says only which phase it was in.
+ */
+export async function reportOf(target: Target, count: CallContext['count']): Promise<Report> {
+  const container = await needContainer(target);
+  const { Status, StartedAt, FinishedAt, ExitCode, OOMKilled } = container.State;
+  const { start } = await readHistory(target);
+  if (!start) return { state: 'not-started' };
+  // The task can start between the two reads, but not in a container that had yet to boot.
+  if (lifeOf(Status) === 'unborn' || StartedAt !== start.startedAt) {
+    return { state: 'invalid', detail: 'The container was reset or started again, so its exit status is lost.' };
+  }
+  if (lifeOf(Status) === 'alive') return { state: 'running' };
+  if (ExitCode < 0 || Date.parse(FinishedAt) <= 0) {
+    return { state: 'invalid', detail: 'The engine has lost the exit status of the container.' };
+  }
+
+  const durationMs = Math.max(0, Math.round(Date.parse(FinishedAt) - start.atMs));
+  const timedOut = durationMs > start.deadlineMs;
+  const found = await digestAssets(target, Object.keys(start.assets), count);
+  const result: ProcessResult = {
+    ...(start.phases.length > 0 ? endingOf(ExitCode) : await sessionEnding(target, container, timedOut)),
+    durationMs,
+    timedOut,
+    outOfMemory: OOMKilled,
+    integrityFailed: Object.entries(start.assets).some(([path, digest]) => found[path] !== digest),
+    phases: await phasesOf(target, start.phases, durationMs),
+    containment: 'complete',
+  };
+  return { state: 'ended', result };
+}
+
+/** Like `reportOf`, but for a running task it first waits: `waitMs` at most, or else to the end. */
+export async function awaitReport(target: Target, count: CallContext['count'], waitMs?: number): Promise<Report> {
+  for (;;) {
+    const report = await reportOf(target, count);
+    if (report.state !== 'running' || waitMs === 0) return report;
+    await awaitEnd(target, waitMs);
+    if (waitMs !== undefined) return reportOf(target, count);
+  }
+}
+
+/** Leaves an interactive task's exit code in the container, signed with a key that the task cannot see. */
+export async function writeFinish(target: Target, container: Container, exitCode: number): Promise<void> {
+  await writeArchive(target, '/', [{ header: { name: FINISH }, body: Buffer.from(signed(container, exitCode)) }]);
+}
+
+function signed(container: Container, exitCode: number): string {
+  const key = container.Config.Labels?.[SEAL_LABEL];
+  if (!key) throw new Error(`Container ${container.Id} has no ${SEAL_LABEL} label.`);
+  return `${exitCode} ${createHmac('sha256', key).update(String(exitCode)).digest('hex')}`;
+}
+
+/** Only `finish` ends an interactive task with an exit code, whatever process 1 was made to say. */
+async function sessionEnding(
+  target: Target,
+  container: Container,
+  timedOut: boolean,
+): Promise<Pick<ProcessResult, 'exitCode' | 'signal'>> {
+  const note = timedOut ? '' : await readNote(target, `/${FINISH}`);
+  const exitCode = Number.parseInt(note, 10);
+  return note === signed(container, exitCode) ? { exitCode, signal: null } : { exitCode: null, signal: 'SIGKILL' };
+}
+
+async function phasesOf(target: Target, names: readonly string[], totalMs: number): Promise<ProcessResult['phases']> {
+  if (names.length === 0) return undefined;
+  const journal = names.length === 1 ? '0' : (await readNote(target, JOURNAL)).trim();
+  const begins = journal.split(' ').map((word, index) => (index === 0 ? 0 : Math.min(Number(word), totalMs)));
+  const phases = begins.map((begin, index) => ({
+    name: names[index] ?? '',
+    durationMs: (begins[index + 1] ?? totalMs) - begin,
+  }));
+  const isSound = /^\d+( \d+)*$/.test(journal) && phases.every(({ name, durationMs }) => name && durationMs >= 0);
+  return isSound ? phases : undefined;
+}
+
+/** The text of a small file, or nothing if the task has put anything else there. */
+async function readNote(target: Target, path: string): Promise<string> {
+  const stat = await statPath(target, path).catch((error: unknown) => {
+    // A loop of symlinks is an error to the engine, and must not cost the report.
+    if (path === JOURNAL && error instanceof EngineError) return null;
+    throw error;
+  });
+  if (stat?.kind !== 'file' || stat.size > MAX_NOTE_BYTES) return '';
+  for await (const { body } of readArchive(target, path)) return await text(body);
+  return '';
+}

@@ -1,0 +1,121 @@
+import { randomUUID } from 'node:crypto';
+import { posix } from 'node:path';
+import { ProviderError } from '../../events/errors.js';
+import { lineage } from '../file-patterns.js';
+import type { ExecResult, ExecSpec, Session, TaskSpec } from '../host.js';
+import type { CallContext } from '../provider.js';
+import { readArchive, statPath, writeArchive } from './archive.js';
+import { needWaiting } from './boot.js';
+import { Channel } from './channel.js';
+import { awaitEnd, lifeOf, needContainer, type Target } from './container.js';
+import { checkedPath } from './files.js';
+import { readHistory } from './history.js';
+import { reportOf, writeFinish } from './report.js';
+import { endingOf, exportsOf, quote, withOddNames } from './shell.js';
+import { killContainer, startTask } from './start.js';
+import { CONTROL, KEPT_BYTES, NOTE_PREFIX, ROOT, SYSTEM_PATH, TAIL_BYTES } from './supervisor.js';
+
+/** How long the engine may take to see the end of a container whose streams have closed. */
+const SETTLE_MS = 5000;
+const CALL_TIMEOUT_MS = 10 * 60_000;
+const SYMLINK = 3;
+
+// It runs as the task's user, so a symlink that appears after the check gains the task nothing.
+const WRITE_FILE = `PATH=$PATH:${SYSTEM_PATH}; exec 2>/dev/null; from=$1 to=$2 folder=$3; shift 3
+for step; do [ -L "./$step" ] && exit ${SYMLINK}; done
+[ -f "./$to" ] || [ ! -e "./$to" ] && mkdir -p "./$folder" && cat "$from" >"./$to"`;
+
+/** Commands go through the supervisor's standard input and not through the engine's exec, which would show them. */
+export async function openSession(first: Target, task: TaskSpec, count: CallContext['count']): Promise<Session> {
+  const waiting = await needWaiting(first);
+  const channel = await Channel.open(first);
+  try {
+    await startTask(first, waiting, task);
+    if (!(await readHistory(first)).start) throw new ProviderError('refused', 'The task was stopped before it began.');
+  } catch (error) {
+    channel.close();
+    throw error;
+  }
+  // The session outlives the call that opened it, and so that call's signal.
+  const target = (): Target => ({ ...first, signal: AbortSignal.timeout(CALL_TIMEOUT_MS) });
+  const isAlive = async (): Promise<boolean> => lifeOf((await needContainer(target())).State.Status) === 'alive';
+  let finished = false;
+
+  async function needRunning(): Promise<void> {
+    if (finished || !(await isAlive())) throw new ProviderError('refused', 'The task has ended.');
+    if (!channel.isOpen) throw new Error('The connection to the container broke, so no more commands can be sent.');
+  }
+
+  /** The command's status, or null if it was cut off. */
+  async function run(id: string, { argv, env = {}, cwd = '.' }: ExecSpec): Promise<number | null> {
+    if (argv.length === 0) throw new ProviderError('refused', 'A command needs at least a program in its argv.');
+    const words = [id, checkedPath(cwd), exportsOf(env), ...withOddNames({ ...task.env, ...env }, argv)];
+    const streams = new Set<string>();
+    const status = await channel.ask(`co_command ${quote(...words)}`, ({ stream, note }) =>
+      note.startsWith(`done ${id} `) && streams.add(stream).size === 2 ? Number(note.split(' ')[2]) : undefined,
+    );
+    if (status !== null || channel.isOpen) return status;
+    await awaitEnd(target(), SETTLE_MS);
+    if (await isAlive()) throw new Error('The connection to the container broke. The command may still be running.');
+    return null;
+  }
+
+  return {
+    async exec(spec) {
+      await needRunning();
+      const id = randomUUID();
+      const status = await run(id, spec);
+      await channel.ask(`co_collect ${id}`, ({ note }) => note === `collected ${id}` || undefined);
+      const output = await outputOf(target(), id);
+      channel.send(`co_forget ${id}`);
+      return { ...(status === null ? { exitCode: null, signal: 'SIGKILL' } : endingOf(status)), ...output };
+    },
+
+    async writeFile(text, bytes) {
+      const path = checkedPath(text);
+      await needRunning();
+      const id = randomUUID();
+      await writeArchive(target(), ROOT, [{ header: { name: id, mode: 0o600, ...waiting.owner }, body: bytes }]);
+      const args = [`${ROOT}/${id}`, path, posix.dirname(path), ...lineage(path)];
+      const status = await run(id, { argv: ['/bin/sh', '-c', WRITE_FILE, 'closeout', ...args] });
+      channel.send(`co_forget ${id}`);
+      if (status === 0) return;
+      const why = status === SYMLINK ? 'a symlink is in the way' : 'it is not a file that the task may write';
+      throw new ProviderError('refused', `Cannot write ${JSON.stringify(path)}: ${why}.`);
+    },
+
+    async finish(exitCode) {
+      try {
+        const isFirst = !finished;
+        finished = true;
+        if (isFirst && (await isAlive())) await writeFinish(target(), waiting.container, exitCode);
+        await killContainer(target());
+        return await reportOf(target(), count);
+      } finally {
+        channel.close();
+      }
+    },
+  };
+}
+
+async function outputOf(target: Target, id: string): Promise<Omit<ExecResult, 'exitCode' | 'signal'>> {
+  const output = { stdout: '', stderr: '', truncated: false };
+  const folder = `${CONTROL}/${id}`;
+  try {
+    for await (const { path, body } of readArchive(target, folder)) {
+      const stream = posix.relative(folder, path);
+      if (stream !== 'stdout' && stream !== 'stderr') continue;
+      let kept: Buffer = Buffer.alloc(0);
+      for await (const piece of body) kept = Buffer.concat([kept, piece]).subarray(-KEPT_BYTES);
+      // What follows the note is from children that the command left running.
+      const end = kept.lastIndexOf(`${NOTE_PREFIX}done ${id} `);
+      const own = end === -1 ? kept : kept.subarray(0, end);
+      output[stream] = own.subarray(-TAIL_BYTES).toString();
+      output.truncated ||= own.length > TAIL_BYTES || kept.length === KEPT_BYTES;
+    }
+  } catch (error) {
+    // The container can end before the command has a folder.
+    if (await statPath(target, folder)) throw error;
+  }
+  return output;
+}

@@ -1,0 +1,45 @@
+import { z } from 'zod';
+import { CloseoutError } from '../../events/errors.js';
+import type { Params } from '../../events/resource.js';
+
+/** How a container is made. A request gives these as its host params. */
+export interface ContainerSettings {
+  /** A Linux image with `/bin/sh`. It is pulled if the engine lacks it. */
+  readonly image?: string;
+  /** The limit for memory and swap together. None by default. */
+  readonly memoryBytes?: number;
+  /** How many CPUs' worth of time, such as 1.5. No limit by default. */
+  readonly cpus?: number;
+  /** `none`, or the name of a network. By default the engine's own. */
+  readonly network?: string;
+  /** `name`, `uid` or `uid:gid`. By default the image's. */
+  readonly user?: string;
+}
+
+export type Settings = ContainerSettings & { readonly image: string };
+
+const MIN_MEMORY_BYTES = 6 * 2 ** 20;
+
+const schema = z.strictObject({
+  image: z
+    .string('name an image, with --image or the "image" option')
+    .regex(/^(?!.*(\.\.|\/\/))[a-zA-Z0-9][\w.:/@+-]*$/, 'must be an image name, such as node:22'),
+  memoryBytes: z.int().min(MIN_MEMORY_BYTES, 'must be at least 6 MiB, given in bytes').optional(),
+  cpus: z.number().min(0.01).optional(),
+  network: z.string().min(1).optional(),
+  user: z.string().min(1).optional(),
+});
+
+/** The request's params over the host's defaults. */
+export function settingsOf(defaults: ContainerSettings, params: Params): Settings {
+  const { image, memoryBytes, cpus, network, user } = defaults;
+  const given = Object.entries(params).filter(([, value]) => value !== undefined);
+  const parsed = schema.safeParse({ image, memoryBytes, cpus, network, user, ...Object.fromEntries(given) });
+  if (parsed.success) return parsed.data;
+  const problems = parsed.error.issues.map((issue) =>
+    issue.code === 'unrecognized_keys'
+      ? `${issue.keys.join(', ')}: unknown; the params are ${Object.keys(schema.shape).join(', ')}`
+      : `${issue.path.join('.')}: ${issue.message}`,
+  );
+  throw new CloseoutError('bad-request', `The container's settings are wrong. ${problems.join('. ')}.`);
+}

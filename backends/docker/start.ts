@@ -1,0 +1,113 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf, ProviderError } from '../../events/errors.js';
+import type { TaskSpec } from '../host.js';
+import { type Entry, statPath, writeArchive } from './archive.js';
+import { POLL_MS, ROOT_FOLDER, type Waiting } from './boot.js';
+import { awaitEnd, lifeOf, needContainer, pathOf, signalContainer, type Target } from './container.js';
+import { type Facts, readHistory } from './history.js';
+import { exportsOf, isIdentifier, quote, withOddNames } from './shell.js';
+import { BOOTED, CONTROL, GRACE_MS, SHUT_OUT_SIGNAL } from './supervisor.js';
+
+/** Starts the task, unless a stop gets there first. It returns once the claim is settled. */
+export async function startTask(target: Target, { container, owner }: Waiting, task: TaskSpec): Promise<void> {
+  const booted = await statPath(target, BOOTED);
+  if (!booted) throw new ProviderError('refused', `The container has lost ${BOOTED}.`);
+  const facts: Facts = {
+    startedAt: container.State.StartedAt,
+    bootedAtMs: booted.mtimeMs,
+    deadlineMs: task.deadlineMs,
+    phases: task.phases.map(({ name }) => name),
+    assets: task.assets,
+  };
+  const entries = filesOf(task, facts).map(({ header, body }) => ({ header: { ...header, ...owner }, body }));
+  await writeArchive(target, CONTROL, entries);
+
+  try {
+    await setEngineTimer(target, task.deadlineMs);
+  } catch (cause) {
+    // From here on, no failure may promise that nothing happened.
+    throw new ProviderError('unknown', messageOf(cause), { cause });
+  }
+}
+
+/** Each try has a folder of its own, and `complete` comes last, so that the supervisor never reads half a task. */
+function filesOf(task: TaskSpec, facts: Facts): Entry[] {
+  const folder = `task-${randomUUID()}`;
+  const file = (name: string, text: string): Entry => ({
+    header: { name: `${folder}/${name}`, mode: 0o600 },
+    body: Buffer.from(text),
+  });
+  const secretFiles = Object.entries(task.secrets.files ?? {});
+  const paths = secretFiles.map(([name]) => [name, `${CONTROL}/${folder}/secret-${name}`]);
+  const secrets: Record<string, string> = { ...task.secrets.env, ...Object.fromEntries(paths) };
+  const oddName = Object.keys(secrets).find((name) => !isIdentifier(name));
+  if (oddName !== undefined) {
+    throw new ProviderError('refused', `Name the secret ${JSON.stringify(oddName)} with letters, digits and _ only.`);
+  }
+  const phases = task.phases.map(({ argv }) => `co_phase ${quote(...withOddNames(task.env, argv))}`);
+  const script = [
+    `co_deadline=${Math.ceil(task.deadlineMs)}`,
+    `co_facts=${quote(JSON.stringify(facts))}`,
+    `co_exports() { ${exportsOf({ ...task.env, ...secrets, CLOSEOUT_RUN_ID: task.runId })}; }`,
+    `co_task() { ${phases.join('; ') || 'co_serve'}; }`,
+  ];
+  return [
+    { header: { name: folder, type: 'directory', mode: 0o700 } },
+    ...secretFiles.map(([name, { content }]) => file(`secret-${name}`, content)),
+    file('task.sh', `${script.join('\n')}\n`),
+    file('complete', ''),
+  ];
+}
+
+/**
+ * Asks the engine to stop the container, with the whole deadline as its patience. The stop signal starts the task, so
+ * no task runs without this timer. It lives in the engine, out of the task's reach, and outlives the connection.
+ */
+async function setEngineTimer(target: Target, deadlineMs: number): Promise<void> {
+  const call = {
+    query: { t: Math.ceil((deadlineMs + GRACE_MS) / 1000) },
+    // The request stays open until the container ends, because Docker 23.0 to 24.0.2 kills at once on a disconnect.
+    signal: new AbortController().signal,
+    onSocket: (socket: { unref(): void }): void => socket.unref(),
+  };
+  let failure: unknown;
+  target.engine.status('POST', pathOf(target, '/stop'), call).catch((error: unknown) => {
+    failure = error;
+  });
+  while ((await claimOf(target)) === 'open') {
+    if (failure) throw failure;
+    await sleep(POLL_MS, undefined, { signal: target.signal });
+  }
+}
+
+/** The log is read after the state, so that for a container that has ended it is the whole log. */
+async function claimOf(target: Target): Promise<'open' | 'started' | 'shut-out'> {
+  const life = lifeOf((await needContainer(target)).State.Status);
+  if ((await readHistory(target)).start) return 'started';
+  return life === 'alive' ? 'open' : 'shut-out';
+}
+
+export async function stopTask(target: Target, unstartedOnly: boolean): Promise<'shut-out' | 'started'> {
+  if (lifeOf((await needContainer(target)).State.Status) === 'unborn') {
+    // A supervisor that finds this file exits at once.
+    await writeArchive(target, '/', [ROOT_FOLDER, { header: { name: BOOTED.slice(1) } }]);
+  }
+  let claim = await claimOf(target);
+  while (claim === 'open') {
+    // It is sent again and again, because a supervisor that is still booting does not hear it.
+    await signalContainer(target, SHUT_OUT_SIGNAL);
+    await sleep(POLL_MS, undefined, { signal: target.signal });
+    claim = await claimOf(target);
+  }
+  if (claim === 'started' && !unstartedOnly) await killContainer(target);
+  return claim;
+}
+
+/** Returns once the engine has seen process 1 go, which is after every other process. */
+export async function killContainer(target: Target): Promise<void> {
+  while (lifeOf((await needContainer(target)).State.Status) === 'alive') {
+    await signalContainer(target, 'SIGKILL');
+    await awaitEnd(target);
+  }
+}
