@@ -1,0 +1,88 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { ProviderError } from '../../events/errors.js';
+import { pathProblem } from '../../events/paths.js';
+import type { TaskSpec } from '../host.js';
+import { controlFiles } from '../supervisor/control.js';
+import type { Assignment, Command } from '../supervisor/messages.js';
+import { INSIDE, sandboxCommand } from './bubblewrap.js';
+import { layoutOf } from './layout.js';
+import { inheritedEnv, requirePerl } from './programs.js';
+import type { Settings } from './settings.js';
+
+/** Spells out a task for the supervisor: its environment, its secret files and its sandbox. */
+export function assignmentOf(id: string, task: TaskSpec, settings: Settings): Assignment {
+  const layout = layoutOf(id);
+  const seen = settings.isolate ? INSIDE : { ...layout, pipes: controlFiles(layout.control).pipes };
+  const canUseLocalPaths = !settings.isolate && !settings.user;
+  const files = Object.entries(task.secrets.files ?? {});
+  const fileEnv: Record<string, string> = {};
+  const secretFiles: { path: string; content: string }[] = [];
+  for (const [name, { content, localPath }] of files) {
+    if (!/^\w+$/.test(name)) refuse(`${JSON.stringify(name)} cannot name a secret file. Use letters, digits and _.`);
+    if (localPath !== undefined && canUseLocalPaths) {
+      fileEnv[name] = localPath;
+      continue;
+    }
+    fileEnv[name] = join(seen.secrets, name);
+    secretFiles.push({ path: join(layout.secrets, name), content });
+    // A key keeps its public half beside it, wherever the task finds it.
+    if (localPath !== undefined && existsSync(`${localPath}.pub`)) {
+      secretFiles.push({
+        path: join(layout.secrets, `${name}.pub`),
+        content: readFileSync(`${localPath}.pub`, 'utf8'),
+      });
+    }
+  }
+  const env = {
+    ...inheritedEnv(),
+    HOME: seen.home,
+    TMPDIR: seen.tmp,
+    ...task.env,
+    ...task.secrets.env,
+    ...fileEnv,
+    CLOSEOUT_RUN_ID: task.runId,
+  };
+  checkEnv(env);
+  for (const phase of task.phases) checkCommand(phase);
+  if (!(task.deadlineMs > 0)) refuse('A task needs a deadline above 0.');
+  return {
+    runId: task.runId,
+    controlDir: layout.control,
+    phases: task.phases,
+    deadlineMs: Math.ceil(task.deadlineMs),
+    env,
+    masked: [...Object.values(task.secrets.env ?? {}), ...files.map(([, { content }]) => content)],
+    secretFiles,
+    assets: task.assets,
+    user: settings.user,
+    taskDir: id,
+    runner: {
+      wrapper: settings.isolate ? sandboxCommand(id, settings, Object.keys(task.assets)) : [],
+      perl: requirePerl(),
+      workspace: seen.workspace,
+      pipesDir: seen.pipes,
+    },
+  };
+}
+
+/** The system would cut a string at its first NUL, and so run something other than what was asked for. */
+export function checkCommand({ argv, env = {}, cwd }: Command): void {
+  if (argv.length === 0) refuse('A command needs at least the name of a program.');
+  if (argv.some((argument) => argument.includes('\0'))) refuse('An argument contains a NUL byte.');
+  const problem = cwd === undefined ? undefined : pathProblem(cwd);
+  if (problem) refuse(`The folder ${JSON.stringify(cwd)} ${problem}.`);
+  checkEnv(env);
+}
+
+function checkEnv(env: Readonly<Record<string, string>>): void {
+  for (const [name, value] of Object.entries(env)) {
+    if (name === '' || name.includes('=') || `${name}${value}`.includes('\0')) {
+      refuse(`The variable ${JSON.stringify(name)} has an empty name, "=" in its name, or a NUL byte.`);
+    }
+  }
+}
+
+function refuse(message: string): never {
+  throw new ProviderError('refused', message);
+}

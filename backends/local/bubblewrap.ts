@@ -1,0 +1,97 @@
+import { execFile } from 'node:child_process';
+import { existsSync, lstatSync, readlinkSync, realpathSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { promisify } from 'node:util';
+import { messageOf, ProviderError } from '../../events/errors.js';
+import { isWithin } from '../file-patterns.js';
+import { controlFiles } from '../supervisor/control.js';
+import { layoutOf } from './layout.js';
+import { findProgram, requirePerl } from './programs.js';
+import { realPath } from './root.js';
+import type { Settings } from './settings.js';
+import { stateHome } from './state-home.js';
+
+/** Only these are shown. `/run` and `/var` hold sockets, which a read-only mount would not protect. */
+const SYSTEM = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32', '/etc', '/opt', '/sys', '/nix/store'];
+
+/** Where an isolated task finds its folders. */
+export const INSIDE = {
+  workspace: '/closeout/work',
+  home: '/closeout/home',
+  tmp: '/tmp',
+  secrets: '/closeout/secrets',
+  pipes: '/closeout/pipes',
+} as const;
+
+/** The command that puts a program into the sandbox of this host. */
+export function sandboxCommand(id: string, settings: Settings, assets: readonly string[]): string[] {
+  const layout = layoutOf(id);
+  const hidden = [homedir(), stateHome(), dirname(id)].map(realPath).filter((path) => existsSync(path));
+  const covered = hidden.filter((path) => SYSTEM.some((folder) => path !== folder && isWithin(path, folder)));
+  const isShown = (path: string): boolean =>
+    SYSTEM.some((folder) => isWithin(path, folder)) && !covered.some((folder) => isWithin(path, folder));
+  // Under systemd the resolver's file is a link into /run.
+  const extras = [realPath('/etc/resolv.conf'), ...settings.readOnly, ...assets].filter((path) => !isShown(path));
+  return [
+    ...baseCommand(settings),
+    ...covered.flatMap((path) => ['--tmpfs', path]),
+    ...['--bind', layout.tmp, INSIDE.tmp],
+    ...extras.flatMap((path) => ['--ro-bind-try', path, path]),
+    ...nodeMounts((path) => isShown(path) || extras.some((folder) => isWithin(path, folder))),
+    ...['--bind', layout.workspace, INSIDE.workspace],
+    ...['--bind', layout.home, INSIDE.home],
+    ...['--ro-bind', layout.secrets, INSIDE.secrets],
+    ...['--ro-bind', controlFiles(layout.control).pipes, INSIDE.pipes],
+    ...['--remount-ro', '/', '--chdir', '/', '--'],
+  ];
+}
+
+/** Starts an empty sandbox, since a system can have bubblewrap and still forbid the namespaces that it needs. */
+export async function checkSandbox(settings: Settings): Promise<void> {
+  const [bwrap = '', ...args] = baseCommand(settings);
+  try {
+    await promisify(execFile)(bwrap, [...args, '--', requirePerl(), '-e', '1'], { env: {}, timeout: 30_000 });
+  } catch (error) {
+    const reason = (error as { stderr?: string }).stderr?.trim() || messageOf(error);
+    const advice = 'Allow it to make user namespaces, or use the docker backend.';
+    throw new ProviderError('refused', `bubblewrap cannot make a sandbox here (${reason}). ${advice}`);
+  }
+}
+
+function baseCommand({ network, user }: Settings): string[] {
+  const bwrap = findProgram('bwrap');
+  if (!bwrap) {
+    const advice = 'Install the "bubblewrap" package (Linux only), or use the docker backend.';
+    throw new ProviderError('refused', `Isolation needs bubblewrap, and bwrap is not on the PATH. ${advice}`);
+  }
+  // A user namespace maps one account only. To switch to another, the runner keeps these, and the task loses them.
+  const runnerPowers = ['SETUID', 'SETGID', 'KILL', 'DAC_OVERRIDE'].flatMap((name) => ['--cap-add', `CAP_${name}`]);
+  return [
+    bwrap,
+    ...['--unshare-pid', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup-try', '--cap-drop', 'ALL'],
+    ...(user ? runnerPowers : ['--unshare-user']),
+    ...(network === 'none' ? ['--unshare-net'] : []),
+    // As process 1 the runner cannot be killed or stopped from inside, and everything inside dies with it.
+    ...['--as-pid-1', '--die-with-parent', '--new-session'],
+    ...SYSTEM.flatMap((path) => {
+      const stats = lstatSync(path, { throwIfNoEntry: false });
+      if (!stats) return [];
+      return stats.isSymbolicLink() ? ['--symlink', readlinkSync(path), path] : ['--ro-bind', path, path];
+    }),
+    ...['--proc', '/proc', '--dev', '/dev', '--chmod', '1777', '/dev/shm'],
+  ];
+}
+
+/** Shows the Node tools on the PATH, and nothing around them, where a version manager keeps them under the home. */
+function nodeMounts(isShown: (path: string) => boolean): string[] {
+  const binds = new Set<string>();
+  const links: string[] = [];
+  for (const found of ['node', 'npm', 'npx', 'corepack'].flatMap((name) => findProgram(name) ?? [])) {
+    const real = realpathSync(found);
+    binds.add(/^.*\/node_modules\/[^/]+/.exec(real)?.[0] ?? real);
+    if (found.endsWith('/node')) binds.add(join(real, '../../include/node'));
+    if (found !== real && !isShown(found)) links.push('--symlink', real, found);
+  }
+  return [...[...binds].flatMap((path) => (isShown(path) ? [] : ['--ro-bind-try', path, path])), ...links];
+}

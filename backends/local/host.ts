@@ -1,0 +1,116 @@
+import { ProviderError } from '../../events/errors.js';
+import type { Report } from '../../events/report.js';
+import type { Resource } from '../../events/resource.js';
+import type { Host, TaskSpec } from '../host.js';
+import type { CallContext } from '../provider.js';
+import type { Assignment } from '../supervisor/messages.js';
+import { assignmentOf } from './assignment.js';
+import { checkSandbox } from './bubblewrap.js';
+import { listFiles, readFile } from './files.js';
+import { awaitOutput, awaitReport } from './follow.js';
+import { handshake } from './handshake.js';
+import { type Launched, launch } from './launch.js';
+import { layoutOf, makeFolders, removeTrees } from './layout.js';
+import { requirePerl } from './programs.js';
+import { CREATE_WINDOW_MS, Registry } from './registry.js';
+import { readReport } from './report.js';
+import { resolveRoot, scopeOfRoot } from './root.js';
+import { openSession } from './session.js';
+import { checkUserCanReach, type LocalHostOptions, settingsOf } from './settings.js';
+import { stage } from './stage.js';
+import { isRunning, stopTask } from './stop.js';
+import { unlessAborted } from './wait.js';
+
+/** Runs each task in a private folder on this machine, under the supervisor. A host's id is that folder's path. */
+export function localHost(options: LocalHostOptions = {}): Host {
+  const root = resolveRoot(options.root);
+  const registry = new Registry(root, '');
+  const runtimeId = options.runtimeId ?? `local-${process.platform}-${process.arch}`;
+  const pin = { runtimeId, ...options.pin };
+  const withRunning = (resource: Resource): Resource => ({ ...resource, running: isRunning(resource.id) });
+
+  /** Lets a call through only while its host exists, and fails it if the host went meanwhile. */
+  function whilePresent<Args extends unknown[], Value>(
+    call: (id: string, ...args: Args) => Promise<Value>,
+  ): (id: string, ...args: Args) => Promise<Value> {
+    return async (id, ...args) => {
+      registry.require(id);
+      const value = await call(id, ...args);
+      if (!registry.read(id)) throw new Error(`${id} was deleted during the call.`);
+      return value;
+    };
+  }
+
+  function assign(id: string, task: TaskSpec, context: CallContext): Assignment {
+    context.signal.throwIfAborted();
+    return assignmentOf(
+      id,
+      { ...task, assets: { ...pin.assets, ...task.assets } },
+      settingsOf(options, context.params),
+    );
+  }
+
+  return {
+    scope: scopeOfRoot(root),
+    createWindowMs: CREATE_WINDOW_MS,
+    pin,
+    async check(params) {
+      const settings = settingsOf(options, params);
+      requirePerl();
+      if (settings.isolate) await checkSandbox(settings);
+      else if (settings.user) checkUserCanReach(root, settings.user);
+    },
+    async create(intent) {
+      const id = await registry.register(intent);
+      makeFolders(id);
+      return { id };
+    },
+    async inspect(id) {
+      const resource = registry.read(id);
+      return resource && withRunning(resource);
+    },
+    async list(query) {
+      const page = await registry.list(query);
+      return { ...page, resources: page.resources.map(withRunning) };
+    },
+    delete: (id, revision, { signal }) =>
+      registry.remove(id, revision, async () => {
+        await stopTask(id, false, signal);
+        // The claim outlasts the workspace, so a late supervisor never finds both a free claim and a place to work.
+        await removeTrees([id, layoutOf(id).control]);
+      }),
+    handshake: whilePresent((_, wanted, context) => handshake(runtimeId, [pin, wanted], context)),
+    stage: whilePresent((id, input, { signal }) => stage(id, input, signal)),
+    execute: whilePresent(async (id, task, context) => {
+      if (task.phases.length === 0) throw new ProviderError('refused', 'A task needs at least one phase.');
+      const assignment = assign(id, task, context);
+      const launched = launch(assignment);
+      await unlessAborted(conclusionOf(launched, assignment, context), context.signal).finally(launched.release);
+      // Another call may have won the claim, and its task may still run.
+      return awaitReport(id, Number.POSITIVE_INFINITY, context.signal);
+    }),
+    interact: whilePresent(async (id, task, context) => {
+      const assignment = assign(id, { ...task, phases: [] }, context);
+      const launched = launch(assignment);
+      const finalReport = async (): Promise<Report> => {
+        await conclusionOf(launched, assignment, context);
+        return readReport(assignment.controlDir);
+      };
+      const opening = openSession(launched, { id, user: assignment.user, finalReport });
+      return unlessAborted(opening, context.signal).catch((error: unknown) => {
+        launched.release();
+        throw error;
+      });
+    }),
+    report: whilePresent((id, { waitMs }, { signal }) => awaitReport(id, waitMs, signal)),
+    output: whilePresent((id, { cursor, waitMs }, { signal }) => awaitOutput(id, cursor, waitMs, signal)),
+    stop: whilePresent((id, { unstartedOnly }, { signal }) => stopTask(id, unstartedOnly, signal)),
+    listFiles: whilePresent((id, pattern, limit, { signal }) => listFiles(id, pattern, limit, signal)),
+    readFile: whilePresent((id, path, maxBytes) => readFile(id, path, maxBytes)),
+  };
+}
+
+/** The supervisor reads each asset once before it writes the envelope, and has no hook of its own to count with. */
+async function conclusionOf({ gone }: Launched, { assets }: Assignment, context: CallContext): Promise<void> {
+  if ((await gone) === 'concluded') for (const path of Object.keys(assets)) context.count('asset.read', path);
+}

@@ -1,0 +1,67 @@
+import { spawn } from 'node:child_process';
+import { rmSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import type { Socket } from 'node:net';
+import { ProviderError } from '../../events/errors.js';
+import { maskText } from '../mask.js';
+import { controlFiles, readClaim } from '../supervisor/control.js';
+import { jsonLine } from '../supervisor/json-lines.js';
+import { type Assignment, CLAIM_LOST, ENVELOPE_WRITTEN } from '../supervisor/messages.js';
+import { LAUNCHER } from '../supervisor/perl.js';
+import { SYSTEM_PATH } from './programs.js';
+
+/** A supervisor that this process started. */
+export interface Launched {
+  readonly socket: Socket;
+  /** Settles once it has gone and its last answer has been read. It rejects if it broke before it could claim. */
+  readonly gone: Promise<'concluded' | 'claim-lost' | 'died'>;
+  /** Lets this process exit while the supervisor goes on. */
+  release(): void;
+}
+
+/** Starts a supervisor in a session of its own, where neither Ctrl-C nor this process's death reaches it. */
+export function launch(assignment: Assignment): Launched {
+  const script = createRequire(import.meta.url).resolve('#supervisor');
+  const child = spawn(assignment.runner.perl, ['-e', LAUNCHER, process.execPath, script], {
+    cwd: '/',
+    detached: true,
+    env: { PATH: SYSTEM_PATH },
+    stdio: ['ignore', 'ignore', 'pipe', 'pipe'],
+  });
+  const stderr = child.stderr as Socket;
+  const socket = child.stdio[3] as Socket;
+  let complaint = '';
+  const exited = new Promise<number | null>((resolve, reject) => {
+    child.on('error', (error) => reject(new ProviderError('refused', `Cannot start the supervisor: ${error.message}`)));
+    child.on('close', resolve);
+  });
+  stderr.setEncoding('utf8').on('data', (text: string) => {
+    complaint += text;
+  });
+  // Its exit code tells what became of it.
+  socket.on('error', () => {});
+  socket.resume().write(jsonLine(assignment));
+
+  const gone = exited.then((code) => {
+    if (code === ENVELOPE_WRITTEN) return 'concluded';
+    if (code === CLAIM_LOST) return 'claim-lost';
+    const claim = readClaim(assignment.controlDir);
+    if (claim === undefined && complaint !== '') {
+      throw new Error(`The supervisor failed: ${maskText(complaint, assignment.masked).trim().slice(0, 2000)}`);
+    }
+    // A supervisor that died wrote no envelope, so one that is there comes from the task.
+    if (claim !== 'stop' && claim?.pid === child.pid) {
+      rmSync(controlFiles(assignment.controlDir).envelope, { force: true, recursive: true });
+    }
+    return 'died';
+  });
+  // Nobody is waiting any more after an abort.
+  gone.catch(() => {});
+  return {
+    socket,
+    gone,
+    release() {
+      for (const handle of [child, socket, stderr]) handle.unref();
+    },
+  };
+}

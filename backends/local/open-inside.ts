@@ -1,0 +1,60 @@
+import { constants } from 'node:fs';
+import { type FileHandle, mkdir, open } from 'node:fs/promises';
+import { dirname, join, relative } from 'node:path';
+import { ProviderError } from '../../events/errors.js';
+import { pathProblem, tidyPath } from '../../events/paths.js';
+import { hasCode } from '../supervisor/control.js';
+import type { User } from '../supervisor/messages.js';
+import { layoutOf } from './layout.js';
+
+/** With O_NONBLOCK a FIFO opens at once, and can then be refused. */
+const CAREFULLY = constants.O_NOFOLLOW | constants.O_NONBLOCK;
+
+/** Refuses a path that is not inside the workspace, and gives its one spelling. */
+export function workspacePath(path: string): string {
+  const problem = pathProblem(path);
+  if (problem) throw new ProviderError('refused', `The path ${JSON.stringify(path)} ${problem}.`);
+  return tidyPath(path);
+}
+
+/**
+ * Opens a path in a host's workspace, and fails with ELOOP at a symlink at any depth. On Linux each step starts
+ * from the open folder before it, so a running task gains nothing by swapping one for a link meanwhile.
+ */
+export async function openInside(
+  id: string,
+  path: string,
+  flags: number,
+  create?: { readonly owner: User | null },
+): Promise<FileHandle> {
+  const root = dirname(id);
+  const parts = relative(root, join(layoutOf(id).workspace, workspacePath(path))).split('/');
+  const workspaceDepth = relative(root, layoutOf(id).workspace).split('/').length;
+  let folder: FileHandle | undefined;
+  let base = root;
+  try {
+    for (const [depth, part] of parts.slice(0, -1).entries()) {
+      const step = join(base, part);
+      // The host's own folders are never made here, or a late write would bring a deleted host back.
+      const isNew = create !== undefined && depth >= workspaceDepth && (await makeFolder(step));
+      const next = await open(step, constants.O_RDONLY | CAREFULLY);
+      await folder?.close();
+      folder = next;
+      if (isNew && create.owner) await folder.chown(create.owner.uid, create.owner.gid);
+      base = process.platform === 'linux' ? `/proc/self/fd/${folder.fd}` : step;
+    }
+    return await open(join(base, parts.at(-1) ?? ''), flags | CAREFULLY, 0o644);
+  } finally {
+    await folder?.close();
+  }
+}
+
+async function makeFolder(path: string): Promise<boolean> {
+  try {
+    await mkdir(path);
+    return true;
+  } catch (error) {
+    if (hasCode(error, 'EEXIST')) return false;
+    throw error;
+  }
+}

@@ -1,0 +1,81 @@
+import { statSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { ProviderError } from '../../events/errors.js';
+import type { Pin } from '../../events/report.js';
+import type { Params } from '../../events/resource.js';
+import type { User } from '../supervisor/messages.js';
+
+/** Options of `localHost`. A request's params can add `isolate`, `network` and `user`, but never lift them. */
+export interface LocalHostOptions {
+  /** The folder that holds the hosts. Default: `sandboxes` in the state folder. */
+  readonly root?: string;
+  /** Runs tasks under bubblewrap, on Linux. */
+  readonly isolate?: boolean;
+  /** `none` leaves an isolated task only a loopback interface of its own. Default `host`. */
+  readonly network?: 'host' | 'none';
+  /** More absolute paths that an isolated task may read, such as a toolchain in the home folder. */
+  readonly readOnly?: readonly string[];
+  /** Runs tasks as this account. The controller must be root. */
+  readonly user?: { readonly uid: number; readonly gid: number };
+  /** What the handshake calls this machine. Default: `local-` and then the platform and architecture. */
+  readonly runtimeId?: string;
+  /** Tool versions and asset digests that every task on this host depends on. */
+  readonly pin?: Pin;
+}
+
+/** How one task is confined. */
+export interface Settings {
+  readonly isolate: boolean;
+  readonly network: 'host' | 'none';
+  readonly readOnly: readonly string[];
+  readonly user: User | null;
+}
+
+export function settingsOf(options: LocalHostOptions, params: Params): Settings {
+  const { isolate = false, network = 'host', user = options.user ?? null, ...rest } = params;
+  const [unknown] = Object.keys(rest);
+  if (unknown !== undefined) refuse(`The local host has no param "${unknown}". It takes isolate, network and user.`);
+  if (typeof isolate !== 'boolean') refuse('The local host\'s "isolate" must be true or false.');
+  if ([network, options.network ?? 'host'].some((value) => value !== 'host' && value !== 'none')) {
+    refuse('The local host\'s "network" must be "host" or "none".');
+  }
+  if (user !== null && !isUser(user)) refuse('The local host\'s "user" must be { uid, gid }, both whole numbers.');
+  if (options.user && (user?.uid !== options.user.uid || user.gid !== options.user.gid)) {
+    refuse(`This host runs every task as user ${options.user.uid}. Leave "user" out of the request.`);
+  }
+  const isSelf = user?.uid === process.getuid?.() && user?.gid === process.getgid?.();
+  const settings: Settings = {
+    isolate: isolate || options.isolate === true,
+    network: network === 'none' || options.network === 'none' ? 'none' : 'host',
+    readOnly: options.readOnly ?? [],
+    user: isSelf ? null : user,
+  };
+  if (settings.network === 'none' && !settings.isolate) {
+    refuse('A local task can lose its network only if it is isolated. Add --isolate, or { isolate: true }.');
+  }
+  if (settings.user && process.getuid?.() !== 0) refuse('Only root can run a task as another user.');
+  return settings;
+}
+
+/** A task that is not isolated reaches its workspace by the real path. */
+export function checkUserCanReach(root: string, { uid, gid }: User): void {
+  for (let folder = root; folder !== dirname(folder); folder = dirname(folder)) {
+    const stats = statSync(folder, { throwIfNoEntry: false });
+    // The state folder is private from the moment that closeout makes it.
+    const isOpen = stats
+      ? stats.mode & (stats.uid === uid ? 0o100 : stats.gid === gid ? 0o010 : 0o001)
+      : folder === root;
+    if (!isOpen) refuse(`User ${uid} cannot enter ${folder}. Isolate the task, or choose a root that it can reach.`);
+  }
+}
+
+function isUser(value: unknown): value is User {
+  const { uid, gid, ...rest } = Object(value);
+  return (
+    Object.keys(rest).length === 0 && [uid, gid].every((id) => Number.isInteger(id) && id >= 0 && id < 2 ** 32 - 1)
+  );
+}
+
+function refuse(message: string): never {
+  throw new ProviderError('refused', message);
+}

@@ -1,0 +1,100 @@
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  fsyncSync,
+  openSync,
+  readlinkSync,
+  readSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import type { ProcessId } from './processes.js';
+
+/** The files that a supervisor and its readers share. They lie outside the workspace. */
+export function controlFiles(
+  dir: string,
+): Record<'claim' | 'plan' | 'envelope' | 'output' | 'reader' | 'pipes', string> {
+  return {
+    claim: join(dir, 'claim'),
+    plan: join(dir, 'plan.json'),
+    envelope: join(dir, 'envelope.json'),
+    output: join(dir, 'output'),
+    reader: join(dir, 'reader'),
+    pipes: join(dir, 'pipes'),
+  };
+}
+
+/** Who holds the right to start the task: a supervisor, or a stop that came first. */
+export type Claim = ProcessId | 'stop';
+
+/** What a later reader needs in order to check the envelope and to find the task's processes. */
+export interface TaskPlan {
+  readonly runId: string;
+  readonly phases: readonly string[];
+  readonly deadlineMs: number;
+  readonly runner: ProcessId | null;
+}
+
+/** Takes the claim if it is free. A symlink comes into being with its content, exclusively, in one step. */
+export function takeClaim(dir: string, claim: Claim): boolean {
+  try {
+    symlinkSync(JSON.stringify(claim), controlFiles(dir).claim);
+    return true;
+  } catch (error) {
+    // With no folder, the host is being deleted, and nobody can claim it any more.
+    if (hasCode(error, 'EEXIST', 'ENOENT')) return false;
+    throw error;
+  }
+}
+
+export function readClaim(dir: string): Claim | undefined {
+  try {
+    return JSON.parse(readlinkSync(controlFiles(dir).claim));
+  } catch (error) {
+    if (hasCode(error, 'ENOENT')) return undefined;
+    // A task under the same user can damage the claim. That shows that it started, and names no process.
+    if (error instanceof SyntaxError || hasCode(error, 'EINVAL', 'ENOTDIR')) return { pid: 0, start: '' };
+    throw error;
+  }
+}
+
+/** Writes a read-only file that appears whole or not at all, in place of whatever a task may have put there. */
+export function publish(path: string, text: string, { durable }: { readonly durable: boolean }): void {
+  const draft = `${path}.draft`;
+  for (const planted of [draft, path]) rmSync(planted, { force: true, recursive: true });
+  const fd = openSync(draft, constants.O_WRONLY | constants.O_CREAT | constants.O_EXCL, 0o400);
+  try {
+    writeFileSync(fd, text);
+    if (durable) fsyncSync(fd);
+  } finally {
+    closeSync(fd);
+  }
+  renameSync(draft, path);
+}
+
+/** The start of a plain file, or nothing. A task may have left a FIFO, a link or a huge file in its place. */
+export function readSmallFile(path: string, maxBytes: number): string | undefined {
+  let fd: number;
+  try {
+    fd = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  } catch (error) {
+    if (hasCode(error, 'ENOENT', 'ENOTDIR', 'ELOOP', 'ENXIO')) return undefined;
+    throw error;
+  }
+  try {
+    const stats = fstatSync(fd);
+    if (!stats.isFile()) return undefined;
+    const buffer = Buffer.alloc(Math.min(stats.size, maxBytes));
+    return buffer.toString('utf8', 0, readSync(fd, buffer));
+  } finally {
+    closeSync(fd);
+  }
+}
+
+export function hasCode(error: unknown, ...codes: string[]): boolean {
+  return codes.includes((error as NodeJS.ErrnoException | undefined)?.code ?? '');
+}

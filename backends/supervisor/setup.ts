@@ -1,0 +1,29 @@
+import { chmodSync, lchownSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Assignment, User } from './messages.js';
+
+/** Writes the secret files and, for a task with a user of its own, hands that user the task's folders. */
+export function setUp({ secretFiles, user, taskDir }: Assignment): void {
+  for (const { path, content } of secretFiles) writeFileSync(path, content, { mode: 0o600, flag: 'wx' });
+  if (!user) return;
+  handOver(taskDir, user);
+  chmodSync(taskDir, 0o711);
+}
+
+export function removeSecretFiles({ secretFiles }: Assignment): void {
+  for (const { path } of secretFiles) {
+    try {
+      rmSync(path, { force: true });
+    } catch {
+      // The task has made it hard to remove. It goes with the host.
+    }
+  }
+}
+
+function handOver(folder: string, user: User): void {
+  for (const entry of readdirSync(folder, { withFileTypes: true })) {
+    const path = join(folder, entry.name);
+    if (entry.isDirectory()) handOver(path, user);
+    lchownSync(path, user.uid, user.gid);
+  }
+}

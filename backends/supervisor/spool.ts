@@ -1,0 +1,77 @@
+import { closeSync, constants, ftruncateSync, lstatSync, openSync, rmSync, writevSync } from 'node:fs';
+import { join } from 'node:path';
+import { controlFiles, readSmallFile } from './control.js';
+
+/** A frame is one byte for the index of its stream, four for its length, and then the output. */
+export const STREAMS = ['stdout', 'stderr'] as const;
+export const HEADER_BYTES = 5;
+export const MAX_FRAME_BYTES = 2 ** 18;
+const SEGMENT_BYTES = 4 * 2 ** 20;
+/** The first segment stays for good, and so do this many of the latest. */
+const TAIL_SEGMENTS = 8;
+/** A reader that has not asked for this long no longer holds the task back. */
+const READER_PATIENCE_MS = 5000;
+
+export type Stream = (typeof STREAMS)[number];
+
+/**
+ * Keeps a task's output on disk within a bound, in files that are named by the position of their first byte.
+ * Each time a reader asks for more, it writes its position to the `reader` file.
+ */
+export class Spool {
+  readonly #files: ReturnType<typeof controlFiles>;
+  readonly #starts: number[] = [];
+  #fd: number | undefined;
+  #position = 0;
+  #reader = { changedAt: 0, seenAt: performance.now() };
+
+  constructor(controlDir: string) {
+    this.#files = controlFiles(controlDir);
+  }
+
+  write(stream: Stream, bytes: Uint8Array): void {
+    for (let at = 0; at < bytes.length; at += MAX_FRAME_BYTES) {
+      try {
+        this.#append(stream, bytes.subarray(at, at + MAX_FRAME_BYTES));
+      } catch {
+        // Output decides nothing, so a full disk or a removed folder costs the output and not the deadline.
+      }
+    }
+  }
+
+  /** Drops what it may. False while a live reader still needs more than the spool should hold. */
+  makeRoom(): boolean {
+    while (this.#starts.length > 1 + TAIL_SEGMENTS) {
+      const [, oldest = 0, next = 0] = this.#starts;
+      if (this.#isReaderBefore(next)) return false;
+      rmSync(join(this.#files.output, String(oldest)), { force: true, recursive: true });
+      this.#starts.splice(1, 1);
+    }
+    return true;
+  }
+
+  #append(stream: Stream, bytes: Uint8Array): void {
+    if (this.#fd === undefined || this.#position - (this.#starts.at(-1) ?? 0) >= SEGMENT_BYTES) {
+      const flags = constants.O_WRONLY | constants.O_CREAT | constants.O_EXCL;
+      const fd = openSync(join(this.#files.output, String(this.#position)), flags, 0o600);
+      if (this.#fd !== undefined) closeSync(this.#fd);
+      this.#fd = fd;
+      this.#starts.push(this.#position);
+    }
+    const header = Buffer.alloc(HEADER_BYTES, STREAMS.indexOf(stream));
+    header.writeUInt32BE(bytes.length, 1);
+    const offset = this.#position - (this.#starts.at(-1) ?? 0);
+    const written = writevSync(this.#fd, [header, bytes], offset);
+    if (written === HEADER_BYTES + bytes.length) this.#position += written;
+    else ftruncateSync(this.#fd, offset);
+  }
+
+  #isReaderBefore(position: number): boolean {
+    const stats = lstatSync(this.#files.reader, { throwIfNoEntry: false });
+    if (stats && stats.ctimeMs !== this.#reader.changedAt) {
+      this.#reader = { changedAt: stats.ctimeMs, seenAt: performance.now() };
+    }
+    const read = Number(readSmallFile(this.#files.reader, 32) ?? 0);
+    return read < position && performance.now() - this.#reader.seenAt < READER_PATIENCE_MS;
+  }
+}

@@ -1,0 +1,136 @@
+import { constants } from 'node:os';
+import { type Envelope, encodeEnvelope } from '../../events/envelope.js';
+import { messageOf } from '../../events/errors.js';
+import { maskText } from '../mask.js';
+import { controlFiles, publish, type TaskPlan } from './control.js';
+import type { Assignment, Command, ExecAnswer, Exit } from './messages.js';
+import { type Listener, Pipes } from './pipes.js';
+import { Runner } from './runner.js';
+import { removeSecretFiles, setUp } from './setup.js';
+import { Spool } from './spool.js';
+import { Tail } from './tail.js';
+import { type Cause, Timeline } from './timeline.js';
+import { GRACE_MS, stopTree } from './tree.js';
+
+/** What a finished task leaves behind is not waited for as long as the task itself would be. */
+const LEFTOVER_GRACE_MS = 300;
+const TERMINATED: Exit = { exitCode: null, signal: constants.signals.SIGTERM };
+
+/** Runs one task whose claim this process holds, from setup to the envelope. */
+export class Supervisor {
+  readonly timeline: Timeline;
+  readonly #assignment: Assignment;
+  readonly #phases: readonly string[];
+  readonly #spool: Spool;
+  readonly #pipes: Pipes;
+  readonly #runner: Runner;
+  #exit = TERMINATED;
+
+  constructor(assignment: Assignment) {
+    this.timeline = new Timeline(assignment.deadlineMs);
+    this.#assignment = assignment;
+    this.#phases = assignment.phases.length > 0 ? assignment.phases.map(({ name }) => name) : ['task'];
+    this.#spool = new Spool(assignment.controlDir);
+    this.#pipes = new Pipes(assignment, this.#spool);
+    this.#runner = new Runner(assignment, {
+      onPhase: (index) => this.timeline.beginPhase(index),
+      onBroken: () => this.timeline.end('bad-runner-report'),
+      onComplaint: (bytes) => this.#spool.write('stderr', bytes),
+    });
+  }
+
+  start(): void {
+    const { runId, controlDir, deadlineMs, phases } = this.#assignment;
+    try {
+      const plan: TaskPlan = { runId, phases: this.#phases, deadlineMs, runner: this.#runner.id };
+      publish(controlFiles(controlDir).plan, JSON.stringify(plan), { durable: false });
+      setUp(this.#assignment);
+    } catch (error) {
+      this.fail(error, 'setup-failed');
+    }
+    if (phases.length === 0) this.#runner.nextPhase();
+    else this.#runPhases().catch((error: unknown) => this.fail(error));
+  }
+
+  /** Ends the task because the supervisor itself is in trouble, and says why in the output. */
+  fail(error: unknown, cause: Cause = 'bad-runner-report'): void {
+    const text = maskText(`closeout: the supervisor failed: ${messageOf(error)}\n`, this.#assignment.masked);
+    this.#spool.write('stderr', Buffer.from(text));
+    this.timeline.end(cause);
+  }
+
+  /** Runs one command of an interactive task that is not over. */
+  async exec(command: Command): Promise<Omit<ExecAnswer, 'type' | 'id'>> {
+    const tails = { stdout: new Tail(), stderr: new Tail() };
+    const exit = await this.#run(command, (stream, bytes) => tails[stream].push(bytes));
+    return {
+      ...(this.timeline.isOver() ? cutOff(exit) : exit),
+      stdout: tails.stdout.text(),
+      stderr: tails.stderr.text(),
+      truncated: tails.stdout.isTruncated || tails.stderr.isTruncated,
+    };
+  }
+
+  finish(exit: Exit): void {
+    if (this.timeline.isOver()) return;
+    this.#exit = exit;
+    this.timeline.end('finished');
+  }
+
+  /** Waits for the end, stops whatever still runs, and writes the envelope. */
+  async conclude(containment: Envelope['containment']): Promise<void> {
+    const cause = await this.timeline.ended;
+    await stopTree(() => this.#runner.taskProcesses(), cause === 'finished' ? LEFTOVER_GRACE_MS : GRACE_MS);
+    const runnerStatus = await this.#runner.end();
+    const survivors = await stopTree(() => this.#runner.allProcesses(), 0);
+    this.#pipes.close();
+    removeSecretFiles(this.#assignment);
+    // Only now is nothing left that could change an asset after its check.
+    const changedAssets = Math.max(await countChanged(this.#assignment.assets), Number(runnerStatus === 'integrity'));
+    const isTrusted = cause === 'setup-failed' || runnerStatus === 'ok' || runnerStatus === 'integrity';
+    const exit = cause === 'stopped' ? cutOff(this.#exit) : this.#exit;
+    const status = statusOf(isTrusted ? cause : 'bad-runner-report', exit, changedAssets);
+    const times = this.timeline.times(this.#phases.length);
+    const envelope: Envelope = { version: 1, ...status, ...exit, ...times, changedAssets, survivors, containment };
+    publish(controlFiles(this.#assignment.controlDir).envelope, encodeEnvelope(envelope), { durable: true });
+  }
+
+  async #runPhases(): Promise<void> {
+    for (const { argv } of this.#assignment.phases) {
+      if (this.timeline.isOver()) return;
+      this.#runner.nextPhase();
+      this.#exit = await this.#run({ argv });
+      if (this.#exit.exitCode !== 0) break;
+    }
+    this.finish(this.#exit);
+  }
+
+  async #run(command: Command, listener?: Listener): Promise<Exit> {
+    const pipes = this.#pipes.open(listener);
+    const exit = await this.#runner.run(command, pipes.names);
+    pipes.settle();
+    return exit;
+  }
+}
+
+/** A command that answers SIGTERM with exit 0 has still not done its work. */
+function cutOff(exit: Exit): Exit {
+  return exit.signal === null ? TERMINATED : exit;
+}
+
+function statusOf(cause: Cause, exit: Exit, changedAssets: number): Pick<Envelope, 'status' | 'reason'> {
+  if (cause === 'setup-failed' || cause === 'bad-runner-report') return { status: 'error', reason: cause };
+  if (cause === 'deadline') return { status: 'timeout', reason: cause };
+  if (changedAssets > 0) return { status: 'integrity', reason: 'asset-changed' };
+  if (cause === 'stopped') return { status: 'failed', reason: cause };
+  if (exit.signal !== null) return { status: 'failed', reason: 'signal' };
+  return exit.exitCode === 0 ? { status: 'ok', reason: 'none' } : { status: 'failed', reason: 'exit-code' };
+}
+
+async function countChanged(pinned: Readonly<Record<string, string>>): Promise<number> {
+  const paths = Object.keys(pinned);
+  if (paths.length === 0) return 0;
+  // Most tasks pin nothing, and start sooner without `node:crypto`.
+  const found = await (await import('./assets.js')).digestAssets(paths);
+  return paths.filter((path) => found[path] !== pinned[path]).length;
+}
