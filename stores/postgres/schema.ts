@@ -48,6 +48,8 @@ CREATE TABLE ${s}.heads (
   open boolean NOT NULL,
   unconfirmed text[],
   committed_micros bigint NOT NULL,
+  -- By the last append. RETURNING cannot see a row's old value, and a read first would cost a statement.
+  changed_micros bigint NOT NULL DEFAULT 0,
   holder text,
   lease_until timestamptz,
   cancel_requested boolean NOT NULL DEFAULT false
@@ -74,8 +76,7 @@ RETURNS TABLE (refused integer, result json) LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   a record;
-  old_seq integer;
-  old_micros bigint;
+  changed bigint; -- Null if no head was written.
   added bigint := 0;
   total bigint;
   scope text;
@@ -87,12 +88,15 @@ BEGIN
     n integer, stream text, expected integer, seq integer, hash text, summary text, open boolean, unconfirmed text[],
     micros bigint, holder text, ttl_ms float8, scopes text[], max_unconfirmed numeric, budget_micros numeric
   ) LOOP
-    refused := a.n;
     result := NULL;
-    SELECT seq, committed_micros INTO old_seq, old_micros FROM ${s}.heads WHERE stream = a.stream;
-    IF coalesce(old_seq, 0) <> a.expected THEN
-      result := json_build_object('status', 'conflict');
-    ELSIF old_seq IS NULL THEN
+    IF a.expected <> 0 THEN
+      UPDATE ${s}.heads SET seq = a.seq, hash = a.hash, summary = a.summary, open = a.open, unconfirmed = a.unconfirmed,
+        committed_micros = a.micros, changed_micros = a.micros - committed_micros, holder = a.holder,
+        lease_until = clock_timestamp() + a.ttl_ms * interval '1 ms', cancel_requested = cancel_requested AND a.open
+      WHERE stream = a.stream AND seq = a.expected RETURNING changed_micros INTO changed;
+    ELSIF EXISTS (SELECT FROM ${s}.heads WHERE stream = a.stream) THEN
+      changed := NULL;
+    ELSE
       IF a.max_unconfirmed IS NOT NULL THEN
         FOREACH scope IN ARRAY a.scopes LOOP
           run_ids := ARRAY(SELECT stream FROM ${s}.heads WHERE unconfirmed IS NOT NULL AND scope = ANY (unconfirmed));
@@ -109,23 +113,21 @@ BEGIN
           result := json_build_object('status', 'over-budget', 'committedMicros', total);
         END IF;
       END IF;
+      INSERT INTO ${s}.heads
+        (stream, seq, hash, summary, open, unconfirmed, committed_micros, changed_micros, holder, lease_until)
+      SELECT a.stream, a.seq, a.hash, a.summary, a.open, a.unconfirmed, a.micros, a.micros, a.holder,
+        clock_timestamp() + a.ttl_ms * interval '1 ms'
+      WHERE result IS NULL RETURNING changed_micros INTO changed;
     END IF;
 
-    IF result IS NOT NULL THEN
+    IF changed IS NULL THEN
+      refused := a.n;
+      result := coalesce(result, json_build_object('status', 'conflict'));
       RETURN NEXT;
-      CONTINUE;
-    ELSIF old_seq IS NULL THEN
-      INSERT INTO ${s}.heads (stream, seq, hash, summary, open, unconfirmed, committed_micros, holder, lease_until)
-      VALUES (a.stream, a.seq, a.hash, a.summary, a.open, a.unconfirmed, a.micros, a.holder,
-        clock_timestamp() + a.ttl_ms * interval '1 ms');
     ELSE
-      UPDATE ${s}.heads SET seq = a.seq, hash = a.hash, summary = a.summary, open = a.open, unconfirmed = a.unconfirmed,
-        committed_micros = a.micros, holder = a.holder, lease_until = clock_timestamp() + a.ttl_ms * interval '1 ms',
-        cancel_requested = cancel_requested AND a.open
-      WHERE stream = a.stream;
+      added := added + changed;
+      kept[a.n] := a.stream;
     END IF;
-    added := added + a.micros - coalesce(old_micros, 0);
-    kept[a.n] := a.stream;
   END LOOP;
 
   INSERT INTO ${s}.events (stream, seq, body, hash)

@@ -13,7 +13,8 @@ import { freePort } from './server.js';
 export async function startSeaweed() {
   const cached = fileURLToPath(new URL('../../../.cache/seaweedfs/bin', import.meta.url));
   const weed = [...(process.env.PATH ?? '').split(delimiter), cached].map((bin) => join(bin, 'weed')).find(existsSync);
-  if (!weed) throw new Error('These tests need: micromamba create -y -p .cache/seaweedfs -c conda-forge seaweedfs');
+  if (!weed)
+    throw new Error('These tests need: micromamba create -y -p .cache/seaweedfs -c conda-forge seaweedfs=4.09');
 
   const folder = mkdtempSync(join(tmpdir(), 'closeout-seaweed-'));
   const [accessKey, secretKey] = ['closeout', randomUUID()];
@@ -31,7 +32,7 @@ export async function startSeaweed() {
     ...[`-s3.localSocket=${folder}/s3.sock`, `-filer.localSocket=${folder}/filer.sock`],
     ...names.map((name, index) => `-${name}=${ports[index]}`),
   ];
-  // A new master makes one volume at once, and any more only after 15 s.
+  // One volume is enough. Version 4.18 passes too, but holds back its second upload for 13 s.
   const env = { WEED_MASTER_VOLUME_GROWTH_COPY_1: '1' };
   const server = spawn(weed, ['-logtostderr', 'server', ...flags], {
     cwd: folder,

@@ -71,7 +71,7 @@ test('a process that stalls in its transaction is rolled back, and the others ca
   let wake: (() => void) | undefined;
   const other = open();
   await other.owner();
-  const stalled = open({ stallTimeoutMs: 200, inTransaction: () => new Promise((resolve) => (wake = resolve)) });
+  const stalled = open({ stallTimeoutMs: 1000, inTransaction: () => new Promise((resolve) => (wake = resolve)) });
   const outcome = stalled.append(append('a', 1, { lease: null })).catch((error) => error);
   await vi.waitUntil(() => wake, 30_000);
   expect(await other.append(append('a'))).toEqual(committed);
