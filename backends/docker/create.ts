@@ -72,9 +72,9 @@ function configOf(intent: Intent, { image, user, network, memoryBytes, cpus }: S
     Healthcheck: { Test: ['NONE'] },
     Labels: { ...toEngineLabels(intent.labels), [SEAL_LABEL]: randomBytes(32).toString('hex') },
     HostConfig: {
-      // An engine's defaults could add an init, a remote log, or a rotation that drops the start of the log.
+      // An engine's defaults could add an init, a remote log, or a log that rotates or drops lines.
       Init: false,
-      LogConfig: { Type: 'json-file', Config: { 'max-size': '1000g' } },
+      LogConfig: { Type: 'json-file', Config: { 'max-size': '1000g', mode: 'blocking' } },
       SecurityOpt: ['no-new-privileges'],
       NetworkMode: network,
       Memory: memoryBytes,

@@ -68,10 +68,12 @@ export async function listFiles(target: Target, text: string, limit: number): Pr
   return [exact, globbed].find((found) => found.length > 0) ?? links;
 }
 
-export async function readFile(target: Target, text: string, maxBytes: number): Promise<FileRead> {
+/** `listedSize` says that the path is known to be a plain file of that size, which saves the walk down to it. */
+export async function readFile(target: Target, text: string, maxBytes: number, listedSize?: number): Promise<FileRead> {
   const path = checkedPath(text);
   const base = lineage(path).findLast((step) => !GLOB.test(step)) ?? '.';
-  const stat = await descend(target, base);
+  const isKnown = listedSize !== undefined && base === path;
+  const stat = isKnown ? { path, kind: 'file', size: listedSize } : await descend(target, base);
   if (!stat) return { refused: 'not-found' };
   if (stat.kind === 'symlink') return { refused: 'not-a-plain-file' };
   const file = base === path ? { ...stat, plain: stat.kind === 'file' } : await search(target, base, path);

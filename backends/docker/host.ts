@@ -8,9 +8,9 @@ import type { Target } from './container.js';
 import { createContainer } from './create.js';
 import { endpointOf } from './endpoint.js';
 import { Engine } from './engine.js';
-import { listFiles, readFile } from './files.js';
 import { shakeHands } from './handshake.js';
 import type { RegistryAuth } from './image.js';
+import { Listings } from './listings.js';
 import { OutputReader } from './output.js';
 import { awaitReport } from './report.js';
 import { deleteResource, inspectResource, listResources } from './resources.js';
@@ -44,6 +44,7 @@ export function dockerHost(options: DockerHostOptions = {}): Host {
   }
   const engine = new Engine(endpointOf(options.dockerHost, process.env));
   const output = new OutputReader();
+  const listings = new Listings();
   const at = (id: string, { signal }: CallContext): Target => ({ engine, id, signal });
 
   return {
@@ -84,7 +85,7 @@ export function dockerHost(options: DockerHostOptions = {}): Host {
     report: (id, { waitMs }, context) => awaitReport(at(id, context), context.count, waitMs),
     output: (id, { cursor, waitMs }, context) => output.read(at(id, context), cursor, waitMs),
     stop: (id, { unstartedOnly }, context) => stopTask(at(id, context), unstartedOnly),
-    listFiles: (id, pattern, limit, context) => listFiles(at(id, context), pattern, limit),
-    readFile: (id, path, maxBytes, context) => readFile(at(id, context), path, maxBytes),
+    listFiles: (id, pattern, limit, context) => listings.list(at(id, context), pattern, limit),
+    readFile: (id, path, maxBytes, context) => listings.read(at(id, context), path, maxBytes),
   };
 }

@@ -1,0 +1,154 @@
+import { readFile } from 'node:fs/promises';
+import { afterAll, afterEach, describe, expect, test, vi } from 'vitest';
+import { type DockerHostOptions, dockerHost } from '../../../backends/docker/index.js';
+import { rootArchive, startEngine } from './engine.js';
+import { answer, cutBody, dropAnswer, startProxy } from './proxy.js';
+import { LOGIN, startRegistry } from './registry.js';
+import { contextOf, intentOf, openSandbox, resultOf, taskOf } from './sandbox.js';
+
+const registry = await startRegistry();
+const engine = await startEngine({ registries: `[[registry]]\nlocation = "${registry.address}"\ninsecure = true\n` });
+const proxy = await startProxy(engine);
+const newHost = (more: DockerHostOptions = {}) =>
+  dockerHost({ dockerHost: proxy.dockerHost, image: engine.image, ...more });
+const host = newHost();
+
+afterEach(async () => {
+  proxy.heal();
+  await engine.clear();
+});
+afterAll(async () => {
+  proxy.stop();
+  registry.stop();
+  await engine.stop();
+});
+
+describe('pulls', async () => {
+  const root = await readFile(await rootArchive(engine.dir));
+  const registryAuth = { [registry.address]: LOGIN };
+
+  test('a missing image is pulled with its credentials, and a slow pull leaves the create to the next try', async () => {
+    const image = registry.publish('slow', root);
+    const told: string[] = [];
+    const clock = vi.spyOn(Date, 'now');
+    const progress = (text: string) => {
+      told.push(text);
+      clock.mockReturnValue(Date.now() + 60_000);
+    };
+    const puller = newHost({ image, registryAuth });
+    await expect(puller.create(intentOf(), contextOf({ progress }))).rejects.toMatchObject({ kind: 'try-later' });
+    clock.mockRestore();
+    expect(told[0]).toBe(`pulling ${image}`);
+    expect(await engine.containers()).toEqual([]);
+    expect((await (await openSandbox(puller)).run(taskOf(['exit 7']))).exitCode).toBe(7);
+  });
+
+  test('an unknown image, or credentials for another registry, are refused for good', async () => {
+    const unknown = newHost({ image: `${registry.address}/nothing`, registryAuth });
+    const denied = newHost({ image: registry.publish('private', root), registryAuth: { 'other.test': LOGIN } });
+    for (const puller of [unknown, denied]) {
+      const failure = { kind: 'refused', message: expect.stringContaining('Check the name') };
+      await expect(puller.create(intentOf(), contextOf())).rejects.toMatchObject(failure);
+    }
+  });
+
+  test('a pull is given up when the run no longer wants it', async () => {
+    const unwanted = new AbortController();
+    registry.gate = new Promise(() => {});
+    const puller = newHost({ image: registry.publish('stuck', root), registryAuth });
+    const creating = puller.create(intentOf(), contextOf({ unwanted: unwanted.signal }));
+    await vi.waitUntil(() => proxy.calls.some((call) => /^POST \/images\/create.*stuck/.test(call)), 60_000);
+    unwanted.abort();
+    await expect(creating).rejects.toMatchObject({ kind: 'refused' });
+    expect(await engine.containers()).toEqual([]);
+  });
+});
+
+describe('volumes', async () => {
+  const image = await engine.importImage('with-volume', { changes: ['VOLUME /data'] });
+
+  test('a container is present until its volumes are gone, also for a process that never saw it', async () => {
+    const intent = intentOf();
+    proxy.on(/^POST \/containers\/create/, dropAnswer);
+    await expect(host.create(intent, contextOf({ params: { image } }))).rejects.toMatchObject({ kind: 'unknown' });
+    const id = (await engine.containers())[0]?.Id ?? '';
+    proxy.on(/^DELETE \/containers/, async ({ outgoing }) => {
+      await engine.api('DELETE', `/containers/${id}?v=false`);
+      outgoing.destroy();
+    });
+    await expect(host.delete(id, null, contextOf())).rejects.toMatchObject({ kind: 'unknown' });
+
+    const later = newHost();
+    const present = { id, name: intent.name, labels: intent.labels };
+    proxy.on(/^DELETE \/volumes/, answer(204));
+    await expect(later.delete(id, null, contextOf())).rejects.toThrow('still there');
+    expect(await later.inspect(id, contextOf())).toMatchObject(present);
+    expect((await later.list(intent, null, contextOf())).resources).toMatchObject([present]);
+    expect(await later.delete(id, null, contextOf())).toBe('accepted');
+    expect(await later.inspect(id, contextOf())).toBeNull();
+    expect(await engine.volumes()).toEqual([]);
+  });
+
+  test("a delete takes the container's volumes, and no others", async () => {
+    await engine.api('POST', '/volumes/create', { Name: 'foreign' });
+    const { id } = await openSandbox(host, { image });
+    expect(await engine.volumes()).toHaveLength(3);
+    await host.delete(id, null, contextOf());
+    expect(await engine.volumes()).toMatchObject([{ Name: 'foreign' }]);
+  });
+});
+
+test('a body that is cut is an error, never a short file, a short list or a missing file', async () => {
+  const sandbox = await openSandbox(host);
+  await sandbox.run(taskOf(['mkdir o; echo a >o/a; head -c 4000000 /dev/zero >o/b; echo output']));
+  for (const cleanly of [false, true]) {
+    const cut = (on: RegExp, keep: (length: number) => number) => proxy.on(on, cutBody(keep, { cleanly }));
+    cut(/^GET .*archive/, (length) => length / 2);
+    await expect(sandbox.read('o/b')).rejects.toThrow();
+    cut(/^GET .*archive/, () => 3 * 512);
+    await expect(sandbox.list('o')).rejects.toThrow();
+    cut(/^GET .*logs/, (length) => length - 2);
+    await expect(sandbox.output()).rejects.toThrow();
+    cut(/^GET .*\/json/, () => 20);
+    await expect(host.inspect(sandbox.id, contextOf())).rejects.toMatchObject({ kind: 'unknown' });
+  }
+  proxy.on(/^HEAD/, answer(404), 2);
+  await expect(sandbox.read('o/a')).rejects.toThrow('cannot describe');
+  proxy.on(/^GET \/containers\/\w+\/json/, answer(404));
+  await expect(host.inspect(sandbox.id, contextOf())).rejects.toMatchObject({ kind: 'unknown' });
+
+  const abandoned = await host.readFile(sandbox.id, 'o/b', 1e9, contextOf());
+  for await (const _ of 'bytes' in abandoned ? abandoned.bytes : []) break;
+  expect(await sandbox.read('o/b')).toHaveLength(4_000_000);
+});
+
+test("limits reach the engine, and the engine's out-of-memory flag reaches the report", async () => {
+  let sent: unknown;
+  proxy.on(/^POST \/containers\/create/, async ({ incoming, outgoing }) => {
+    sent = JSON.parse(Buffer.concat(await incoming.toArray()).toString());
+    outgoing.writeHead(400).end();
+  });
+  const params = { memoryBytes: 2 ** 26, cpus: 1.5, network: 'none' };
+  await expect(openSandbox(newHost({ cpus: 4 }), params)).rejects.toMatchObject({ kind: 'refused' });
+  expect(sent).toMatchObject({
+    HostConfig: { Memory: 2 ** 26, MemorySwap: 2 ** 26, NanoCpus: 1.5e9, NetworkMode: 'none' },
+  });
+
+  // The test engine has no cgroups, so the proxy sets the flag.
+  const sandbox = await openSandbox(host);
+  await sandbox.run(taskOf(['true']));
+  proxy.on(/^GET \/containers\/\w+\/json/, async ({ forward, outgoing }) => {
+    outgoing.end((await forward()).body.toString().replace('"OOMKilled":false', '"OOMKilled":true'));
+  });
+  expect(resultOf(await sandbox.report())).toMatchObject({ exitCode: 0, outOfMemory: true });
+});
+
+test('a name that is taken is not a refusal, and a container named like an id is not that container', async () => {
+  const { id, intent } = await openSandbox(host);
+  await expect(host.create(intent, contextOf())).rejects.toMatchObject({ kind: 'unknown' });
+  await host.delete(id, null, contextOf());
+  await engine.api('POST', `/containers/create?name=${id}`, { Image: engine.image, Cmd: ['true'] });
+  expect(await host.inspect(id, contextOf())).toBeNull();
+  expect(await host.delete(id, null, contextOf())).toBe('not-found');
+  expect(await engine.containers()).toHaveLength(1);
+});
