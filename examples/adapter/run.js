@@ -1,7 +1,7 @@
 // Runs a task on the local host, with a database of its own that is proved gone afterwards.
 import assert from 'node:assert/strict';
 import { createController } from 'closeout';
-import { localBackend } from 'closeout/local';
+import { localHost } from 'closeout/local';
 import { memoryStore } from 'closeout/memory';
 import { databaseProvider } from './provider.js';
 import { startService } from './service.js';
@@ -9,7 +9,7 @@ import { startService } from './service.js';
 const service = await startService();
 const backend = {
   name: 'local-with-database',
-  providers: { host: localBackend().providers.host, database: databaseProvider(service.url) },
+  providers: { host: localHost(), database: databaseProvider(service.url) },
   dependsOn: { host: ['database'] },
 };
 const controller = createController({ backend, store: memoryStore() });

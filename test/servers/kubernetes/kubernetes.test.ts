@@ -3,6 +3,7 @@ import { startCluster } from './cluster.js';
 import { failureTests } from './failures.js';
 import { newNamespace } from './namespace.js';
 import { objectTests } from './objects.js';
+import { runTests } from './runs.js';
 
 // The servers take seconds to start, so every group of tests shares one set, each test in a namespace of its own.
 let cluster: Awaited<ReturnType<typeof startCluster>>;
@@ -17,3 +18,4 @@ beforeEach(async (test) => {
 
 describe('objects', objectTests);
 describe('failures', failureTests);
+describe('whole runs', runTests);

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { CallContext, Intent, ProviderTraits } from '../../../backends/provider.js';
-import { type FailureKind, messageOf, ProviderError } from '../../../events/errors.js';
+import { isProviderError, timeoutMsOf } from '../../../controller/timed-call.js';
+import { type FailureKind, messageOf } from '../../../events/errors.js';
 import type { Params } from '../../../events/resource.js';
 import type { Disruption, ProviderCheckOptions } from './options.js';
 
@@ -12,7 +13,7 @@ export class CallFailed extends Error {
   readonly kind: FailureKind;
 
   constructor(call: string, cause: unknown) {
-    const kind = cause instanceof ProviderError ? cause.kind : 'unknown';
+    const kind = isProviderError(cause) ? cause.kind : 'unknown';
     super(`${call} failed as "${kind}": ${messageOf(cause)}`, { cause });
     this.kind = kind;
   }
@@ -65,7 +66,7 @@ export class Caller {
       try {
         return await this.#timed(name, send, abort);
       } catch (error) {
-        const later = error instanceof ProviderError && error.kind === 'try-later';
+        const later = isProviderError(error) && error.kind === 'try-later';
         const waitMs = (later ? error.retryAfterMs : undefined) ?? 100 * tries;
         const spent = tries >= (this.#traits.tries ?? 5) || waitMs > this.patienceMs;
         if (!later || spent || this.#disrupted || name === 'execute') throw new CallFailed(name, error);
@@ -98,7 +99,7 @@ export class Caller {
   }
 
   async #timed<T>(name: string, send: (context: CallContext) => T | Promise<T>, abort?: AbortSignal): Promise<T> {
-    const limitMs = this.#traits.timeoutsMs?.[name] ?? 60_000;
+    const limitMs = timeoutMsOf(this.#traits, name);
     const limit = new AbortController();
     const timer = setTimeout(() => limit.abort(new Error(`no answer in ${limitMs} ms`)), limitMs);
     const signal = abort ? AbortSignal.any([limit.signal, abort]) : limit.signal;
