@@ -1,8 +1,9 @@
 import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { existsSync, type Stats } from 'node:fs';
-import { lstat, readdir, readlink, realpath } from 'node:fs/promises';
+import { existsSync, lstatSync, readdirSync, readlinkSync } from 'node:fs';
+import { realpath } from 'node:fs/promises';
 import { dirname, join, posix, relative } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { messageOf, ProviderError } from '../events/errors.js';
 import { tidyPath } from '../events/paths.js';
@@ -40,13 +41,15 @@ export async function inputFiles(input: Input, skip: readonly string[] = []): Pr
     skipped.some((folder) => isWithin(path, tidyPath(folder))) || excludes.some((pattern) => pattern.matches(path));
   const seen = new Map<string, InputFile | undefined>();
   const chosen = new Set<string>();
+  const pace = createPacer();
 
   async function look(path: string): Promise<InputFile | undefined> {
     if (seen.has(path)) return seen.get(path);
+    await pace();
     // Git still lists a tracked file after its folder has become a symlink, which may lead anywhere.
     const parent = posix.dirname(path);
     const reachable = parent === '.' || (await look(parent))?.kind === 'folder';
-    const file = reachable && !isLeftOut(path) ? await describe(root, path) : undefined;
+    const file = reachable && !isLeftOut(path) ? describe(root, path) : undefined;
     seen.set(path, file);
     return file;
   }
@@ -64,18 +67,20 @@ export async function inputFiles(input: Input, skip: readonly string[] = []): Pr
   async function addMatches(text: string): Promise<void> {
     const pattern = filePattern(text);
     const found: InputFile[] = [];
-    const queue = pattern.base === '.' ? await readdir(root) : [pattern.base];
+    const queue = pattern.base === '.' ? readdirSync(root) : [pattern.base];
     for (const path of queue) {
       const file = await look(path);
       if (file && pattern.matches(path)) found.push(file);
       if (file?.kind !== 'folder' || !pattern.reaches(path)) continue;
-      for (const name of await readdir(join(root, path))) queue.push(`${path}/${name}`);
+      for (const name of readdirSync(join(root, path))) queue.push(`${path}/${name}`);
     }
     for (const { path } of pattern.preferLiteral(found)) chosen.add(path);
   }
 
   if (inGit) await addFromGit('.');
-  for (const text of inGit ? input.include : ['.']) await addMatches(text);
+  // Whoever names an ignored folder, such as `dist`, means what is in it.
+  const isWhole = !inGit || (chosen.size === 0 && !input.gitOnly && (await isIgnoredFolder(root)));
+  for (const text of isWhole ? ['.'] : input.include) await addMatches(text);
   return [...new Set([...chosen].flatMap(lineage))].sort().flatMap((path) => seen.get(path) ?? []);
 }
 
@@ -93,29 +98,23 @@ export function stagedOf(files: readonly InputFile[], sha256Of: (file: InputFile
   };
 }
 
-// Git is not asked, because a git that is missing or refuses must not turn into "copy the ignored files too".
-function isInWorkTree(dir: string): boolean {
-  return existsSync(join(dir, '.git')) || (dirname(dir) !== dir && isInWorkTree(dirname(dir)));
+/**
+ * On thousands of small files, blocking calls are several times faster than promises. Await this between them, and
+ * other work gets its turn every few milliseconds.
+ */
+export function createPacer(signal?: AbortSignal): () => Promise<void> {
+  let turnEndsAt = 0;
+  return async () => {
+    if (performance.now() < turnEndsAt) return;
+    await setImmediate();
+    signal?.throwIfAborted();
+    turnEndsAt = performance.now() + 5;
+  };
 }
 
-async function gitPaths(cwd: string): Promise<string[]> {
-  // A git hook sets these, and they would point each submodule at the outer repository.
-  const env = { ...process.env, GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_FILE: undefined };
-  const args = ['-c', 'core.fsmonitor=false', 'ls-files', '-z', '--cached', '--others', '--exclude-standard'];
-  try {
-    const { stdout } = await promisify(execFile)('git', args, { cwd, env, maxBuffer: Number.POSITIVE_INFINITY });
-    return stdout.split('\0').filter(Boolean);
-  } catch (error) {
-    throw new ProviderError('refused', `${cwd} is in a git work tree, but git cannot list it: ${messageOf(error)}`);
-  }
-}
-
-async function describe(root: string, path: string): Promise<InputFile | undefined> {
-  let stats: Stats;
-  try {
-    stats = await lstat(join(root, path));
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
+function describe(root: string, path: string): InputFile | undefined {
+  const stats = lstatSync(join(root, path), { throwIfNoEntry: false });
+  if (!stats) {
     if (!path.includes('\uFFFD')) return undefined;
     throw new ProviderError('refused', `The name ${JSON.stringify(path)} is not UTF-8. Rename or exclude it.`);
   }
@@ -123,5 +122,35 @@ async function describe(root: string, path: string): Promise<InputFile | undefin
   if (stats.isFile()) return { ...common, kind: 'file', size: stats.size };
   if (stats.isDirectory()) return { ...common, kind: 'folder' };
   if (!stats.isSymbolicLink()) return undefined;
-  return { ...common, kind: 'symlink', mode: 0o777, target: await readlink(join(root, path)) };
+  return { ...common, kind: 'symlink', mode: 0o777, target: readlinkSync(join(root, path)) };
+}
+
+/** Git is not asked, because a git that is missing or refuses must not turn into "copy the ignored files too". */
+function isInWorkTree(dir: string): boolean {
+  return existsSync(join(dir, '.git')) || (dirname(dir) !== dir && isInWorkTree(dirname(dir)));
+}
+
+/** What git tracks or does not ignore in a folder, relative to it. */
+async function gitPaths(dir: string): Promise<string[]> {
+  try {
+    const { stdout } = await git(dir, ['ls-files', '-z', '--cached', '--others', '--exclude-standard']);
+    return stdout.split('\0').filter(Boolean);
+  } catch (error) {
+    throw new ProviderError('refused', `${dir} is in a git work tree, but git cannot list it: ${messageOf(error)}`);
+  }
+}
+
+async function isIgnoredFolder(dir: string): Promise<boolean> {
+  if (existsSync(join(dir, '.git'))) return false;
+  return git(dir, ['check-ignore', '--quiet', dir]).then(
+    () => true,
+    () => false,
+  );
+}
+
+function git(cwd: string, args: readonly string[]): Promise<{ stdout: string }> {
+  // A git hook sets these, and they would point each submodule at the outer repository.
+  const env = { ...process.env, GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_FILE: undefined };
+  const options = { cwd, env, maxBuffer: Number.POSITIVE_INFINITY };
+  return promisify(execFile)('git', ['-c', 'core.fsmonitor=false', ...args], options);
 }

@@ -37,8 +37,9 @@ export function sandboxCommand(id: string, settings: Settings, assets: readonly 
     ...baseCommand(settings),
     ...covered.flatMap((path) => ['--tmpfs', path]),
     ...['--bind', layout.tmp, INSIDE.tmp],
-    ...extras.flatMap((path) => ['--ro-bind-try', path, path]),
+    ...extras.flatMap(readOnlyMount),
     ...nodeMounts((path) => isShown(path) || extras.some((folder) => isWithin(path, folder))),
+    ...['--dir', dirname(INSIDE.workspace)],
     ...['--bind', layout.workspace, INSIDE.workspace],
     ...['--bind', layout.home, INSIDE.home],
     ...['--ro-bind', layout.secrets, INSIDE.secrets],
@@ -83,6 +84,11 @@ function baseCommand({ network, user }: Settings): string[] {
   ];
 }
 
+/** The folders that bubblewrap makes by itself on the way to a mount are closed to a task with a user of its own. */
+function readOnlyMount(path: string): string[] {
+  return existsSync(path) ? ['--dir', dirname(path), '--ro-bind', path, path] : [];
+}
+
 /** Shows the Node tools on the PATH, and nothing around them, where a version manager keeps them under the home. */
 function nodeMounts(isShown: (path: string) => boolean): string[] {
   const binds = new Set<string>();
@@ -91,7 +97,7 @@ function nodeMounts(isShown: (path: string) => boolean): string[] {
     const real = realpathSync(found);
     binds.add(/^.*\/node_modules\/[^/]+/.exec(real)?.[0] ?? real);
     if (found.endsWith('/node')) binds.add(join(real, '../../include/node'));
-    if (found !== real && !isShown(found)) links.push('--symlink', real, found);
+    if (found !== real && !isShown(found)) links.push('--dir', dirname(found), '--symlink', real, found);
   }
-  return [...[...binds].flatMap((path) => (isShown(path) ? [] : ['--ro-bind-try', path, path])), ...links];
+  return [...[...binds].flatMap((path) => (isShown(path) ? [] : readOnlyMount(path))), ...links];
 }

@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs';
 import { ProviderError } from '../../events/errors.js';
 import type { Report } from '../../events/report.js';
 import type { OutputPage } from '../host.js';
@@ -32,7 +31,7 @@ export async function awaitOutput(
   const look = async (): Promise<OutputPage | undefined> => {
     // This comes before the read, so that no output is missed that was written just before the end.
     const claim = readClaim(control);
-    const hasEnded = claim === 'stop' || (claim ? !isAlive(claim) : !existsSync(control));
+    const hasEnded = claim === 'stop' || (claim !== undefined && !isAlive(claim));
     const page = await readSpool(control, Number(cursor));
     return page.chunks.length > 0 || hasEnded ? page : undefined;
   };

@@ -1,6 +1,7 @@
 import { execFile } from 'node:child_process';
+import { isAbsolute } from 'node:path';
 import { promisify } from 'node:util';
-import { CloseoutError } from '../../events/errors.js';
+import { CloseoutError, ProviderError } from '../../events/errors.js';
 import { type Handshake, type Pin, pinMismatches } from '../../events/report.js';
 import type { CallContext } from '../provider.js';
 import { digestAssets } from '../supervisor/assets.js';
@@ -11,6 +12,9 @@ export async function handshake(runtimeId: string, pins: readonly Pin[], context
   const named = (part: 'tools' | 'assets'): string[] => [
     ...new Set(pins.flatMap((pin) => Object.keys(pin[part] ?? {}))),
   ];
+  // The supervisor checks them again from another folder, and perhaps for another controller.
+  const relative = named('assets').find((path) => !isAbsolute(path));
+  if (relative !== undefined) throw new ProviderError('refused', `Pin the asset "${relative}" by its absolute path.`);
   const tools: [string, string][] = [];
   for (const name of named('tools')) {
     const version = await versionOf(name, context.signal);

@@ -3,6 +3,7 @@ import type { Report } from '../../events/report.js';
 import type { Resource } from '../../events/resource.js';
 import type { Host, TaskSpec } from '../host.js';
 import type { CallContext } from '../provider.js';
+import { isWhole } from '../supervisor/control.js';
 import type { Assignment } from '../supervisor/messages.js';
 import { assignmentOf } from './assignment.js';
 import { checkSandbox } from './bubblewrap.js';
@@ -79,7 +80,10 @@ export function localHost(options: LocalHostOptions = {}): Host {
         // The claim outlasts the workspace, so a late supervisor never finds both a free claim and a place to work.
         await removeTrees([id, layoutOf(id).control]);
       }),
-    handshake: whilePresent((_, wanted, context) => handshake(runtimeId, [pin, wanted], context)),
+    handshake: whilePresent((id, wanted, context) => {
+      if (!isWhole(layoutOf(id).control)) throw new ProviderError('refused', `The create of ${id} was cut short.`);
+      return handshake(runtimeId, [pin, wanted], context);
+    }),
     stage: whilePresent((id, input, { signal }) => stage(id, input, signal)),
     execute: whilePresent(async (id, task, context) => {
       if (task.phases.length === 0) throw new ProviderError('refused', 'A task needs at least one phase.');

@@ -19,7 +19,7 @@ export function layoutOf(id: string): Record<'workspace' | 'home' | 'tmp' | 'sec
 export function makeFolders(id: string): void {
   const layout = layoutOf(id);
   const { output, pipes } = controlFiles(layout.control);
-  for (const folder of [id, ...Object.values(layout), output, pipes]) mkdirSync(folder, { mode: 0o700 });
+  for (const folder of [id, ...Object.values(layout), pipes, output]) mkdirSync(folder, { mode: 0o700 });
 }
 
 /** Removes these in order, following no symlink. Unlike `fs.rm`, `rm` copes with a tree deeper than a path can be. */

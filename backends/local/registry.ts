@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { lstatSync, readlinkSync } from 'node:fs';
-import { mkdir, readdir, rm, symlink } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
+import { chmod, mkdir, readdir, rm, symlink } from 'node:fs/promises';
+import { basename, join } from 'node:path';
 import { messageOf, ProviderError } from '../../events/errors.js';
 import { isOurs, type Labels, type Resource } from '../../events/resource.js';
 import type { Intent, Page, Query } from '../provider.js';
@@ -38,9 +38,8 @@ export class Registry {
       throw new ProviderError(kind, `${id} already exists.`);
     }
     try {
-      // Others may pass through, but not list, since a task can run as another user.
-      await mkdir(dirname(this.#root), { recursive: true, mode: 0o700 });
-      await mkdir(this.#root, { recursive: true, mode: 0o711 });
+      // Others may pass through the root, but not list it, since a task can run as another user.
+      if (await mkdir(this.#root, { recursive: true, mode: 0o700 })) await chmod(this.#root, 0o711);
       await symlink(JSON.stringify({ ...labels, nonce: randomUUID() }), id + LABELS);
     } catch (error) {
       if (hasCode(error, 'EEXIST') && this.read(id)) throw error;

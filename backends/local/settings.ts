@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import { ProviderError } from '../../events/errors.js';
 import type { Pin } from '../../events/report.js';
 import type { Params } from '../../events/resource.js';
@@ -13,7 +13,7 @@ export interface LocalHostOptions {
   readonly isolate?: boolean;
   /** `none` leaves an isolated task only a loopback interface of its own. Default `host`. */
   readonly network?: 'host' | 'none';
-  /** More absolute paths that an isolated task may read, such as a toolchain in the home folder. */
+  /** More paths that an isolated task may read, such as a toolchain in the home folder. */
   readonly readOnly?: readonly string[];
   /** Runs tasks as this account. The controller must be root. */
   readonly user?: { readonly uid: number; readonly gid: number };
@@ -47,7 +47,7 @@ export function settingsOf(options: LocalHostOptions, params: Params): Settings 
   const settings: Settings = {
     isolate: isolate || options.isolate === true,
     network: network === 'none' || options.network === 'none' ? 'none' : 'host',
-    readOnly: options.readOnly ?? [],
+    readOnly: (options.readOnly ?? []).map((path) => resolve(path)),
     user: isSelf ? null : user,
   };
   if (settings.network === 'none' && !settings.isolate) {

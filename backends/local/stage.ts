@@ -1,18 +1,27 @@
 import { createHash } from 'node:crypto';
-import { constants } from 'node:fs';
-import { mkdir, open, readdir, symlink } from 'node:fs/promises';
+import {
+  closeSync,
+  constants,
+  fchmodSync,
+  futimesSync,
+  mkdirSync,
+  openSync,
+  readSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { readdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { messageOf, ProviderError } from '../../events/errors.js';
 import type { Staged } from '../../events/report.js';
 import type { Input } from '../../events/request.js';
 import { isWithin } from '../file-patterns.js';
-import { type InputFile, inputFiles, stagedOf } from '../input-files.js';
+import { createPacer, type InputFile, inputFiles, stagedOf } from '../input-files.js';
 import { hasCode, readClaim } from '../supervisor/control.js';
 import { layoutOf, removeTrees } from './layout.js';
 import { realPath } from './root.js';
 import { stateHome } from './state-home.js';
 
-const COPIES_AT_ONCE = 8;
 const CHUNK_BYTES = 2 ** 18;
 
 /** Makes the workspace a copy of the input. No folder is made recursively, so a deleted host stays deleted. */
@@ -23,8 +32,8 @@ export async function stage(id: string, input: Input | null, signal: AbortSignal
   if (earlier.length > 0) await removeTrees(earlier.map((name) => join(workspace, name)));
   if (!input) return stagedOf([], () => '');
   try {
-    // An input that lies inside the state folder was named on purpose, and holds none of the state.
     const dir = realPath(input.dir);
+    // An input that lies inside the state folder was named on purpose, and holds none of the state.
     const skip = [realPath(stateHome()), dirname(id)].filter((folder) => isWithin(folder, dir) || dir === '/');
     const files = await inputFiles(input, skip);
     const digests = await copyAll(files, dir, workspace, signal);
@@ -35,64 +44,43 @@ export async function stage(id: string, input: Input | null, signal: AbortSignal
   }
 }
 
+/** Gives the SHA-256 of each file. Each is read once, so the digest is of the very bytes that the task gets. */
 async function copyAll(
   files: readonly InputFile[],
   from: string,
   to: string,
   signal: AbortSignal,
 ): Promise<Map<string, string>> {
-  for (const { path, kind, mode } of files) {
-    signal.throwIfAborted();
-    if (kind === 'folder') await mkdir(join(to, path), mode | 0o700);
-  }
   const digests = new Map<string, string>();
-  const queue = files.values();
-  let hasFailed = false;
-  const work = async (): Promise<void> => {
-    const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
-    for (const file of queue) {
-      if (hasFailed) return;
-      signal.throwIfAborted();
-      const [source, copy] = [join(from, file.path), join(to, file.path)];
-      if (file.target !== null) await symlink(file.target, copy);
-      if (file.kind === 'file') digests.set(file.path, await copyFile(file, source, copy, buffer, signal));
-    }
-  };
-  const workers = Array.from({ length: COPIES_AT_ONCE }, work);
-  // A repeat must not meet the writes of a copy that has already failed.
-  await Promise.all(workers).finally(() => {
-    hasFailed = true;
-    return Promise.allSettled(workers);
-  });
-  return digests;
-}
+  const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
+  const pace = createPacer(signal);
 
-/** Reads the source once, so that the digest is of the very bytes that the task gets. */
-async function copyFile(
-  file: InputFile,
-  from: string,
-  to: string,
-  buffer: Buffer,
-  signal: AbortSignal,
-): Promise<string> {
-  const hash = createHash('sha256');
-  const source = await open(from, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
-  try {
-    const copy = await open(to, 'wx', file.mode);
+  async function copyFile({ path, mode, mtimeMs }: InputFile): Promise<void> {
+    const hash = createHash('sha256');
+    const source = openSync(join(from, path), constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+    let copy: number | undefined;
     try {
-      for (let read = await source.read(buffer); read.bytesRead > 0; read = await source.read(buffer)) {
-        signal.throwIfAborted();
-        const bytes = buffer.subarray(0, read.bytesRead);
-        hash.update(bytes);
-        await copy.writeFile(bytes);
+      copy = openSync(join(to, path), 'wx', mode);
+      for (let length = readSync(source, buffer); length > 0; length = readSync(source, buffer)) {
+        hash.update(buffer.subarray(0, length));
+        writeFileSync(copy, buffer.subarray(0, length));
+        await pace();
       }
       // The umask has no say, and tools such as make compare times.
-      await Promise.all([copy.chmod(file.mode), copy.utimes(new Date(), new Date(file.mtimeMs))]);
+      fchmodSync(copy, mode);
+      futimesSync(copy, new Date(), new Date(mtimeMs));
     } finally {
-      await copy.close();
+      closeSync(source);
+      if (copy !== undefined) closeSync(copy);
     }
-  } finally {
-    await source.close();
+    digests.set(path, hash.digest('hex'));
   }
-  return hash.digest('hex');
+
+  for (const file of files) {
+    await pace();
+    if (file.target !== null) symlinkSync(file.target, join(to, file.path));
+    else if (file.kind === 'folder') mkdirSync(join(to, file.path), file.mode | 0o700);
+    else await copyFile(file);
+  }
+  return digests;
 }

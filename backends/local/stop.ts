@@ -23,13 +23,9 @@ export async function stopTask(
   signal: AbortSignal,
 ): Promise<'shut-out' | 'started'> {
   const { control } = layoutOf(id);
-  takeClaim(control, 'stop');
+  if (readClaim(control) === undefined) takeClaim(control, 'stop');
   const claim = readClaim(control);
   if (claim === 'stop') return 'shut-out';
-  if (claim === undefined) {
-    // The control folder is not there yet, or no longer. Nothing can start, but something may have.
-    if (strays(id).length === 0) return 'shut-out';
-  }
   if (unstartedOnly) return 'started';
   if (claim && isAlive(claim)) {
     const askAgain = (): true | undefined => {

@@ -1,6 +1,7 @@
 import {
   closeSync,
   constants,
+  existsSync,
   fstatSync,
   fsyncSync,
   openSync,
@@ -31,6 +32,9 @@ export function controlFiles(
 /** Who holds the right to start the task: a supervisor, or a stop that came first. */
 export type Claim = ProcessId | 'stop';
 
+/** A task under the same user can wreck the control folder. Then it may have started, and no process is known. */
+const DAMAGED: Claim = { pid: 0, start: '' };
+
 /** What a later reader needs in order to check the envelope and to find the task's processes. */
 export interface TaskPlan {
   readonly runId: string;
@@ -51,13 +55,18 @@ export function takeClaim(dir: string, claim: Claim): boolean {
   }
 }
 
+/** The output folder is the last thing that a create makes. */
+export function isWhole(dir: string): boolean {
+  return existsSync(controlFiles(dir).output);
+}
+
+/** Nothing only while the task can still start. */
 export function readClaim(dir: string): Claim | undefined {
   try {
-    return JSON.parse(readlinkSync(controlFiles(dir).claim));
+    return JSON.parse(readlinkSync(controlFiles(dir).claim)) ?? DAMAGED;
   } catch (error) {
-    if (hasCode(error, 'ENOENT')) return undefined;
-    // A task under the same user can damage the claim. That shows that it started, and names no process.
-    if (error instanceof SyntaxError || hasCode(error, 'EINVAL', 'ENOTDIR')) return { pid: 0, start: '' };
+    if (hasCode(error, 'ENOENT')) return isWhole(dir) ? undefined : DAMAGED;
+    if (error instanceof SyntaxError || hasCode(error, 'EINVAL', 'ENOTDIR')) return DAMAGED;
     throw error;
   }
 }

@@ -1,24 +1,30 @@
 // Node cannot call prctl, and it reports a child that a real-time signal killed as exit 0. Perl does both right,
 // starts in a few milliseconds, and comes with macOS and most Linux systems. These scripts load no module.
 
-const PRCTL_BY_ARCH: Readonly<Record<string, number>> = {
-  x64: 157,
-  arm64: 167,
-  riscv64: 167,
-  loong64: 167,
-  ppc64: 171,
-  arm: 172,
-  ia32: 172,
-  s390x: 172,
+const SYSCALLS_BY_ARCH: Readonly<Record<string, readonly [prctl: number, capset: number]>> = {
+  x64: [157, 126],
+  arm64: [167, 91],
+  riscv64: [167, 91],
+  loong64: [167, 91],
+  ppc64: [171, 184],
+  arm: [172, 185],
+  ia32: [172, 185],
+  s390x: [172, 185],
 };
 
-/** The number of the `prctl` system call, or 0 where there is none. */
-const PRCTL = process.platform === 'linux' ? (PRCTL_BY_ARCH[process.arch] ?? 0) : 0;
+/** The numbers of two Linux system calls, or 0 where there are none. */
+const [PRCTL, CAPSET] = (process.platform === 'linux' && SYSCALLS_BY_ARCH[process.arch]) || [0, 0];
 const PR_SET_DUMPABLE = 4;
 const PR_SET_CHILD_SUBREAPER = 36;
 
 /** Becomes the command in its arguments, as a subreaper if it can. One more argument says whether it could. */
 export const LAUNCHER = `
+# A descriptor that the controller inherited, such as a lock or a socket, must not reach the task.
+if (opendir my $fds, '/dev/fd') {
+  my @inherited = grep { /^[0-9]+$/ && $_ > 3 } readdir $fds;
+  closedir $fds;
+  for (@inherited) { open(my $handle, '<&=', $_) or next; close $handle }
+}
 my $adopts = ${PRCTL} && syscall(${PRCTL}, ${PR_SET_CHILD_SUBREAPER}, 1, 0, 0, 0) == 0;
 exec { $ARGV[0] } @ARGV, $adopts ? 'complete' : 'best-effort' or die "$ARGV[0]: $!\\n";
 `;
@@ -55,6 +61,9 @@ sub become_command {
   if (defined $uid) {
     $) = "$gid $gid"; $( = $gid; ($<, $>) = ($uid, $uid);
     $< == $uid && $> == $uid && $( == $gid && $) eq "$gid $gid" or give_up 126, "cannot become user $uid: $!";
+    # Under bubblewrap, capabilities outlast a change of user.
+    my ($header, $none) = (pack('LL', 0x20080522, 0), pack('x24'));
+    $^O ne 'linux' || ${CAPSET} && syscall(${CAPSET}, $header, $none) == 0 or give_up 126, "cannot drop privileges: $!";
   }
   chdir $folder or give_up 126, "cannot enter $folder: $!";
   %ENV = map { split /=/, $_, 2 } @env;

@@ -74,7 +74,7 @@ function rowFromProc(pid: number): ProcessRow | undefined {
 }
 
 /** The same rows where there is no `/proc`. */
-export function rowsFromPs(selection: readonly string[]): ProcessRow[] {
+function rowsFromPs(selection: readonly string[]): ProcessRow[] {
   const columns = ['pid=', 'ppid=', 'pgid=', 'stat=', 'lstart='].flatMap((column) => ['-o', column]);
   const env = { LC_ALL: 'C', TZ: 'UTC' };
   const ps = spawnSync('/bin/ps', [...selection, ...columns], { encoding: 'utf8', env, maxBuffer: 2 ** 26 });

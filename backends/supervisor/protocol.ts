@@ -56,7 +56,9 @@ export class RunnerReport {
     if (this.#status !== undefined) return false;
     switch (line.type) {
       case 'phase':
-        return line.index === this.#phases++ && line.index < this.asked.phases && this.#open.size === 0;
+        // Each phase before it was one command, which has closed.
+        if (line.index !== this.#commands || this.#open.size > 0) return false;
+        return line.index === this.#phases++ && line.index < this.asked.phases;
       case 'open':
         this.#open.add(line.command);
         return line.command === this.#commands++ && line.command < this.asked.commands && this.#phases > 0;
