@@ -15,11 +15,9 @@ import { dirname, join } from 'node:path';
 import { messageOf, ProviderError } from '../../events/errors.js';
 import type { Staged } from '../../events/report.js';
 import type { Input } from '../../events/request.js';
-import { isWithin } from '../file-patterns.js';
 import { createPacer, type InputFile, inputFiles, stagedOf } from '../input-files.js';
 import { hasCode, readClaim } from '../supervisor/control.js';
 import { layoutOf, removeTrees } from './layout.js';
-import { realPath } from './root.js';
 import { stateHome } from './state-home.js';
 
 const CHUNK_BYTES = 2 ** 18;
@@ -32,11 +30,8 @@ export async function stage(id: string, input: Input | null, signal: AbortSignal
   if (earlier.length > 0) await removeTrees(earlier.map((name) => join(workspace, name)));
   if (!input) return stagedOf([], () => '');
   try {
-    const dir = realPath(input.dir);
-    // An input that lies inside the state folder was named on purpose, and holds none of the state.
-    const skip = [realPath(stateHome()), dirname(id)].filter((folder) => isWithin(folder, dir) || dir === '/');
-    const files = await inputFiles(input, skip);
-    const digests = await copyAll(files, dir, workspace, signal);
+    const files = await inputFiles(input, [stateHome(), dirname(id)]);
+    const digests = await copyAll(files, input.dir, workspace, signal);
     return stagedOf(files, ({ path }) => digests.get(path) ?? '');
   } catch (error) {
     if (!hasCode(error, 'EACCES')) throw error;
