@@ -13,7 +13,7 @@ import { ROOT, SYSTEM_PATH } from './supervisor.js';
 export const POLL_MS = 25;
 export const ROOT_FOLDER: Entry = { header: { name: posix.basename(ROOT), type: 'directory', mode: 0o1777 } };
 
-const NEEDS = 'The image needs /bin/sh and the basic tools (cp, id, mkdir, rm, sleep), and its user must exist.';
+const NEEDS = 'The image needs /bin/sh and the basic tools (chmod, cp, id, mkdir, rm, sleep), and its user must exist.';
 const MAX_SCRIPT_OUTPUT = 2 ** 16;
 
 /** A container whose supervisor waits for its task. */

@@ -34,6 +34,8 @@ export interface DockerHostOptions extends ContainerSettings {
 }
 
 const PING_TIMEOUT_MS = 10_000;
+/** For the calls that may read whole assets, the whole log or a whole folder. */
+const READ_MS = 10 * 60_000;
 
 /** A host that runs each task in a new container, on Docker Engine or Podman. */
 export function dockerHost(options: DockerHostOptions = {}): Host {
@@ -51,7 +53,7 @@ export function dockerHost(options: DockerHostOptions = {}): Host {
     scope: engine.endpoint.scope,
     pin: options.pin,
     createWindowMs,
-    timeoutsMs: { create: pullTimeoutMs + createWindowMs, listFiles: 10 * 60_000 },
+    timeoutsMs: { create: pullTimeoutMs + createWindowMs, handshake: READ_MS, output: READ_MS, listFiles: READ_MS },
 
     async check(params) {
       settingsOf(options, params);

@@ -1,27 +1,12 @@
-import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { OutputChunk, OutputPage } from '../host.js';
-import { lifeOf, needContainer, pathOf, type Target } from './container.js';
-import { framesOf, NoteSplitter } from './frames.js';
+import { lifeOf, needContainer, type Target } from './container.js';
+import { fill, openPass, type Pass } from './log-pass.js';
 
-const PAGE_BYTES = 2 ** 20;
 const MIN_PAUSE_MS = 200;
 /** After a read of the whole log, the next waits this many times as long, so that polling takes a fixed share of time. */
 const PAUSE_FACTOR = 4;
 const KEEP_MS = 30_000;
-/** A log that has grown by this much since the last read is probably being written right now. */
-const BUSY_BYTES = 2 ** 16;
-
-/** How much of each stream has been given out. */
-type Position = Record<OutputChunk['stream'], number>;
-
-/** One read of the log, from its start to its present end. */
-interface Pass {
-  readonly chunks: AsyncGenerator<OutputChunk>;
-  readonly abort: AbortController;
-  socket?: Socket;
-  costMs: number;
-}
 
 /** What a page leaves for the next one: a pass that is under way, or when the next pass is worth its cost. */
 interface Bookmark {
@@ -59,7 +44,7 @@ export class OutputReader {
     }
     for (const { stream, bytes } of chunks) position[stream] += bytes.length;
     this.#keep(keyOf(), pass, notBefore);
-    return { chunks, cursor: `${position.stdout}:${position.stderr}` };
+    return { chunks: joined(chunks), cursor: `${position.stdout}:${position.stderr}` };
   }
 
   #take(key: string): Bookmark | undefined {
@@ -78,6 +63,17 @@ export class OutputReader {
   }
 }
 
+/** The engine sends a frame for each line, and a page of short lines would be a million chunks. */
+function joined(chunks: readonly OutputChunk[]): OutputChunk[] {
+  const runs: { stream: OutputChunk['stream']; pieces: Uint8Array[] }[] = [];
+  for (const { stream, bytes } of chunks) {
+    const last = runs.at(-1);
+    if (last?.stream === stream) last.pieces.push(bytes);
+    else runs.push({ stream, pieces: [bytes] });
+  }
+  return runs.map(({ stream, pieces }) => ({ stream, bytes: Buffer.concat(pieces) }));
+}
+
 /** Waits until that time, unless the container ends first. Tells whether it has ended. */
 async function pause(target: Target, until: number): Promise<boolean> {
   for (;;) {
@@ -86,58 +82,4 @@ async function pause(target: Target, until: number): Promise<boolean> {
     if (ended || leftMs <= 0) return ended;
     await sleep(Math.min(leftMs, MIN_PAUSE_MS), undefined, { signal: target.signal });
   }
-}
-
-/** Moves up to a page from the pass. Tells whether the pass has reached its end. */
-async function fill(pass: Pass, chunks: OutputChunk[], signal: AbortSignal): Promise<boolean> {
-  const abort = (): void => pass.abort.abort();
-  const began = performance.now();
-  signal.throwIfAborted();
-  signal.addEventListener('abort', abort);
-  try {
-    for (let size = 0; size < PAGE_BYTES; ) {
-      const next = await pass.chunks.next();
-      if (next.done) return true;
-      chunks.push(next.value);
-      size += next.value.bytes.length;
-    }
-    return false;
-  } finally {
-    signal.removeEventListener('abort', abort);
-    pass.costMs += performance.now() - began;
-  }
-}
-
-function openPass(target: Target, skip: Position, ended: boolean): Pass {
-  const abort = new AbortController();
-  const splitter = new NoteSplitter();
-  let freshBytes = 0;
-
-  function* unseen(parts: Iterable<OutputChunk | { note: string }>): Generator<OutputChunk> {
-    for (const part of parts) {
-      if ('note' in part) continue;
-      const bytes = part.bytes.subarray(skip[part.stream]);
-      skip[part.stream] -= part.bytes.length - bytes.length;
-      freshBytes += bytes.length;
-      if (bytes.length > 0) yield { stream: part.stream, bytes };
-    }
-  }
-
-  async function* chunks(): AsyncGenerator<OutputChunk> {
-    const onSocket = (socket: Socket): void => {
-      pass.socket = socket;
-    };
-    const call = { query: { stdout: true, stderr: true }, signal: abort.signal, onSocket };
-    let last: OutputChunk | undefined;
-    for await (const frame of framesOf(await target.engine.open('GET', pathOf(target, '/logs'), call))) {
-      if (last) yield* unseen(splitter.push(last));
-      last = frame;
-    }
-    // Podman gives a line that is half written as if it were whole. The next pass gets it right.
-    if (last && (ended || freshBytes < BUSY_BYTES)) yield* unseen(splitter.push(last));
-    if (ended) yield* unseen(splitter.end());
-  }
-
-  const pass: Pass = { chunks: chunks(), abort, costMs: 0 };
-  return pass;
 }

@@ -94,6 +94,9 @@ const MAIN = `
 co_newline='
 '
 co_path=$PATH; PATH=$PATH:${SYSTEM_PATH}
+for co_tool in id mkdir rm sleep; do
+  command -v "$co_tool" >/dev/null || { echo "$co_tool is missing." >&2; exit 125; }
+done
 mkdir -p ${WORKSPACE} ${CONTROL} ${ROOT}/home ${ROOT}/tmp && : >${JOURNAL} || exit 125
 [ -d "$HOME" ] && [ -w "$HOME" ] && [ "$HOME" != / ] || export HOME=${ROOT}/home
 [ -d "$TMPDIR" ] || export TMPDIR=${ROOT}/tmp

@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { afterAll, afterEach, describe, expect, test, vi } from 'vitest';
-import { type DockerHostOptions, dockerHost } from '../../../backends/docker/index.js';
+import { type DockerHostOptions, dockerHost, selfTest } from '../../../backends/docker/index.js';
 import { rootArchive, startEngine } from './engine.js';
 import { answer, cutBody, dropAnswer, startProxy } from './proxy.js';
 import { LOGIN, startRegistry } from './registry.js';
@@ -141,6 +141,18 @@ test("limits reach the engine, and the engine's out-of-memory flag reaches the r
     outgoing.end((await forward()).body.toString().replace('"OOMKilled":false', '"OOMKilled":true'));
   });
   expect(resultOf(await sandbox.report())).toMatchObject({ exitCode: 0, outOfMemory: true });
+});
+
+test('a self-test has no network, and says what an image without a working shell needs', async () => {
+  const image = await engine.importImage('no-shell', { shell: '/bin/false' });
+  let sent = '';
+  proxy.on(/^POST \/containers\/create/, async ({ incoming, outgoing, forward }) => {
+    sent = Buffer.concat(await incoming.toArray()).toString();
+    outgoing.end((await forward(Buffer.from(sent))).body);
+  });
+  await expect(selfTest({ dockerHost: proxy.dockerHost, image })).rejects.toThrow('The image needs /bin/sh');
+  expect(JSON.parse(sent).HostConfig.NetworkMode).toBe('none');
+  expect(await engine.containers()).toEqual([]);
 });
 
 test('a name that is taken is not a refusal, and a container named like an id is not that container', async () => {
