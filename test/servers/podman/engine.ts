@@ -1,7 +1,7 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { copyFile, mkdir, mkdtemp, rm, symlink, writeFile } from 'node:fs/promises';
+import { copyFile, mkdir, mkdtemp, readdir, readFile, rm, symlink, writeFile } from 'node:fs/promises';
 import { type IncomingMessage, request } from 'node:http';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
@@ -103,6 +103,7 @@ export async function startEngine({ registries = '' } = {}) {
     } finally {
       service.kill('SIGKILL');
       await exited;
+      await endMonitors(dir);
       await rm(dir, { recursive: true, force: true, maxRetries: 5 });
     }
   }
@@ -122,6 +123,18 @@ export async function startEngine({ registries = '' } = {}) {
     clear,
     stop,
   };
+}
+
+/** The monitor of an exec lingers for five minutes, and then makes the engine's folder again. */
+async function endMonitors(dir: string): Promise<void> {
+  for (const pid of (await readdir('/proc')).filter((name) => /^\d+$/.test(name))) {
+    try {
+      const argv = (await readFile(`/proc/${pid}/cmdline`, 'utf8')).split('\0');
+      if (argv[0]?.endsWith('/conmon') && argv.includes(join(dir, 'root'))) process.kill(Number(pid), 'SIGKILL');
+    } catch {
+      // It has ended by itself.
+    }
+  }
 }
 
 /** Makes a tar of a small root file system, and gives its path. It has the users `root` and `app` (1000). */
