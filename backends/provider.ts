@@ -1,4 +1,6 @@
-import type { Labels, Params, Resource, Snapshot } from '../events/resource.js';
+import type { Intent, Labels, Params, Resource, Snapshot } from '../events/resource.js';
+
+export type { Intent };
 
 /** What every call gets. */
 export interface CallContext {
@@ -12,18 +14,6 @@ export interface CallContext {
   progress(text: string): void;
   /** Counts a costly operation, such as `asset.read`, for the controller's `onOperation` hook. */
   count(operation: string, subject: string): void;
-}
-
-/** One exact request for a resource. It is in the log before it is sent. */
-export interface Intent {
-  /** At most 63 lower-case letters, digits and hyphens. */
-  readonly name: string;
-  readonly labels: Labels;
-  readonly idempotencyKey: string;
-  /** In epoch milliseconds. Pass it on where the API has an expiry of its own. */
-  readonly expiresAt: number;
-  /** The ids of the resources that this one depends on. */
-  readonly dependencies: Readonly<Record<string, string>>;
 }
 
 /** Values for the task that never reach the log, each under the name of an environment variable. */

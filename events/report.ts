@@ -24,6 +24,8 @@ export interface ProcessResult {
   readonly integrityFailed?: boolean;
   /** The phases that began, in order. The task ended in the last one. */
   readonly phases?: readonly { readonly name: string; readonly durationMs: number }[];
+  /** What an interactive task's function threw. */
+  readonly thrown?: string;
   /** `best-effort` where the platform cannot promise that no child survives. That is the default. */
   readonly containment?: 'complete' | 'best-effort';
 }

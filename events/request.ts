@@ -90,3 +90,13 @@ export interface Plan {
 export function isInteractive(request: LoggedRequest): boolean {
   return request.phases.length === 0;
 }
+
+/** The host and all that it depends on. They are kept while the host may have the only copy of an artifact. */
+export function hostAndDependencies(inventory: readonly ResourceShape[]): ReadonlySet<string> {
+  const names = new Set(['host']);
+  for (const name of names) {
+    for (const dependency of inventory.find(({ resource }) => resource === name)?.dependsOn ?? [])
+      names.add(dependency);
+  }
+  return names;
+}

@@ -12,6 +12,18 @@ export interface Labels {
   readonly expiry: string;
 }
 
+/** One exact request for a resource. It is in the log before it is sent. */
+export interface Intent {
+  /** At most 63 lower-case letters, digits and hyphens. */
+  readonly name: string;
+  readonly labels: Labels;
+  readonly idempotencyKey: string;
+  /** In epoch milliseconds. Pass it on where the API has an expiry of its own. */
+  readonly expiresAt: number;
+  /** The ids of the resources that this one depends on. */
+  readonly dependencies: Readonly<Record<string, string>>;
+}
+
 /** A resource as a read showed it. It may be someone else's. */
 export interface Resource {
   /** The full id, which never names another resource later. */

@@ -1,0 +1,115 @@
+import { sleep } from '../events/clock.js';
+import type { RunEvent } from '../events/event.js';
+import type { RunRecord } from '../projections/record.js';
+import { type LogEvent, readChecked } from '../stores/codec.js';
+import { type StartedRun, start } from './attempts.js';
+import { type AuditReport, audit } from './audit.js';
+import { type CleanupOptions, type CleanupReport, cleanup } from './cleanup.js';
+import { applyDecision, cancel, type ResumeOptions, reconcileUsage, resume } from './decisions.js';
+import { findRun, follow, type ListOptions, readLog, readRecord, records } from './history.js';
+import type { ControllerOptions, RunOptions } from './options.js';
+import { type PruneReport, prune } from './prune.js';
+import type { RunRequest } from './request.js';
+import { Runtime } from './runtime.js';
+import { saveArtifacts } from './save-artifacts.js';
+import { enqueue, prepare } from './start.js';
+import { type SweepOptions, type SweepReport, sweep } from './sweep.js';
+
+/** Runs tasks and answers for them. Wherever it takes a run's id, a unique prefix is enough. */
+export interface Controller<Name extends string = string> {
+  /** Runs a task until it is closed or at rest. A task that fails is a record, and never an exception. */
+  run(request: RunRequest<Name>, options?: RunOptions): Promise<RunRecord<Name>>;
+  /** As `run`, but it resolves as soon as the run is admitted and logged. */
+  start(request: RunRequest<Name>, options?: RunOptions): Promise<StartedRun<Name>>;
+  /** Logs a run for a worker to drive, and gives its id. Its lifetime starts now. */
+  enqueue(request: RunRequest<Name>): Promise<string>;
+  /** Drives an abandoned or resting run until it is closed or at rest, or waits for the driver that has it. */
+  resume(runId: string, options?: ResumeOptions): Promise<RunRecord<Name>>;
+  /** Cancels a run, whichever process drives it, and waits for its cleanup. */
+  cancel(runId: string): Promise<RunRecord<Name>>;
+
+  /** Resumes every abandoned and resting run, and sweeps for orphans. */
+  cleanup(options?: CleanupOptions): Promise<CleanupReport>;
+  /** Removes this owner's expired resources that belong to no open run. */
+  sweep(options?: SweepOptions): Promise<SweepReport>;
+  /** Retires an unanswered create that can no longer land, by one more search. It never deletes. */
+  resolveAttempt(runId: string): Promise<RunRecord<Name>>;
+  /** Gives up the unsaved artifacts that a host is held for, and tears it down. */
+  abandonArtifacts(runId: string): Promise<RunRecord<Name>>;
+  /** Closes a resting run without proof. It deletes nothing, and is never called verified. */
+  writeOff(runId: string, reason: string): Promise<RunRecord<Name>>;
+  /** Records a closed run's bill, in millionths of a currency unit. */
+  reconcileUsage(runId: string, billedMicros: number): Promise<RunRecord<Name>>;
+
+  record(runId: string): Promise<RunRecord<Name>>;
+  /** Newest first. */
+  list(options?: ListOptions): AsyncIterable<RunRecord<Name>>;
+  /** The run's events so far, checked against the hash chain. */
+  events(runId: string): Promise<RunEvent[]>;
+  /** The run's events, old and new, until it is closed or at rest. The signal ends the following, and not the run. */
+  follow(runId: string, options?: { afterSeq?: number; signal?: AbortSignal }): AsyncIterable<RunEvent>;
+  /** A stretch of the log of all runs and sweeps. Save the cursor, and pass it back to read on. */
+  readLog(options?: { cursor?: string | null; limit?: number }): Promise<{ events: LogEvent[]; cursor: string | null }>;
+  /** The task's kept output, or null if there is none. */
+  output(runId: string): Promise<Uint8Array | null>;
+  /** Checks the collected files again, copies them into a folder, and gives their paths. */
+  saveArtifacts(runId: string, out: string): Promise<string[]>;
+  /** Checks every hash chain, and rebuilds every record. */
+  audit(): Promise<AuditReport>;
+  /** Removes the artifacts and output of closed runs whose last event is older than this. The log stays. */
+  prune(options: { olderThanMs: number }): Promise<PruneReport>;
+
+  /**
+   * Takes no more runs, gives those under way `graceMs` to finish (default 0), and leaves the rest in the log for
+   * another controller to resume. Their tasks keep running. It does not close the store.
+   */
+  close(options?: { graceMs?: number }): Promise<void>;
+}
+
+/** How long a call in flight has to answer when the controller closes. */
+const leaveMs = 5000;
+
+async function close(runtime: Runtime, graceMs: number): Promise<void> {
+  runtime.closing = true;
+  const drivers = [...runtime.drivers.values()];
+  const allDone = new AbortController();
+  const done = Promise.allSettled(drivers.map((driver) => driver.done)).then(() => allDone.abort());
+  if (graceMs > 0) await sleep(runtime.clock, graceMs, allDone.signal);
+  for (const driver of drivers) driver.leave(leaveMs);
+  await done;
+  runtime.leases.stop();
+  await runtime.alerts.flushAll();
+}
+
+/** Makes a controller. It holds no timer or connection of its own while it has no run to drive. */
+export function createController<Name extends string>(options: ControllerOptions<Name>): Controller<Name> {
+  const runtime = new Runtime(options as ControllerOptions);
+  const { store } = runtime;
+  const record = async (runId: string): Promise<RunRecord> => readRecord(store, await findRun(store, runId));
+
+  const controller: Controller = {
+    run: async (request, given = {}) => (await start(runtime, request, given)).done,
+    start: (request, given = {}) => start(runtime, request, given),
+    enqueue: async (request) => enqueue(runtime, await prepare(runtime, request, false)),
+    resume: (runId, given = {}) => resume(runtime, runId, given),
+    cancel: (runId) => cancel(runtime, runId),
+    cleanup: (given = {}) => cleanup(runtime, given),
+    sweep: (given = {}) => sweep(runtime, given),
+    resolveAttempt: (runId) => applyDecision(runtime, runId, { do: 'resolve-attempt' }),
+    abandonArtifacts: (runId) => applyDecision(runtime, runId, { do: 'abandon-artifacts' }),
+    writeOff: (runId, reason) => applyDecision(runtime, runId, { do: 'write-off', reason }),
+    reconcileUsage: (runId, billedMicros) => reconcileUsage(runtime, runId, billedMicros),
+    record,
+    list: (given = {}) => records(runtime, given),
+    events: async (runId) => readChecked(store, await findRun(store, runId)),
+    follow: (runId, { afterSeq = 0, signal } = {}) => follow(runtime, runId, afterSeq, signal),
+    readLog: ({ cursor = null, limit = 1000 } = {}) => readLog(store, cursor, limit),
+    output: async (runId) => store.blobs.getOutput((await findRun(store, runId)).stream),
+    saveArtifacts: async (runId, out) => saveArtifacts(store.blobs, await record(runId), out),
+    audit: () => audit(store),
+    prune: ({ olderThanMs }) => prune(runtime, olderThanMs),
+    close: ({ graceMs = 0 } = {}) => close(runtime, graceMs),
+  };
+  // The records are built from the backend's own resource names, so they have the names that the type promises.
+  return controller as Controller<Name>;
+}

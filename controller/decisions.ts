@@ -1,0 +1,101 @@
+import { CloseoutError } from '../events/errors.js';
+import { limits } from '../events/limits.js';
+import { type Decision, decide } from '../machines/operator.js';
+import { restore } from '../machines/restore.js';
+import { isAtRest } from '../machines/standing.js';
+import { mayRetry, recordOf } from '../projections/completion.js';
+import { planOf } from '../projections/projection.js';
+import type { RunRecord } from '../projections/record.js';
+import { readChecked } from '../stores/codec.js';
+import { retryIdOf } from './attempts.js';
+import { checkWhole } from './check-options.js';
+import { findRun, readRecord } from './history.js';
+import { Journal } from './journal.js';
+import type { Following } from './options.js';
+import { badRequest } from './parse-request.js';
+import type { Runtime } from './runtime.js';
+import { enqueue } from './start.js';
+import { join, takeOver } from './takeover.js';
+import { Vault } from './vault.js';
+
+function whyNot(decision: Decision, { runId, next }: RunRecord): string {
+  const step = next.find((candidate) => candidate.do === decision.do);
+  if (step?.notBefore)
+    return `The create of run ${runId} could still land, or its provider asked for a pause. Try again at ${step.notBefore}.`;
+  if (decision.do === 'resolve-attempt') return `Run ${runId} has no unanswered create to resolve.`;
+  if (decision.do === 'abandon-artifacts') return `Run ${runId} holds no host for unsaved artifacts.`;
+  return `Run ${runId} has nothing to write off.`;
+}
+
+/** Carries out an operator's decision on a resting run, and drives it until it is closed or rests again. */
+export async function applyDecision(runtime: Runtime, runId: string, decision: Decision): Promise<RunRecord> {
+  if (decision.do === 'write-off' && !(decision.reason?.trim() && decision.reason.length <= limits.messageLength)) {
+    throw badRequest(`A write-off needs a reason, of ${limits.messageLength} characters at most.`);
+  }
+  const head = await findRun(runtime.store, runId);
+  if (head.summary?.open && !head.summary.resting) {
+    const message = `Run ${head.stream} is not at rest. Wait for its driver, or run "closeout cleanup ${head.stream}" first.`;
+    throw new CloseoutError('not-allowed', message);
+  }
+  const taken = await takeOver(runtime, head, { decide: (state, now) => decide(state, decision, now) });
+  if (taken === 'driven') throw new CloseoutError('conflict', `Another process is working on run ${head.stream}.`);
+  if (taken === 'at-rest')
+    throw new CloseoutError('not-allowed', whyNot(decision, await readRecord(runtime.store, head)));
+  return taken.done;
+}
+
+export async function cancel(runtime: Runtime, runId: string): Promise<RunRecord> {
+  const head = await findRun(runtime.store, runId);
+  runtime.drivers.get(head.stream)?.cancel();
+  if (head.summary?.open) await runtime.store.requestCancel(head.stream);
+  return join(runtime, head.stream, {});
+}
+
+/** How to resume a run. */
+export interface ResumeOptions extends Following {
+  /**
+   * Drive it for one turn, as a worker does: return at once if another driver has it, give it up rather than wait
+   * longer than this, resolve a create that can no longer land, and enqueue a retry that was asked for.
+   */
+  readonly maxWaitMs?: number;
+}
+
+export async function resume(
+  runtime: Runtime,
+  runId: string,
+  { maxWaitMs, ...following }: ResumeOptions,
+): Promise<RunRecord> {
+  const head = await findRun(runtime.store, runId);
+  const taken = await takeOver(runtime, head, {
+    following,
+    maxWaitMs,
+    decide(state, now) {
+      if (!isAtRest(state)) return [];
+      const resolving = maxWaitMs === undefined ? [] : decide(state, { do: 'resolve-attempt' }, now);
+      return resolving.length > 0 ? resolving : decide(state, { do: 'cleanup' }, now);
+    },
+  });
+  if (taken === 'driven' && maxWaitMs === undefined) return join(runtime, head.stream, following);
+  if (typeof taken === 'string') return readRecord(runtime.store, head);
+
+  const record = await taken.done;
+  const { request } = planOf(taken.journal.events);
+  if (maxWaitMs !== undefined && request.retry && !taken.cancelRequested && mayRetry(record)) {
+    const second = { runId: retryIdOf(record.runId), retryOf: record.runId, request, vault: new Vault() };
+    await enqueue(runtime, second).catch(runtime.onError);
+  }
+  return record;
+}
+
+export async function reconcileUsage(runtime: Runtime, runId: string, billedMicros: number): Promise<RunRecord> {
+  checkWhole('The billed amount, in micros,', billedMicros ?? Number.NaN);
+  const head = await findRun(runtime.store, runId);
+  const events = await readChecked(runtime.store, head);
+  const journal = new Journal(runtime, restore(events), events);
+  if (!journal.accept({ type: 'usage.reconciled', data: { billedMicros } })) {
+    const why = head.summary?.open ? 'is still open, so its bill is not final' : 'is reconciled already';
+    throw new CloseoutError('not-allowed', `Run ${head.stream} ${why}.`);
+  }
+  await journal.commit(false);
+  return recordOf(events);
+}

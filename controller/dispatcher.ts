@@ -1,0 +1,136 @@
+import { type Command, changesWorld, type Failure, type Reply } from '../events/command.js';
+import { plannedOf } from '../machines/ledger.js';
+import { hasLostSecret, isWanted, taskProcess } from '../machines/standing.js';
+import type { Audience } from './audience.js';
+import type { Committer } from './committer.js';
+import { OutputPump } from './output.js';
+import { perform, type RunContext } from './perform.js';
+import { gatherSecrets } from './perform-host.js';
+import type { Pass, ScopeGate, Waiter } from './scope-gate.js';
+import { type Call, failureOf, isProviderError } from './timed-call.js';
+
+/** Calls that last as long as the task does. They hold no place at the gate, and a driver can leave them behind. */
+function isWait({ call }: Command): boolean {
+  return call === 'execute' || call === 'report';
+}
+
+const free: Pass = () => {};
+
+/** Whether a failure may be the whole scope's. One host's broken connection is not. */
+function isScopeWide({ region, resource }: Command, error: unknown): boolean {
+  if (!isProviderError(error)) return region === resource;
+  return !error.resourceOnly && (error.kind === 'try-later' || (error.kind === 'unknown' && region === resource));
+}
+
+/** Carries one run's commands through the gate to the backend, each after its intent, and brings the replies back. */
+export class Dispatcher {
+  readonly #run: RunContext;
+  readonly #committer: Committer;
+  readonly #audience: Audience;
+  readonly #calls = new Map<Command, Call>();
+  readonly #waiters = new Map<string, { readonly gate: ScopeGate; readonly waiter: Waiter; shared?: Failure }>();
+  readonly #retry: () => void;
+  #output: OutputPump | undefined;
+  /** Settles once the driver's first commit has. Until then the run may belong to someone else. */
+  #holding: Promise<boolean> | undefined;
+
+  constructor(run: RunContext, committer: Committer, audience: Audience, retry: () => void) {
+    this.#run = run;
+    this.#committer = committer;
+    this.#audience = audience;
+    this.#retry = retry;
+  }
+
+  /** Whether a call is out that is worth waiting for before the driver leaves. */
+  get isBusy(): boolean {
+    return [...this.#calls.keys()].some((command) => !isWait(command));
+  }
+
+  begin(holding: Promise<boolean>): void {
+    this.#holding = holding;
+    const { state } = this.#run.journal;
+    if (taskProcess(state) === 'none' || hasLostSecret(state)) return;
+    this.#follow(holding.then(async (held) => held && (await gatherSecrets(this.#run), true)).catch(() => false));
+  }
+
+  #follow(ready: Promise<boolean>): void {
+    const kept = this.#run.journal.state.plan.request.maxOutputBytes > 0;
+    if (!kept && !this.#audience.followers.some(({ onOutput }) => onOutput)) return;
+    this.#output = new OutputPump(this.#run, ready, this.#audience.output);
+  }
+
+  #scopeOf({ resource }: Command): string {
+    return plannedOf(this.#run.journal.state.plan, resource).scope;
+  }
+
+  /** Asks the scope's gate before the intent is logged, so that waiting there uses no try and ages no intent. */
+  admit(command: Command): Pass | Failure | undefined {
+    if (isWait(command)) return free;
+    const waiting = this.#waiters.get(command.region);
+    if (waiting?.shared) {
+      const { shared } = waiting;
+      waiting.shared = undefined;
+      return shared;
+    }
+    const gate = waiting?.gate ?? this.#run.runtime.gate(this.#scopeOf(command));
+    const waiter: Waiter =
+      waiting?.waiter ??
+      ((shared) => {
+        const entry = this.#waiters.get(command.region);
+        if (entry) entry.shared = shared;
+        this.#retry();
+        if (entry) entry.shared = undefined;
+      });
+    const answer = gate.enter(this.#run.journal.runId, command.call, waiter);
+    if (answer === undefined) this.#waiters.set(command.region, { gate, waiter });
+    if (answer === undefined || typeof answer !== 'function') this.#struggling(command);
+    return answer;
+  }
+
+  #struggling(command: Command): void {
+    this.#run.runtime.alerts.struggling(this.#scopeOf(command), this.#run.journal.runId);
+  }
+
+  /** Makes a call whose event has been stepped. No reply comes if that event could not be committed. */
+  async send(command: Command, pass: Pass, replied: (reply: Reply) => void): Promise<void> {
+    const call = this.#run.newCall(command.resource);
+    this.#calls.set(command, call);
+    let reply: Reply | undefined;
+    let scopeFailure: Failure | undefined;
+    if (await (changesWorld(command.call) ? this.#committer.durable() : this.#holding)) {
+      if (command.call === 'execute') this.#follow(Promise.resolve(true));
+      // The host has the only copy of the output too.
+      if (command.call === 'delete' && command.resource === 'host' && this.#output) await this.#output.drain();
+      const ended = this.#audience.call(command, this.#scopeOf(command));
+      try {
+        reply = await perform(this.#run, command, call);
+      } catch (error) {
+        reply = { kind: 'failed', error: failureOf(error, (text) => this.#run.vault.redact(text)) };
+        if (isScopeWide(command, error)) scopeFailure = reply.error;
+        this.#struggling(command);
+      }
+      ended?.(reply);
+    }
+    this.#calls.delete(command);
+    pass(scopeFailure);
+    if (reply !== undefined) replied(reply);
+  }
+
+  /** Tells calls in flight, and the output, what the run's state now means for them. */
+  notice(): void {
+    const { state } = this.#run.journal;
+    for (const [{ region }, call] of this.#calls) if (!isWanted(state, region)) call.markUnwanted();
+    if (this.#output && taskProcess(state) !== 'may-run') this.#output.taskEnded();
+  }
+
+  abandonCalls(why: string): void {
+    for (const call of this.#calls.values()) call.abandon(why);
+  }
+
+  /** Lets go of everything. With `drain`, the rest of the task's output is copied first. */
+  async end(drain: boolean): Promise<void> {
+    this.abandonCalls('the driver stopped');
+    for (const { gate, waiter } of this.#waiters.values()) gate.forget(waiter);
+    await (drain ? this.#output?.drain() : this.#output?.stop());
+  }
+}

@@ -1,0 +1,78 @@
+import type { Backend } from '../backends/backend.js';
+import type { Clock } from '../events/clock.js';
+import { CloseoutError } from '../events/errors.js';
+import type { Store } from '../stores/store.js';
+import { Alerts } from './alerts.js';
+import { checkOptions } from './check-options.js';
+import type { Driver } from './driver.js';
+import { Leases } from './leases.js';
+import type { ControllerOptions } from './options.js';
+import { ScopeGate } from './scope-gate.js';
+import { systemClock } from './system-clock.js';
+import type { SecretSource } from './vault.js';
+
+/** What all the runs of one controller share. */
+export class Runtime {
+  readonly options: ControllerOptions;
+  readonly store: Store;
+  readonly clock: Clock;
+  readonly backends: ReadonlyMap<string, Backend>;
+  readonly secrets: SecretSource;
+  readonly leases: Leases;
+  readonly alerts: Alerts;
+  /** The runs that this controller is driving now. */
+  readonly drivers = new Map<string, Driver>();
+  closing = false;
+  readonly #gates = new Map<string, ScopeGate>();
+  #owner: string | undefined;
+
+  constructor(options: ControllerOptions) {
+    checkOptions(options);
+    this.options = options;
+    this.store = options.store;
+    this.clock = options.clock ?? systemClock;
+    this.backends = new Map([...(options.backends ?? []), options.backend].map((backend) => [backend.name, backend]));
+    this.secrets = options.secrets ?? ((name) => process.env[name]);
+    this.leases = new Leases(this.store, options.leaseMs ?? 15_000, options.yieldExpiredLeases ?? false, this.onError);
+    this.alerts = new Alerts(async (alert) => void (await this.guarded(() => options.onAlert?.(alert))));
+    this.#owner = options.owner;
+  }
+
+  readonly onError = (error: unknown): void => {
+    if (this.options.onError) this.options.onError(error);
+    else process.emitWarning(error instanceof Error ? error : String(error));
+  };
+
+  /** Runs a caller's hook. Whatever it throws, the cleanup goes on. */
+  guarded<Result>(hook: () => Result): Result | Promise<void> | undefined {
+    try {
+      const result = hook();
+      return result instanceof Promise ? result.catch(this.onError) : result;
+    } catch (error) {
+      this.onError(error);
+      return undefined;
+    }
+  }
+
+  async owner(): Promise<string> {
+    this.#owner ??= await this.store.owner();
+    return this.#owner;
+  }
+
+  backend(name: string): Backend {
+    const backend = this.backends.get(name);
+    if (backend !== undefined) return backend;
+    const known = [...this.backends.keys()].join(', ');
+    throw new CloseoutError('bad-request', `There is no backend called "${name}", only ${known}. Is --config missing?`);
+  }
+
+  gate(scope: string): ScopeGate {
+    const gate = this.#gates.get(scope) ?? new ScopeGate(this.clock, this.options.maxCallsPerScope ?? 32);
+    this.#gates.set(scope, gate);
+    return gate;
+  }
+
+  assertOpen(): void {
+    if (this.closing) throw new CloseoutError('closed', 'The controller is closed, and takes no more runs.');
+  }
+}

@@ -1,0 +1,105 @@
+import { randomBytes } from 'node:crypto';
+import { stat } from 'node:fs/promises';
+import { CloseoutError } from '../events/errors.js';
+import { canonicalJson } from '../events/json.js';
+import type { LoggedRequest } from '../events/request.js';
+import { initialState } from '../machines/step.js';
+import { planOf } from '../projections/projection.js';
+import { readChecked } from '../stores/codec.js';
+import { Driver } from './driver.js';
+import { findRun } from './history.js';
+import { Journal } from './journal.js';
+import type { Following } from './options.js';
+import { badRequest, parseRequest } from './parse-request.js';
+import { fitToBackend, planRun } from './plan.js';
+import type { RunRequest, TaskFunction } from './request.js';
+import type { Runtime } from './runtime.js';
+import { isConflict } from './takeover.js';
+import { Vault } from './vault.js';
+
+/** A request that is ready to be logged. */
+export interface Submission {
+  readonly runId: string;
+  readonly retryOf: string | null;
+  readonly request: LoggedRequest;
+  readonly task?: TaskFunction | undefined;
+  readonly vault: Vault;
+}
+
+/** Checks all that can be checked before anything is created. A queued run's folder and secrets are its worker's. */
+export async function prepare(runtime: Runtime, given: RunRequest, runsHere: boolean): Promise<Submission> {
+  runtime.assertOpen();
+  const parsed = parseRequest(given, runtime.options.backend.name);
+  const backend = runtime.backend(parsed.backend);
+  const vault = new Vault();
+  const [unset] = await vault.resolve(parsed.secrets, runtime.secrets);
+
+  if (runsHere) {
+    if (unset !== undefined) throw badRequest(`The secret ${unset} is not set. Export it, then run again.`);
+    const { input, artifacts } = parsed;
+    if (input?.gitOnly === false && !(await stat(input.dir).catch(() => undefined))?.isDirectory()) {
+      throw badRequest(`The input ${JSON.stringify(input.dir)} is not a folder.`);
+    }
+    const unknown = artifacts.find(({ validator }) => validator !== null && !runtime.options.validators?.[validator]);
+    if (unknown) throw badRequest(`The controller has no validator called "${unknown.validator}".`);
+  } else if (given.task !== undefined) {
+    throw badRequest('An interactive task lives in this process, so it cannot be enqueued.');
+  }
+
+  const request = await fitToBackend(vault.hideIn(parsed), backend);
+  return { runId: given.id ?? randomBytes(8).toString('hex'), retryOf: null, request, task: given.task, vault };
+}
+
+async function newJournal(runtime: Runtime, { runId, retryOf, request }: Submission): Promise<Journal> {
+  const owner = await runtime.owner();
+  runtime.assertOpen();
+  const now = runtime.clock.now();
+  const { lateChargeMicros = 0 } = runtime.options;
+  const plan = planRun(request, runtime.backend(request.backend), { owner, runId, retryOf, now, lateChargeMicros });
+  const journal = new Journal(runtime, initialState(plan), []);
+  journal.accept({ type: 'run.requested', data: plan }, now);
+  return journal;
+}
+
+/** One id stands for one exact request. */
+async function assertSameRequest({ store }: Runtime, { runId, request, retryOf }: Submission): Promise<void> {
+  const existing = planOf(await readChecked(store, await findRun(store, runId)));
+  if (existing.retryOf === retryOf && canonicalJson(existing.request) === canonicalJson(request)) return;
+  throw new CloseoutError('bad-request', `Run ${runId} exists with a different request. Use another id.`);
+}
+
+/** Logs a new run and starts to drive it. Undefined if the same run exists already. */
+export async function begin(
+  runtime: Runtime,
+  submission: Submission,
+  following: Following,
+): Promise<Driver | undefined> {
+  const { runId, vault, task } = submission;
+  const journal = await newJournal(runtime, submission);
+  for (let rival = runtime.drivers.get(runId); rival !== undefined; rival = runtime.drivers.get(runId)) {
+    const holds = await rival.holding.then(() => true).catch(() => rival.done.catch(() => false));
+    if (holds) return void (await assertSameRequest(runtime, submission));
+  }
+
+  const driver = new Driver(runtime, journal, { vault, task });
+  driver.follow(following);
+  driver.advance();
+  try {
+    await driver.holding;
+    return driver;
+  } catch (error) {
+    await driver.done.catch(() => {});
+    if (!isConflict(error)) throw error;
+    return void (await assertSameRequest(runtime, submission));
+  }
+}
+
+/** Logs a new run with no driver, for a worker to pick up. */
+export async function enqueue(runtime: Runtime, submission: Submission): Promise<string> {
+  const journal = await newJournal(runtime, submission);
+  await journal.commit(false).catch((error: unknown) => {
+    if (!isConflict(error)) throw error;
+    return assertSameRequest(runtime, submission);
+  });
+  return submission.runId;
+}

@@ -1,0 +1,108 @@
+import { sleep } from '../events/clock.js';
+import { CloseoutError } from '../events/errors.js';
+import type { NewEvent } from '../events/event.js';
+import { restore } from '../machines/restore.js';
+import { isAtRest } from '../machines/standing.js';
+import type { RunState } from '../machines/step.js';
+import type { RunRecord } from '../projections/record.js';
+import { readChecked } from '../stores/codec.js';
+import type { Head } from '../stores/store.js';
+import { Driver, type DriverOptions } from './driver.js';
+import { findRun, isDriven, pollMs, readRecord } from './history.js';
+import { Journal } from './journal.js';
+import type { Following } from './options.js';
+import { controllerVersion } from './plan.js';
+import type { Runtime } from './runtime.js';
+import { Vault } from './vault.js';
+
+export interface Takeover extends DriverOptions {
+  /** The operator's events for the run as it stands. */
+  readonly decide?: (state: RunState, now: number) => NewEvent[];
+  readonly following?: Following;
+}
+
+export function isConflict(error: unknown): boolean {
+  return error instanceof CloseoutError && error.code === 'conflict';
+}
+
+/**
+ * Becomes the driver of a run that has none. The append of `run.resumed` is the takeover: it expects the sequence
+ * number that the head showed, so of two takers only one wins, and the old driver fails at its next append.
+ */
+export async function takeOver(
+  runtime: Runtime,
+  head: Head,
+  options: Takeover,
+): Promise<Driver | 'driven' | 'at-rest'> {
+  if (isDriven(runtime, head)) return 'driven';
+  const events = await readChecked(runtime.store, head);
+  const journal = new Journal(runtime, restore(events), events);
+  const { plan } = journal.state;
+  const wasResting = isAtRest(journal.state);
+  const decided = options.decide?.(journal.state, journal.now()) ?? [];
+  if (wasResting && decided.length === 0) return 'at-rest';
+
+  // Whatever can be resolved now is known in time to be kept out of error text.
+  const vault = new Vault();
+  await vault.resolve(plan.request.secrets, runtime.secrets).catch(runtime.onError);
+  runtime.assertOpen();
+  if (events.length > head.seq || runtime.drivers.has(head.stream)) return 'driven';
+
+  journal.accept({ type: 'run.resumed', data: { controllerVersion } });
+  for (const event of decided) journal.accept(event);
+  const driver = new Driver(runtime, journal, { ...options, vault, wasResting });
+  if (head.cancelRequested) driver.cancel();
+  driver.follow(options.following ?? {});
+  driver.advance();
+  try {
+    await driver.holding;
+    return driver;
+  } catch (error) {
+    await driver.done.catch(() => {});
+    if (isConflict(error)) return 'driven';
+    throw error;
+  }
+}
+
+/** Gives a follower each event once, however many times the run changes driver. */
+function once(following: Following): Following {
+  let seq = 0;
+  const { onEvent } = following;
+  if (onEvent === undefined) return following;
+  return {
+    ...following,
+    onEvent(event) {
+      if (event.seq <= seq) return;
+      seq = event.seq;
+      onEvent(event);
+    },
+  };
+}
+
+/** Waits until a run is closed or at rest, whoever drives it, and drives it if nobody does. */
+export async function join(runtime: Runtime, runId: string, given: Following): Promise<RunRecord> {
+  const { store, clock } = runtime;
+  const following = once(given);
+  let seen = 0;
+  for (;;) {
+    runtime.assertOpen();
+    const local = runtime.drivers.get(runId);
+    if (local !== undefined) {
+      local.follow(following);
+      await local.done.catch((error: unknown) => (isConflict(error) ? undefined : Promise.reject(error)));
+    }
+
+    const head = await findRun(store, runId);
+    if (following.onEvent && head.seq > seen) {
+      for (const event of await readChecked(store, head)) runtime.guarded(() => following.onEvent?.(event));
+      seen = head.seq;
+    }
+    if (!head.summary?.open || head.summary.resting) return readRecord(store, head);
+    if (following.signal?.aborted && !head.cancelRequested) await store.requestCancel(runId);
+
+    const taken = await takeOver(runtime, head, { following });
+    if (taken === 'at-rest') return readRecord(store, head);
+    if (taken === 'driven') await sleep(clock, pollMs);
+    else await taken.done.catch((error: unknown) => (isConflict(error) ? undefined : Promise.reject(error)));
+  }
+}

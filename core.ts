@@ -1,0 +1,15 @@
+export { type Command, changesWorld, type Reply } from './events/command.js';
+export { formatVersion, type NewEvent, type RunEvent, type TimedEvent, type Transition } from './events/event.js';
+export type { Plan, ResourceShape } from './events/request.js';
+export { createChart } from './machines/chart.js';
+export { type Due, isDue } from './machines/due.js';
+export { interpret } from './machines/interpret.js';
+export { type Decision, decide } from './machines/operator.js';
+export { pending } from './machines/pending.js';
+export { createPlan, type PlanOptions } from './machines/plan.js';
+export { restore, type StoredEvent } from './machines/restore.js';
+export { isAtRest } from './machines/standing.js';
+export { initialState, type RunState, step } from './machines/step.js';
+export { recordOf } from './projections/completion.js';
+export { type Projection, project } from './projections/projection.js';
+export type { RunRecord } from './projections/record.js';

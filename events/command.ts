@@ -1,0 +1,80 @@
+import type { FailureKind } from './errors.js';
+import type { FileEntry, Handshake, Report, Staged } from './report.js';
+import type { Intent, Resource, Snapshot } from './resource.js';
+
+/** A call to a resource's provider. A shared resource has `capture`, `change` and `restore` in place of the others. */
+export type ResourceCall =
+  | { readonly call: 'create' | 'list' | 'capture'; readonly intent: Intent }
+  | { readonly call: 'change' | 'restore'; readonly intent: Intent; readonly baseline: Snapshot }
+  | { readonly call: 'inspect'; readonly id: string }
+  | { readonly call: 'delete'; readonly id: string; readonly revision: string | null };
+
+/** A call that only a host takes. */
+export type HostCall = { readonly id: string } & (
+  | { readonly call: 'handshake' | 'stage' | 'execute' | 'listFiles' }
+  | { readonly call: 'report'; readonly waitMs: number }
+  | { readonly call: 'stop'; readonly unstartedOnly: boolean }
+  | {
+      readonly call: 'readFile';
+      readonly path: string;
+      readonly maxBytes: number;
+      /** The indexes, in the request, of the artifacts that this file matched. */
+      readonly specs: readonly number[];
+    }
+);
+
+/** A call for a driver to make to the provider of `resource`. A region has at most one in flight. */
+export type Command = { readonly region: string; readonly resource: string } & (ResourceCall | HostCall);
+
+export type CallName = Command['call'];
+
+const effects: ReadonlySet<CallName> = new Set(['create', 'change', 'delete', 'restore', 'stage', 'execute', 'stop']);
+
+/** Whether a call changes the world, and so must wait until its intent is committed. */
+export function changesWorld(call: CallName): boolean {
+  return effects.has(call);
+}
+
+/** A call that failed, with known secrets removed from the message. */
+export interface Failure {
+  readonly kind: FailureKind;
+  readonly message: string;
+  readonly retryAfterMs?: number;
+}
+
+/** Why a file is not among the saved artifacts. */
+export type MissingReason = 'not-run' | 'not-found' | 'too-large' | 'not-a-plain-file' | 'rejected' | 'unreachable';
+
+/** What came back from a command. `interpret` says what it means. */
+export type Reply =
+  | { readonly kind: 'failed'; readonly error: Failure }
+  /** For `create` and `change`. `hasSecrets`: the answer held secrets, which now live in the driver's memory only. */
+  | { readonly kind: 'created'; readonly id: string; readonly hasSecrets: boolean }
+  | { readonly kind: 'inspected'; readonly resource: Resource | null }
+  /** Every page of a listing. */
+  | { readonly kind: 'listed'; readonly resources: readonly Resource[]; readonly complete: boolean }
+  /** For `delete` and `restore`. */
+  | { readonly kind: 'deleted'; readonly found: boolean }
+  | {
+      readonly kind: 'captured';
+      readonly snapshot: Snapshot;
+      readonly foreign: boolean;
+      readonly manualRestore: string;
+    }
+  | { readonly kind: 'handshake'; readonly handshake: Handshake }
+  | { readonly kind: 'staged'; readonly staged: Staged }
+  /** For `execute` and `report`. */
+  | { readonly kind: 'report'; readonly report: Report }
+  | { readonly kind: 'stopped'; readonly shutOut: boolean }
+  /** The matches of each of the request's artifacts, in order. */
+  | { readonly kind: 'files'; readonly matches: readonly (readonly FileEntry[])[] }
+  | {
+      readonly kind: 'file';
+      readonly bytes: number;
+      /** Of the bytes as they arrived and were stored. */
+      readonly sha256: string;
+      readonly sourceSha256: string;
+      /** What a validator objected to, if one did. */
+      readonly objection: string | null;
+    }
+  | { readonly kind: 'fileRefused'; readonly reason: 'not-found' | 'too-large' | 'not-a-plain-file' };

@@ -1,0 +1,17 @@
+/** The waits and bounds of the lifecycle. */
+export const policy = {
+  /** Tries for each step, unless a provider states its own. */
+  tries: 5,
+  firstBackoffMs: 1000,
+  maxBackoffMs: 30_000,
+  firstPollMs: 250,
+  maxPollMs: 15_000,
+  /** The longest wait that a region sits through. Past it, the region rests. */
+  patienceMs: 300_000,
+  /** The least time between an accepted delete and the next. */
+  resendMs: 60_000,
+  /** How much longer than the supervisor the controller waits for a task. */
+  reportGraceMs: 30_000,
+  /** How long after expiry a create with no known window is assumed unable to land. */
+  resolveGraceMs: 60_000,
+} as const;

@@ -1,0 +1,103 @@
+import type { Backend } from '../backends/backend.js';
+import type { TaskSpec } from '../backends/host.js';
+import type { Clock } from '../events/clock.js';
+import { hostCalls, ownedCalls, type ScriptedFault, sharedCalls } from './faults.js';
+import { type FakeCommand, fakeHost } from './host.js';
+import { type Arrival, LiveWorld } from './live-world.js';
+import { fakeProvider, fakeSharedProvider } from './providers.js';
+import type { FakeProvider, Site } from './site.js';
+import type { FakeTask } from './world-host.js';
+
+/** How to script a fake backend. */
+export interface FakeOptions {
+  /** The controller's clock. */
+  readonly clock: Clock;
+  /** Changes to `key`, `host` and `runner`, and any further resources. Null leaves out the key or the runner. */
+  readonly providers?: Readonly<Record<string, FakeProvider | null>> | undefined;
+  readonly faults?: readonly ScriptedFault[] | undefined;
+  readonly task?: FakeTask | ((spec: TaskSpec) => FakeTask) | undefined;
+  readonly command?: FakeCommand | undefined;
+  /** How long each way to a provider or back takes, used in turn. Default 10 ms. */
+  readonly latenciesMs?: readonly number[] | undefined;
+  /** Called as each call takes effect. Without it, the faults `cancel` and `crash-…` cannot reach a controller. */
+  readonly onCall?: ((arrival: Arrival) => void) | undefined;
+}
+
+/** The ground truth of a fake backend, in counts. */
+export interface WorldSummary {
+  readonly created: Readonly<Record<string, number>>;
+  readonly alive: Readonly<Record<string, number>>;
+  readonly executions: number;
+  readonly foreignDeleted: number;
+  /** Every call, such as `host.create`, zero included. */
+  readonly calls: Readonly<Record<string, number>>;
+}
+
+/** A simulated backend that knows what really exists. */
+export interface FakeBackend extends Backend {
+  world(): WorldSummary;
+  /** Drops every fault that is left. */
+  heal(): void;
+}
+
+/** The providers of a fake backend, in order, each with what it depends on. */
+export function providersOf(given: FakeOptions['providers']): Record<string, FakeProvider> {
+  const all = Object.entries({ key: {}, host: {}, runner: {}, ...given }).filter(([, traits]) => traits !== null);
+  return Object.fromEntries(
+    all.map(([name, traits], index) => [
+      name,
+      {
+        dependsOn: all
+          .slice(0, index)
+          .slice(-1)
+          .map(([before]) => before),
+        ...traits,
+      },
+    ]),
+  );
+}
+
+export function callsOf(resource: string, { shared }: FakeProvider): readonly string[] {
+  return shared ? sharedCalls : resource === 'host' ? [...ownedCalls, ...hostCalls] : ownedCalls;
+}
+
+function summarise(live: LiveWorld): WorldSummary {
+  const sites = Object.values(live.world);
+  const each = (count: (site: Site) => number): Record<string, number> =>
+    Object.fromEntries(sites.map((site) => [site.resource, count(site)]));
+  const names = sites.flatMap(({ resource, traits }) => callsOf(resource, traits).map((call) => `${resource}.${call}`));
+  return {
+    created: each(({ things }) => things.length),
+    alive: each(({ things }) => things.filter(({ alive }) => alive).length),
+    executions: live.site('host').things.filter(({ process }) => process !== null).length,
+    foreignDeleted: sites.reduce((sum, site) => sum + site.foreignDeleted, 0),
+    calls: Object.fromEntries(names.map((name) => [name, live.script.calls.get(name) ?? 0])),
+  };
+}
+
+/** A fake backend, and the world behind it. */
+export function fakeSystem(options: FakeOptions): { readonly backend: FakeBackend; readonly live: LiveWorld } {
+  const { clock, faults = [], latenciesMs = [10], onCall, task = {}, command = () => ({}) } = options;
+  const providers = providersOf(options.providers);
+  const live = new LiveWorld({ clock, providers, faults, latenciesMs, onCall });
+  const entries = Object.entries(providers);
+  const host = fakeHost(live, providers.host ?? {}, { task: typeof task === 'function' ? task : () => task, command });
+  const others = entries.map(([name, traits]) => [
+    name,
+    (traits.shared ? fakeSharedProvider : fakeProvider)(live, name, traits),
+  ]);
+  const backend: FakeBackend = {
+    name: 'fake',
+    providers: { ...Object.fromEntries(others), host },
+    dependsOn: Object.fromEntries(entries.map(([name, { dependsOn }]) => [name, dependsOn])),
+    microsPerHour: Object.fromEntries(entries.map(([name, { microsPerHour }]) => [name, microsPerHour])),
+    world: () => summarise(live),
+    heal: () => live.script.heal(),
+  };
+  return { backend, live };
+}
+
+/** Makes a backend called `fake`, with a key, a host and a runner, that fails as its faults say. */
+export function fakeBackend(options: FakeOptions): FakeBackend {
+  return fakeSystem(options).backend;
+}

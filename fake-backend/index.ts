@@ -1,0 +1,3 @@
+export { type FakeBackend, type FakeOptions, fakeBackend } from './backend.js';
+export { type VirtualClock, virtualClock } from './clock.js';
+export type { ScriptedFault } from './faults.js';

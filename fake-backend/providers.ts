@@ -1,0 +1,45 @@
+import type { Provider, ProviderTraits, SharedProvider } from '../backends/provider.js';
+import type { LiveWorld } from './live-world.js';
+import type { FakeProvider } from './site.js';
+
+const pageSize = 100;
+
+function traitsOf(resource: string, { readLagMs, createWindowMs, tries }: FakeProvider): ProviderTraits {
+  return { scope: `fake:${resource}`, readLagMs, createWindowMs, tries };
+}
+
+export function fakeProvider(live: LiveWorld, resource: string, traits: FakeProvider): Provider {
+  return {
+    ...traitsOf(resource, traits),
+    idempotentCreate: traits.idempotentCreate ?? true,
+    oneTimeSecret: traits.oneTimeSecret,
+    async create(intent) {
+      const { id, hasSecrets } = await live.call<'created'>(resource, { call: 'create', intent });
+      return hasSecrets
+        ? { id, secrets: { env: { [`${resource.toUpperCase()}_SECRET`]: `secret-of-${id}` } } }
+        : { id };
+    },
+    inspect: async (id) => (await live.call<'inspected'>(resource, { call: 'inspect', id })).resource,
+    async list({ name, labels }, cursor) {
+      const { resources, complete } = await live.call<'listed'>(resource, { call: 'list', name, labels });
+      // The cursor is the last id, so that a deletion between two pages skips nothing that this can vouch for.
+      const start = cursor === null ? 0 : resources.findIndex(({ id }) => id === cursor) + 1;
+      const page = resources.slice(start, start + pageSize);
+      const next = start + pageSize < resources.length ? (page.at(-1)?.id ?? null) : null;
+      return { resources: page, next, complete };
+    },
+    async delete(id, revision) {
+      return (await live.call<'deleted'>(resource, { call: 'delete', id, revision })).found ? 'accepted' : 'not-found';
+    },
+  };
+}
+
+export function fakeSharedProvider(live: LiveWorld, resource: string, traits: FakeProvider): SharedProvider {
+  return {
+    ...traitsOf(resource, traits),
+    capture: (intent) => live.call<'captured'>(resource, { call: 'capture', intent }),
+    change: async (intent, baseline) => void (await live.call(resource, { call: 'change', intent, baseline })),
+    restore: async (intent, baseline) => void (await live.call(resource, { call: 'restore', intent, baseline })),
+    manualRestore: ({ versions }) => `deploy ${resource} ${versions[0]?.id}`,
+  };
+}

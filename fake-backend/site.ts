@@ -1,0 +1,103 @@
+import type { HostCall, Reply, ResourceCall } from '../events/command.js';
+import type { FailureKind } from '../events/errors.js';
+import type { ProcessResult } from '../events/report.js';
+import type { Labels } from '../events/resource.js';
+
+/** How one fake provider behaves. */
+export interface FakeProvider {
+  /** Default true. */
+  readonly idempotentCreate?: boolean | undefined;
+  readonly readLagMs?: number | undefined;
+  readonly createWindowMs?: number | undefined;
+  /** Foreign resources with similar names, which are listed first. */
+  readonly lookalikes?: number | undefined;
+  readonly oneTimeSecret?: boolean | undefined;
+  readonly tries?: number | undefined;
+  readonly microsPerHour?: number | undefined;
+  /** By default, the provider before it. */
+  readonly dependsOn?: readonly string[] | undefined;
+  /** It is changed and restored, as a staging deployment is. */
+  readonly shared?: boolean | undefined;
+  /** Its baseline has two versions at 50%. */
+  readonly splitRollout?: boolean | undefined;
+}
+
+export type FakeFile = string | { readonly symlink: string } | { readonly bytes: number };
+
+/** A task as the fake host runs it. */
+export interface Process {
+  readonly startedAt: number;
+  readonly endsAt: number;
+  readonly result: ProcessResult;
+  readonly files: Readonly<Record<string, FakeFile>>;
+  readonly output: string;
+}
+
+/** One resource that a create made. It stays in the site after its deletion, as its idempotency key does. */
+export interface Thing {
+  readonly id: string;
+  readonly name: string;
+  /** The labels that it was made with. */
+  readonly labels: Labels;
+  readonly key: string;
+  readonly revision: number;
+  readonly alive: boolean;
+  /** It has passed to another owner. */
+  readonly foreign: boolean;
+  readonly visibleAt: number;
+  /** When a slow delete takes effect. */
+  readonly goneAt: number | null;
+  /** How many executes have arrived. Only the first can start the task. */
+  readonly executes: number;
+  readonly shutOut: boolean;
+  readonly process: Process | null;
+}
+
+/** A command as it reaches the fake world, with what the world needs of the request. */
+export type WorldCall =
+  | Exclude<ResourceCall, { call: 'create' | 'list' | 'capture' }>
+  | (Extract<ResourceCall, { call: 'create' | 'list' | 'capture' }> & { readonly call: 'create' | 'capture' })
+  | { readonly call: 'list'; readonly name: string | undefined; readonly labels: Partial<Labels> }
+  | Extract<HostCall, { call: 'report' | 'stop' | 'readFile' }>
+  | { readonly call: 'handshake' | 'stage' | 'output'; readonly id: string }
+  | { readonly call: 'execute'; readonly id: string; readonly start: (now: number) => Process }
+  | { readonly call: 'listFiles'; readonly id: string; readonly matchers: readonly ((path: string) => boolean)[] };
+
+/** The ground truth at one provider. The fake world is one of these for each resource. */
+export interface Site {
+  readonly resource: string;
+  readonly traits: FakeProvider;
+  readonly things: readonly Thing[];
+  /** Calls whose caller has given up, and which will take effect all the same. */
+  readonly late: readonly { readonly call: WorldCall; readonly landsAt: number }[];
+  readonly foreignDeleted: number;
+  /** Deletes that came with no revision. */
+  readonly unguardedDeletes: number;
+}
+
+export type World = Readonly<Record<string, Site>>;
+
+/** What a call did, and what its caller sees. */
+export interface Answer {
+  readonly site: Site;
+  readonly reply: Reply;
+}
+
+export function emptySite(resource: string, traits: FakeProvider): Site {
+  return { resource, traits, things: [], late: [], foreignDeleted: 0, unguardedDeletes: 0 };
+}
+
+export function changed(site: Site, thing: Thing, change: Partial<Thing>): Site {
+  return { ...site, things: site.things.map((other) => (other === thing ? { ...thing, ...change } : other)) };
+}
+
+export function failure(site: Site, kind: FailureKind, message: string): Answer {
+  return { site, reply: { kind: 'failed', error: { kind, message } } };
+}
+
+/** The living resource that a call is about, if there is one. */
+export function targetOf({ things }: Site, call: WorldCall): Thing | undefined {
+  if ('id' in call) return things.find(({ id, alive }) => alive && id === call.id);
+  const name = 'intent' in call ? call.intent.name : call.name;
+  return things.find((thing) => thing.alive && thing.name === name);
+}

@@ -1,0 +1,117 @@
+import type { Reply } from '../events/command.js';
+import type { FileEntry, ProcessResult, Report } from '../events/report.js';
+import type { Fault } from './faults.js';
+import {
+  type Answer,
+  changed,
+  type FakeFile,
+  failure,
+  type Process,
+  type Site,
+  type Thing,
+  targetOf,
+  type WorldCall,
+} from './site.js';
+
+export const fakeRuntimeId = 'fake-runtime-1';
+
+/** What a fake task does. */
+export interface FakeTask {
+  /** Default 0, or null if there is a signal. */
+  readonly exitCode?: number | null | undefined;
+  readonly signal?: string | null | undefined;
+  readonly outOfMemory?: boolean | undefined;
+  /** Default 5 s. */
+  readonly durationMs?: number | undefined;
+  /** Written at its start. By default, `report.json`. */
+  readonly files?: Readonly<Record<string, FakeFile>> | undefined;
+  /** The supervisor fails to enforce the deadline. */
+  readonly overruns?: boolean | undefined;
+  readonly output?: string | undefined;
+}
+
+export function startProcess(task: FakeTask, deadlineMs: number, now: number): Process {
+  const { signal = null, exitCode = signal ? null : 0, outOfMemory = false, durationMs = 5000 } = task;
+  const result: ProcessResult =
+    durationMs > deadlineMs && !task.overruns
+      ? { exitCode: null, signal: 'SIGTERM', durationMs: deadlineMs, timedOut: true, containment: 'complete' }
+      : { exitCode, signal, durationMs, outOfMemory, containment: 'complete' };
+  const { files = { 'report.json': '{}' }, output = '' } = task;
+  return { startedAt: now, endsAt: now + result.durationMs, result, files, output };
+}
+
+/** Ends a process that is still running. */
+export function endProcess(
+  site: Site,
+  thing: Thing,
+  ending: Pick<ProcessResult, 'exitCode' | 'signal'>,
+  now: number,
+): Site {
+  const { process } = thing;
+  if (process === null || process.endsAt <= now) return site;
+  const result: ProcessResult = { ...ending, durationMs: now - process.startedAt, containment: 'complete' };
+  return changed(site, thing, { process: { ...process, endsAt: now, result } });
+}
+
+export function reportOf(process: Process | null, now: number): Report {
+  if (process === null) return { state: 'not-started' };
+  return now < process.endsAt ? { state: 'running' } : { state: 'ended', result: process.result };
+}
+
+export function sizeOf(file: FakeFile): number {
+  return typeof file === 'string' ? new TextEncoder().encode(file).length : 'bytes' in file ? file.bytes : 0;
+}
+
+function isLink(file: FakeFile | undefined): boolean {
+  return typeof file === 'object' && 'symlink' in file;
+}
+
+function readFile(files: Process['files'], path: string, maxBytes: number, corrupt: boolean): Reply {
+  const file = Object.hasOwn(files, path) ? files[path] : undefined;
+  const underLink = Object.keys(files).some((other) => path.startsWith(`${other}/`) && isLink(files[other]));
+  if (underLink || isLink(file)) return { kind: 'fileRefused', reason: 'not-a-plain-file' };
+  if (file === undefined) return { kind: 'fileRefused', reason: 'not-found' };
+  const bytes = sizeOf(file);
+  if (bytes > maxBytes) return { kind: 'fileRefused', reason: 'too-large' };
+  // The world holds no bytes, so a word stands for each hash. The async backend streams and hashes real ones.
+  return { kind: 'file', bytes, sha256: corrupt ? 'corrupt' : 'intact', sourceSha256: 'intact', objection: null };
+}
+
+/** What a host does with a call that reaches it. */
+export function answerHost(site: Site, call: WorldCall, fault: Fault | undefined, now: number): Answer {
+  const thing = targetOf(site, call);
+  if (thing === undefined) return failure(site, 'refused', '404 no such host');
+  const files = thing.process?.files ?? {};
+
+  switch (call.call) {
+    case 'handshake': {
+      const runtimeId = fault?.fault === 'mismatch' ? 'another-runtime' : fakeRuntimeId;
+      return { site, reply: { kind: 'handshake', handshake: { runtimeId, tools: {}, assets: {} } } };
+    }
+    case 'stage':
+      return { site, reply: { kind: 'staged', staged: { digest: '0'.repeat(64), files: 0, bytes: 0 } } };
+    case 'execute': {
+      const process = thing.process ?? (thing.shutOut ? null : call.start(now));
+      const next = changed(site, thing, { executes: thing.executes + 1, process });
+      return { site: next, reply: { kind: 'report', report: reportOf(process, now) } };
+    }
+    case 'stop': {
+      const shutOut = thing.process === null;
+      const killed = call.unstartedOnly ? site : endProcess(site, thing, { exitCode: null, signal: 'SIGTERM' }, now);
+      return { site: shutOut ? changed(site, thing, { shutOut }) : killed, reply: { kind: 'stopped', shutOut } };
+    }
+    case 'listFiles': {
+      const entries = Object.entries(files).map(
+        ([path, file]): FileEntry => ({ path, plain: !isLink(file), bytes: sizeOf(file) }),
+      );
+      return {
+        site,
+        reply: { kind: 'files', matches: call.matchers.map((matches) => entries.filter(({ path }) => matches(path))) },
+      };
+    }
+    case 'readFile':
+      return { site, reply: readFile(files, call.path, call.maxBytes, fault?.fault === 'corrupt') };
+    default:
+      return { site, reply: { kind: 'report', report: reportOf(thing.process, now) } };
+  }
+}

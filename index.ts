@@ -1,0 +1,28 @@
+export type { Backend } from './backends/backend.js';
+export type {
+  ExecResult,
+  ExecSpec,
+  FileRead,
+  Host,
+  OutputChunk,
+  OutputPage,
+  Session,
+  TaskSpec,
+} from './backends/host.js';
+export type { CallContext, Capture, Page, Provider, Query, Secrets, SharedProvider } from './backends/provider.js';
+export type { StartedRun } from './controller/attempts.js';
+export type { CleanupReport } from './controller/cleanup.js';
+export { type Controller, createController } from './controller/controller.js';
+export type { Alert, ControllerOptions, RunOptions, Validator } from './controller/options.js';
+export type { RunRequest, Sandbox, TaskFunction } from './controller/request.js';
+export type { SweepReport } from './controller/sweep.js';
+export type { Clock } from './events/clock.js';
+export { CloseoutError, ProviderError } from './events/errors.js';
+export type { RunEvent } from './events/event.js';
+export type { Observer } from './events/observer.js';
+export type { FileEntry, Handshake, Pin, ProcessResult, Report, Staged } from './events/report.js';
+export type { Input } from './events/request.js';
+export type { Intent, Labels, Params, Resource, Snapshot } from './events/resource.js';
+export type { ResourceRecord, RunRecord } from './projections/record.js';
+export type { LogEvent } from './stores/codec.js';
+export type { Blobs, Store } from './stores/store.js';

@@ -1,0 +1,32 @@
+import { CloseoutError } from '../events/errors.js';
+import type { ResourceShape } from '../events/request.js';
+
+const reserved = new Set(['task', 'artifacts', 'usage', 'run', 'resource', 'sweep', 'constructor']);
+
+/** Checks that a set of resources can make a chart, and orders it so that each follows what it depends on. */
+export function orderInventory<Shape extends ResourceShape>(resources: readonly Shape[]): Shape[] {
+  const refuse = (problem: string): never => {
+    throw new CloseoutError('bad-request', problem);
+  };
+  const byName = new Map(resources.map((shape) => [shape.resource, shape]));
+  if (byName.size < resources.length) refuse('Two resources have the same name.');
+  if (byName.get('host')?.kind !== 'owned') refuse('One resource must be called "host": it runs the task.');
+
+  const ordered = new Set<Shape>();
+  const visit = (shape: Shape, path: readonly string[]): void => {
+    const name = shape.resource;
+    if (ordered.has(shape)) return;
+    if (!/^[a-z][a-zA-Z0-9]{0,23}$/.test(name) || reserved.has(name)) {
+      refuse(
+        `A resource cannot be called "${name}". Use up to 24 letters and digits, and not ${[...reserved].join(', ')}.`,
+      );
+    }
+    if (path.includes(name)) refuse(`Resources depend on each other in a circle: ${[...path, name].join(' → ')}.`);
+    for (const other of shape.dependsOn) {
+      visit(byName.get(other) ?? refuse(`${name} depends on ${other}, which does not exist.`), [...path, name]);
+    }
+    ordered.add(shape);
+  };
+  for (const shape of resources) visit(shape, []);
+  return [...ordered];
+}

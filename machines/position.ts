@@ -1,0 +1,94 @@
+import { type AnyMachineSnapshot, type AnyStateMachine, initialTransition, transition } from 'xstate';
+import { isOf, type NewEvent, type Transition } from '../events/event.js';
+import type { ResourceShape } from '../events/request.js';
+import { createChart, regionsOf } from './chart.js';
+import type { Region } from './region.js';
+
+/** An accepted event: where it leads, and the regions that it moves. */
+export interface Edge {
+  readonly to: Position;
+  readonly transitions: readonly Transition[];
+}
+
+interface Chart {
+  readonly machine: AnyStateMachine;
+  readonly regions: Readonly<Record<string, Region>>;
+  readonly positions: Map<string, Position>;
+}
+
+/** One state of the chart. The chart is finite, so each edge is computed by XState once and then remembered. */
+export class Position {
+  /** The state of each region. */
+  readonly value: Readonly<Record<string, string>>;
+  readonly #chart: Chart;
+  readonly #snapshot: AnyMachineSnapshot;
+  readonly #edges = new Map<string, Edge | null>();
+
+  private constructor(chart: Chart, snapshot: AnyMachineSnapshot) {
+    this.#chart = chart;
+    this.#snapshot = snapshot;
+    this.value = Object.freeze(snapshot.value);
+  }
+
+  static readonly #initial = new Map<string, Position>();
+
+  static initial(resources: readonly ResourceShape[]): Position {
+    const key = resources.map(({ resource, kind, dependsOn }) => `${resource}:${kind}:${dependsOn}`).join(' ');
+    let position = Position.#initial.get(key);
+    if (position === undefined) {
+      const machine = createChart(resources);
+      const chart = { machine, regions: regionsOf(resources), positions: new Map() };
+      position = Position.#intern(chart, initialTransition(machine)[0]);
+      Position.#initial.set(key, position);
+    }
+    return position;
+  }
+
+  static #intern(chart: Chart, snapshot: AnyMachineSnapshot): Position {
+    const key = Object.keys(chart.regions)
+      .map((region) => snapshot.value[region])
+      .join();
+    const position = chart.positions.get(key) ?? new Position(chart, snapshot);
+    chart.positions.set(key, position);
+    return position;
+  }
+
+  /** Null if the chart refuses the event. */
+  follow(type: string): Edge | null {
+    let edge = this.#edges.get(type);
+    if (edge === undefined) {
+      // An accepted self-transition gives the same snapshot as a refusal does, so only `can` tells them apart.
+      edge = this.#snapshot.can({ type }) ? this.#compute(type) : null;
+      this.#edges.set(type, edge);
+    }
+    return edge;
+  }
+
+  #compute(type: string): Edge {
+    const to = Position.#intern(this.#chart, transition(this.#chart.machine, this.#snapshot, { type })[0]);
+    const transitions = Object.keys(this.#chart.regions)
+      .map((region) => Object.freeze({ region, from: this.of(region), to: to.of(region) }))
+      .filter(({ from, to }) => from !== to);
+    return { to, transitions: Object.freeze(transitions) };
+  }
+
+  /** The position with these regions moved, or null if the chart has no such state. */
+  moved(states: Readonly<Record<string, string>>): Position | null {
+    const { machine, regions } = this.#chart;
+    if (Object.entries(states).some(([region, state]) => regions[region]?.states[state] === undefined)) return null;
+    return Position.#intern(this.#chart, machine.resolveState({ value: { ...this.value, ...states }, context: {} }));
+  }
+
+  of(region: string): string {
+    return this.value[region] ?? '';
+  }
+
+  is(region: string, tag: 'settled' | 'resting'): boolean {
+    return this.#chart.regions[region]?.states[this.of(region)]?.tags?.includes(tag) ?? false;
+  }
+}
+
+/** The chart's name for a stored event: `resource.seenAbsent` for the host is `host.seenAbsent`. */
+export function chartEventType(event: NewEvent): string {
+  return isOf('resource', event) ? event.data.name + event.type.slice('resource'.length) : event.type;
+}

@@ -1,0 +1,35 @@
+import { CloseoutError } from '../events/errors.js';
+import type { TimedEvent, Transition } from '../events/event.js';
+import { fold, initialState, type RunState } from './step.js';
+
+/**
+ * For each stored format, the states that the chart has renamed since, by their stored name. When a state is renamed
+ * or merged, add it here, and old logs keep resuming.
+ */
+const renamedStates: Readonly<Record<number, Readonly<Record<string, string>>>> = { 1: {} };
+
+/** What `restore` needs of a stored event. */
+export type StoredEvent = TimedEvent & { readonly v: number; readonly transitions: readonly Transition[] };
+
+/**
+ * Rebuilds a run's state from its log. It follows the stored `transitions` and does not ask the chart to accept the
+ * events again, so a fix to the chart cannot lock out an old log. A new driver then steps `run.resumed`.
+ */
+export function restore(events: readonly StoredEvent[]): RunState {
+  const first = events[0];
+  if (first?.type !== 'run.requested') throw new CloseoutError('damaged', 'The log does not start with run.requested.');
+
+  const { plan, position: initial, ledger: empty } = initialState(first.data);
+  let ledger = empty;
+  const states: Record<string, string> = {};
+  for (const event of events) {
+    ledger = fold(plan, ledger, event, Date.parse(event.at));
+    for (const { region, to } of event.transitions) states[region] = renamedStates[event.v]?.[to] ?? to;
+  }
+
+  const position = initial.moved(states);
+  if (position === null) {
+    throw new CloseoutError('damaged', `The log ends in states that the chart lacks: ${JSON.stringify(states)}.`);
+  }
+  return { plan, position, ledger };
+}

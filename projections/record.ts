@@ -1,0 +1,199 @@
+import type { CallName, MissingReason } from '../events/command.js';
+import type { FailureKind } from '../events/errors.js';
+import type { EventType } from '../events/event.js';
+import type { Report, Staged } from '../events/report.js';
+import type { Snapshot } from '../events/resource.js';
+
+/** The later event that settled what an error left open. */
+export interface Resolution {
+  readonly at: string;
+  readonly type: EventType;
+}
+
+/** A call that failed. It stays in the record for good. */
+export interface RecordedError {
+  readonly at: string;
+  readonly call: CallName;
+  readonly kind: FailureKind;
+  readonly message: string;
+  readonly resolvedBy: Resolution | null;
+}
+
+/** What one read showed. `unknown` proves nothing. */
+export interface Observation {
+  readonly at: string;
+  readonly saw: 'present' | 'absent' | 'unknown';
+}
+
+/** What the task did. */
+export interface TaskRecord {
+  readonly outcome: 'success' | 'failure' | 'cancelled' | 'unresolved' | null;
+  readonly reason:
+    | 'exit-code'
+    | 'killed'
+    | 'timeout'
+    | 'integrity'
+    | 'sandbox-unavailable'
+    | 'platform-loss'
+    | 'no-report'
+    | null;
+  readonly detail: string | null;
+  /** Null after a timeout, whatever the process gave. */
+  readonly exitCode: number | null;
+  readonly signal: string | null;
+  readonly outOfMemory: boolean;
+  /** Exactly the deadline after a timeout. */
+  readonly durationMs: number | null;
+  readonly retryable: boolean;
+  /** False until there is an outcome, and where the report was missing or invalid. */
+  readonly trusted: boolean;
+  /** The phases that began. The task ended in the last one. */
+  readonly phases: readonly { readonly name: string; readonly durationMs: number }[];
+  readonly containment: 'complete' | 'best-effort' | null;
+  /** When each layer of readiness was reached. */
+  readonly readiness: {
+    readonly createdAt: string | null;
+    readonly handshakeAt: string | null;
+    readonly completedAt: string | null;
+  };
+  readonly input: Staged | null;
+  readonly startedAt: string | null;
+  /** How many commands and writes an interactive task sent. */
+  readonly commands: number;
+  /** A report that came after the outcome. It changes nothing. */
+  readonly lateReport: Report | null;
+  readonly errors: readonly RecordedError[];
+}
+
+/** One file, or one artifact that gave no file. */
+export interface ArtifactItem {
+  readonly path: string;
+  readonly required: boolean;
+  readonly status: 'pending' | 'collected' | 'missing';
+  readonly reason: MissingReason | null;
+  readonly detail: string | null;
+  /** With `rejected`, these describe the bytes in quarantine. */
+  readonly bytes: number | null;
+  readonly sha256: string | null;
+}
+
+/** Which results were saved. */
+export interface ArtifactsRecord {
+  readonly status: 'pending' | 'complete' | 'missing';
+  /** The host is being kept, since it may have the only copy. */
+  readonly held: boolean;
+  /** An operator gave up the files that were not saved. */
+  readonly abandoned: boolean;
+  readonly items: readonly ArtifactItem[];
+  readonly errors: readonly RecordedError[];
+}
+
+/** `present` and `unconfirmed` are open, `written-off` is closed without proof, and the rest are settled. */
+export type ResourceStatus =
+  | 'present'
+  | 'unconfirmed'
+  | 'removed'
+  | 'absent'
+  | 'not-created'
+  | 'not-attempted'
+  | 'absent-after-expiry'
+  | 'restored'
+  | 'written-off';
+
+/** What became of one resource. */
+export interface ResourceRecord {
+  readonly id: string | null;
+  readonly name: string;
+  readonly scope: string;
+  readonly status: ResourceStatus;
+  readonly lastSeen: Observation['saw'];
+  /** It is open, and nothing more is tried until a `cleanup` or a worker. */
+  readonly resting: boolean;
+  /** The last read showed another owner's name or labels. */
+  readonly foreign: boolean;
+  /** Why it rests or was skipped, or the operator's reason for a write-off. */
+  readonly detail: string | null;
+  /** Every create and delete that was sent. */
+  readonly attempts: readonly { readonly at: string; readonly call: CallName }[];
+  readonly observations: readonly Observation[];
+  readonly errors: readonly RecordedError[];
+  /** For a shared resource: what it is restored to, and a command that does so by hand. */
+  readonly baseline: Snapshot | null;
+  readonly manualRestore: string | null;
+}
+
+/** Whether each resource is really gone. */
+export interface CleanupRecord<Name extends string = string> {
+  readonly status: 'verified' | 'unresolved' | 'written-off';
+  /** An optional resource that the request did not ask for has no entry. */
+  readonly resources: { readonly [N in Name | 'host']: ResourceRecord };
+}
+
+/** What the run cost, in millionths of a currency unit. */
+export interface UsageRecord<Name extends string = string> {
+  readonly status: 'estimated' | 'pending' | 'reconciled';
+  readonly provisional: boolean;
+  /** Every resource, for the whole lifetime. */
+  readonly modelledMaxMicros: number;
+  readonly reservation: { readonly status: 'held' | 'released'; readonly micros: number };
+  readonly lateCharges: { readonly status: 'held' | 'released'; readonly micros: number };
+  /** From the first create to the read that showed it gone. Null while that is not known. */
+  readonly resources: {
+    readonly [N in Name | 'host']: { readonly lifetimeMs: number | null; readonly observedMicros: number | null };
+  };
+  readonly observedMicros: number;
+  readonly billedMicros: number | null;
+  /** What the run counts for against a budget now. */
+  readonly committedMicros: number;
+  /** The measurements that are missing, such as `bill` and `host.lifetime`. */
+  readonly missing: readonly string[];
+}
+
+/** Closed enums and counters only, so it can be uploaded. */
+export interface Verdict {
+  readonly workload: 'none' | 'timeout' | 'integrity' | 'other' | 'unknown';
+  readonly evidence: 'passed' | 'failed' | 'unknown';
+  readonly recovery: 'complete' | 'incomplete' | 'unknown';
+}
+
+/** Something that an operator can run to move a resting region on. */
+export interface NextStep {
+  readonly region: string;
+  readonly do: 'cleanup' | 'resolve-attempt' | 'abandon-artifacts' | 'write-off';
+  readonly command: string;
+  /** It will not work before this time. */
+  readonly notBefore: string | null;
+  readonly why: string;
+}
+
+/** The four independent answers about a run. It is derived from the events alone. */
+export interface RunRecord<Name extends string = string> {
+  readonly runId: string;
+  readonly attempt: 1 | 2;
+  readonly retryOf: string | null;
+  readonly controllerVersion: string;
+  readonly backend: string;
+  readonly source: string | null;
+  readonly tags: Readonly<Record<string, string>>;
+  readonly requestedAt: string;
+  readonly updatedAt: string;
+  readonly expiresAt: string;
+  readonly deadlineMs: number;
+  readonly phase:
+    | 'planned'
+    | 'creating'
+    | 'ready'
+    | 'running'
+    | 'exporting'
+    | 'cleanup-pending'
+    | 'needs-reconciliation'
+    | 'complete'
+    | 'failed';
+  readonly task: TaskRecord;
+  readonly artifacts: ArtifactsRecord;
+  readonly cleanup: CleanupRecord<Name>;
+  readonly usage: UsageRecord<Name>;
+  readonly verdict: Verdict;
+  /** What to run for each resting region, most useful first. */
+  readonly next: readonly NextStep[];
+}

@@ -1,0 +1,109 @@
+import type { Draft } from 'immer';
+import type { TimedEvent } from '../events/event.js';
+import type { ProcessResult } from '../events/report.js';
+import { noteError, resolveErrors } from './errors.js';
+import type { Projection } from './projection.js';
+import type { TaskRecord } from './record.js';
+
+type Ending = Partial<Draft<TaskRecord>> & Pick<TaskRecord, 'outcome'>;
+
+function measured(result: ProcessResult): Partial<Draft<TaskRecord>> {
+  return {
+    detail: result.thrown ?? null,
+    exitCode: result.exitCode,
+    signal: result.signal,
+    outOfMemory: result.outOfMemory ?? false,
+    durationMs: result.durationMs,
+    phases: (result.phases ?? []).map((phase) => ({ ...phase })),
+    containment: result.containment ?? 'best-effort',
+  };
+}
+
+function endingOf(event: TimedEvent, deadlineMs: number): Ending | undefined {
+  const timeout: Ending = { outcome: 'failure', reason: 'timeout', exitCode: null, durationMs: deadlineMs };
+  switch (event.type) {
+    case 'task.succeeded':
+      return { ...measured(event.data.result), outcome: 'success' };
+    case 'task.failed': {
+      const { reason, result } = event.data;
+      // A script that reads only the exit code must not take a killed task for a pass.
+      return { ...measured(result), outcome: 'failure', reason, exitCode: result.exitCode || null };
+    }
+    case 'task.timedOut':
+      return { ...measured(event.data.result), ...timeout };
+    case 'task.overran':
+      return { ...timeout, detail: 'it was still running when the wait ended' };
+    case 'task.unavailable':
+      return { outcome: 'failure', reason: 'sandbox-unavailable', retryable: true, detail: event.data.detail };
+    case 'task.unresolved': {
+      const { cause, detail } = event.data;
+      const lost = cause !== 'no-report';
+      const reason = lost ? 'platform-loss' : 'no-report';
+      return { outcome: 'unresolved', reason, retryable: lost, trusted: cause === 'host-gone', detail };
+    }
+    case 'task.cancelled':
+      return { outcome: 'cancelled' };
+    default:
+      return undefined;
+  }
+}
+
+export const taskProjection: Projection<TaskRecord> = {
+  initial: () => ({
+    outcome: null,
+    reason: null,
+    detail: null,
+    exitCode: null,
+    signal: null,
+    outOfMemory: false,
+    durationMs: null,
+    retryable: false,
+    trusted: false,
+    phases: [],
+    containment: null,
+    readiness: { createdAt: null, handshakeAt: null, completedAt: null },
+    input: null,
+    startedAt: null,
+    commands: 0,
+    lateReport: null,
+    errors: [],
+  }),
+
+  apply(task, event, plan) {
+    const { at } = event;
+    switch (event.type) {
+      case 'resource.created':
+      case 'resource.adopted':
+        if (event.data.name === 'host') task.readiness.createdAt = at;
+        return;
+      case 'task.callFailed':
+        return noteError(task.errors, at, event.data.call, event.data.error);
+      case 'task.handshakeMatched':
+        task.readiness.handshakeAt = at;
+        return resolveErrors(task.errors, event);
+      case 'task.staged':
+        task.input = { ...event.data };
+        return resolveErrors(task.errors, event);
+      case 'task.executeSent':
+        task.startedAt = at;
+        return;
+      case 'task.commandSent':
+        task.commands++;
+        return;
+      case 'task.answeredLate': {
+        const { call, report, error } = event.data;
+        if (error !== null) noteError(task.errors, at, call, error);
+        if (report !== null) task.lateReport = report as Draft<typeof report>;
+        return;
+      }
+    }
+
+    const ending = endingOf(event, plan.request.deadlineMs);
+    if (ending === undefined || task.outcome !== null) return;
+    Object.assign(task, { trusted: true }, ending);
+    if ('result' in event.data) {
+      task.readiness.completedAt = at;
+      resolveErrors(task.errors, event);
+    }
+  },
+};

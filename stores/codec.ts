@@ -1,0 +1,66 @@
+import { CloseoutError } from '../events/errors.js';
+import { formatVersion, type RunEvent } from '../events/event.js';
+import { eventTypes } from '../events/event-types.js';
+import { type SweepEvent, sweepEventTypes } from '../events/sweep-event.js';
+import { chainHash } from './chain.js';
+import type { Entry, Head, Store } from './store.js';
+
+/** Any event of the log. */
+export type LogEvent = RunEvent | SweepEvent;
+
+/** Turns the next event of a stream into the text that is stored, chained to the entry before it. */
+export function seal<Event extends LogEvent>(
+  stream: string,
+  previous: { readonly seq: number; readonly hash: string } | undefined,
+  { at, type, data, transitions }: Pick<Event, 'at' | 'type' | 'data' | 'transitions'>,
+): { readonly entry: Entry; readonly event: Event } {
+  const seq = (previous?.seq ?? 0) + 1;
+  const fields = { v: formatVersion, runId: stream, seq, at, type, data, transitions };
+  const body = JSON.stringify(fields);
+  const hash = chainHash(previous?.hash ?? '', body);
+  return { entry: { seq, body, hash }, event: Object.assign(fields, { hash }) as unknown as Event };
+}
+
+function damaged(stream: string, problem: string): CloseoutError {
+  return new CloseoutError('damaged', `The log of ${stream} is damaged: ${problem}.`);
+}
+
+export function decode(stream: string, { seq, body, hash }: Entry): LogEvent {
+  let event: LogEvent;
+  try {
+    event = Object.assign(JSON.parse(body), { hash });
+  } catch {
+    throw damaged(stream, `event ${seq} is not JSON`);
+  }
+  if (event.v > formatVersion) {
+    throw new CloseoutError('store-too-new', `${stream} is in format ${event.v}. Upgrade closeout to read it.`);
+  }
+  if (event.runId !== stream || event.seq !== seq) throw damaged(stream, `event ${seq} is out of place`);
+  if (!Object.hasOwn(eventTypes, event.type) && !Object.hasOwn(sweepEventTypes, event.type)) {
+    throw damaged(stream, `event ${seq} has an unknown type`);
+  }
+  return event;
+}
+
+/** A stream's events, checked against the hash chain and the head. Read the head first: the log may grow meanwhile. */
+export async function readChecked<Event extends LogEvent = RunEvent>(
+  store: Store,
+  head: Head,
+): Promise<NoInfer<Event>[]> {
+  const { stream } = head;
+  const entries = await store.read(stream);
+  let previous = '';
+  const events = entries.map((entry, index) => {
+    if (entry.seq !== index + 1) throw damaged(stream, `event ${index + 1} is missing`);
+    if (entry.hash !== chainHash(previous, entry.body))
+      throw damaged(stream, `event ${entry.seq} was changed or moved`);
+    previous = entry.hash;
+    return decode(stream, entry) as Event;
+  });
+  if (entries.length < head.seq) throw damaged(stream, `the events after ${entries.length} are missing`);
+  if (entries[head.seq - 1]?.hash !== head.hash) throw damaged(stream, 'its events do not lead to its head');
+  if (entries.length > head.seq && ((await store.head(stream))?.seq ?? 0) < entries.length) {
+    throw damaged(stream, `the events after ${head.seq} are past its head`);
+  }
+  return events;
+}

@@ -1,0 +1,64 @@
+import { isAtRest, isClosed } from '../machines/standing.js';
+import type { RunState } from '../machines/step.js';
+import type { ResourceStatus, RunRecord } from '../projections/record.js';
+
+/** For each of the chart's outcomes, what the record may give as the reason, or else as the outcome. */
+const outcomes: Readonly<Record<string, readonly string[]>> = {
+  succeeded: ['success'],
+  failed: ['exit-code', 'killed', 'integrity'],
+  timedOut: ['timeout'],
+  unavailable: ['sandbox-unavailable'],
+  unresolved: ['platform-loss', 'no-report'],
+  cancelled: ['cancelled'],
+};
+
+/** Any state that is not listed is `unconfirmed`. */
+const statuses: Readonly<Record<string, readonly ResourceStatus[]>> = {
+  planned: ['not-attempted'],
+  captured: ['not-attempted'],
+  present: ['present'],
+  needsReconciliation: ['present', 'unconfirmed'],
+  inspecting: ['present', 'unconfirmed'],
+  gone: ['removed', 'absent', 'restored'],
+  notAttempted: ['not-attempted'],
+  notCreated: ['not-created'],
+  absentAfterExpiry: ['absent-after-expiry'],
+  writtenOff: ['written-off'],
+};
+
+const usages: Readonly<Record<string, string>> = {
+  reserved: 'estimated',
+  released: 'pending',
+  reconciled: 'reconciled',
+};
+
+/** The first thing on which the chart and the record differ. */
+export function disagreement(state: RunState, record: RunRecord): string | undefined {
+  const { position, plan } = state;
+  const { task, artifacts, cleanup, usage } = record;
+  const differ = (region: string, said: unknown): string =>
+    `the chart has the ${region} ${position.of(region)}, and the record ${said}`;
+
+  const ending = task.reason ?? task.outcome;
+  if (!(outcomes[position.of('task')]?.includes(ending ?? '') ?? ending === null)) return differ('task', ending);
+  const saved = position.is('artifacts', 'settled') ? position.of('artifacts') : 'pending';
+  if (artifacts.status !== saved) return differ('artifacts', artifacts.status);
+  if (artifacts.held !== position.is('artifacts', 'resting')) return differ('artifacts', `held: ${artifacts.held}`);
+  if (usage.status !== usages[position.of('usage')]) return differ('usage', usage.status);
+
+  let allSettled = true;
+  for (const { resource } of plan.inventory) {
+    const { status, resting } = cleanup.resources[resource] ?? {};
+    if (!(statuses[position.of(resource)] ?? ['unconfirmed']).includes(status ?? 'present'))
+      return differ(resource, status);
+    if (resting !== position.is(resource, 'resting')) return differ(resource, `resting: ${resting}`);
+    allSettled &&= position.is(resource, 'settled');
+  }
+  if (allSettled === (cleanup.status === 'unresolved'))
+    return `the record has cleanup ${cleanup.status}, and the chart does not`;
+
+  const moving = plan.inventory.some(({ resource }) => position.follow(`${resource}.readSent`) !== null);
+  if (record.phase === 'needs-reconciliation')
+    return moving ? 'the record is at rest, and the chart is not' : undefined;
+  return !isClosed(state) && isAtRest(state) ? `the chart is at rest, and the record ${record.phase}` : undefined;
+}

@@ -1,0 +1,114 @@
+import type { Backend } from '../backends/backend.js';
+import { type Controller, createController } from '../controller/controller.js';
+import { allHeads } from '../controller/history.js';
+import { type Clock, sleep } from '../events/clock.js';
+import { CloseoutError } from '../events/errors.js';
+import type { RunEvent } from '../events/event.js';
+import { aroundCalls } from '../fake-backend/clock.js';
+import { decode } from '../stores/codec.js';
+import type { Store } from '../stores/store.js';
+
+const never = new Promise<never>(() => {});
+const maxCrashes = 1000;
+
+interface Life {
+  readonly controller: Controller;
+  /** Resolves, with how long the next controller takes to come, when this one dies. */
+  readonly died: Promise<number>;
+  die(awayMs: number): void;
+}
+
+/** A real controller that can be killed as a process is: it never hears another reply, timer or commit. */
+export class Crashable {
+  readonly #backend: Backend;
+  readonly #store: Store;
+  readonly #clock: Clock;
+  readonly #committed: (event: RunEvent) => void;
+  #life: Life;
+  #crashes = 0;
+
+  constructor(backend: Backend, store: Store, clock: Clock, committed: (event: RunEvent) => void) {
+    this.#backend = backend;
+    this.#store = store;
+    this.#clock = clock;
+    this.#committed = committed;
+    this.#life = this.#born();
+  }
+
+  get controller(): Controller {
+    return this.#life.controller;
+  }
+
+  crash(awayMs: number): void {
+    this.#life.die(awayMs);
+  }
+
+  #born(): Life {
+    let dead = false;
+    const mortal = <Target extends object>(target: Target): Target =>
+      aroundCalls(target, (call) => {
+        const result = dead ? never : call();
+        return result instanceof Promise ? result.finally(() => (dead ? never : undefined)) : result;
+      });
+    const store: Store = Object.create(aroundCalls(this.#store, (call) => call()));
+    store.append = async (append) => {
+      const result = await this.#store.append(append);
+      if (result.status !== 'committed' || append.summary === null) return result;
+      for (const entry of append.entries) this.#committed(decode(append.stream, entry) as RunEvent);
+      return result;
+    };
+    const providers = Object.entries(this.#backend.providers).map(([name, provider]) => [name, mortal(provider)]);
+    const controller = createController({
+      backend: { ...this.#backend, providers: Object.fromEntries(providers) },
+      store: mortal(store),
+      owner: 'simulation',
+      secrets: (name) => `value-of-${name}`,
+      // A refused retry is part of a scenario's story, and shows in its record.
+      onError() {},
+      clock: { now: this.#clock.now, after: (ms, callback) => this.#clock.after(ms, () => dead || callback()) },
+    });
+    let die: Life['die'] = () => {};
+    const died = new Promise<number>((resolve) => {
+      die = (awayMs) => {
+        dead = true;
+        // Closing stops its heartbeat. It never returns, since the controller hears nothing.
+        void controller.close();
+        resolve(awayMs);
+      };
+    });
+    return { controller, died, die };
+  }
+
+  /** Waits until what `act` began is at rest, through any number of crashes. False if it was refused. */
+  async toRest(act: (controller: Controller) => Promise<unknown>): Promise<boolean> {
+    const accepted = act(this.controller).then(
+      () => true,
+      (error: unknown) => {
+        if (error instanceof CloseoutError && (error.code === 'not-allowed' || error.code === 'admission-refused'))
+          return false;
+        throw error;
+      },
+    );
+    let result = await Promise.race([this.#life.died, accepted]);
+    while (typeof result === 'number') {
+      if (++this.#crashes > maxCrashes)
+        throw new CloseoutError('bad-request', `The controller crashed ${maxCrashes} times without coming to rest.`);
+      await sleep(this.#clock, result);
+      this.#life = this.#born();
+      result = await Promise.race([this.#life.died, this.#resumeAll()]);
+    }
+    return result;
+  }
+
+  async #resumeAll(): Promise<true> {
+    const abandoned: string[] = [];
+    for await (const { stream, lease, summary } of allHeads(this.#store, 'open')) {
+      // On a real machine, the dead holder's process id shows that its lease is void.
+      if (lease !== null) await this.#store.release(stream, lease.holder);
+      if (!summary?.resting) abandoned.push(stream);
+    }
+    const { controller } = this;
+    await Promise.all(abandoned.reverse().map((runId) => controller.resume(runId)));
+    return true;
+  }
+}

@@ -1,0 +1,172 @@
+import type { CallName } from '../events/command.js';
+import type { NewEvent } from '../events/event.js';
+import type { RunState } from '../machines/step.js';
+import type { RecordedError, ResourceStatus, RunRecord } from '../projections/record.js';
+import { disagreement } from './agreement.js';
+import type { Truth } from './truth.js';
+
+/** One moment of a run, as an invariant sees it. */
+export interface Moment {
+  readonly state: RunState;
+  readonly record: RunRecord;
+  /** The record one step earlier. */
+  readonly before: RunRecord;
+  readonly truth: Truth;
+  /** The lifetime has ended. */
+  readonly expired: boolean;
+  /** The event of this step, if it had one. */
+  readonly event?: NewEvent | undefined;
+  /** The call of this step, if it is one that can change the world. */
+  readonly effect?:
+    | { readonly resource: string; readonly call: CallName; readonly intentCommitted: boolean }
+    | undefined;
+}
+
+/** A statement that must hold at every moment. `check` says what is wrong, or gives undefined. */
+export interface Invariant {
+  readonly name: string;
+  readonly statement: string;
+  check(moment: Moment): string | undefined;
+}
+
+/** The proof's own list of the calls that change the world, and the event that must be committed before each. */
+export const intents: Partial<Record<string, readonly NewEvent['type'][]>> = {
+  create: ['resource.createSent'],
+  change: ['resource.createSent'],
+  delete: ['resource.deleteSent'],
+  restore: ['resource.deleteSent'],
+  stage: ['task.stageSent'],
+  execute: ['task.executeSent'],
+  stop: ['task.stopSent', 'artifacts.stopSent'],
+};
+
+const isOpen = (status: ResourceStatus): boolean => status === 'present' || status === 'unconfirmed';
+
+function firstResource(
+  { record, truth }: Moment,
+  problem: (status: ResourceStatus, real: Truth['resources'][string]) => string | false,
+): string | undefined {
+  for (const name in truth.resources) {
+    const real = truth.resources[name];
+    const status = record.cleanup.resources[name]?.status;
+    const found = real && status && problem(status, real);
+    if (found) return `the ${name} ${found}`;
+  }
+  return undefined;
+}
+
+function countErrors({ task, artifacts, cleanup }: RunRecord): number {
+  const count = (sum: number, { errors }: { readonly errors: readonly RecordedError[] }): number => sum + errors.length;
+  return Object.values(cleanup.resources).reduce(count, task.errors.length + artifacts.errors.length);
+}
+
+/** The ten safety invariants. The eleventh, `eventually-closed`, is about paths: see `liveness`. */
+export const invariants: readonly Invariant[] = [
+  {
+    name: 'timeout-never-succeeds',
+    statement: 'No path through a task timeout reaches success',
+    check({ state, record, before, truth }) {
+      const succeeded = record.task.outcome === 'success' || state.position.of('task') === 'succeeded';
+      const timedOut = truth.taskTimedOut || before.task.reason === 'timeout';
+      return succeeded && timedOut ? 'the task ran out of time, and is called a success' : undefined;
+    },
+  },
+  {
+    name: 'cleanup-failure-visible',
+    statement:
+      'While a resource is not verified gone, the record says so and the run is not closed; no error ever leaves the record',
+    check(moment) {
+      const { record, before, event } = moment;
+      const failed = event !== undefined && 'call' in event.data && 'error' in event.data && event.data.error !== null;
+      if (countErrors(record) < countErrors(before) + Number(failed)) return 'an error is missing from the record';
+      const closed = record.cleanup.status !== 'unresolved' || record.phase === 'complete' || record.phase === 'failed';
+      return firstResource(moment, (status) => {
+        if (isOpen(status)) return closed && `is ${status}, yet the run is shown as closed`;
+        return (
+          status === 'written-off' &&
+          record.cleanup.status === 'verified' &&
+          'is written off, yet cleanup is called verified'
+        );
+      });
+    },
+  },
+  {
+    name: 'verified-means-absent',
+    statement: "What the record calls gone does not exist in the world under this run's labels",
+    check: (moment) =>
+      firstResource(
+        moment,
+        (status, { exists }) =>
+          exists && !isOpen(status) && status !== 'written-off' && `exists, and is called ${status}`,
+      ),
+  },
+  {
+    name: 'at-most-once',
+    statement: 'No resource is created twice, and no task is started twice',
+    check: (moment) =>
+      moment.truth.executes > 1
+        ? 'the task was sent twice'
+        : firstResource(moment, (_, { created }) => created > 1 && 'was created twice'),
+  },
+  {
+    name: 'only-our-own',
+    statement: 'Nothing foreign is deleted, and no delete lacks its revision',
+    check({ truth }) {
+      if (truth.foreignDeleted > 0) return "someone else's resource was deleted";
+      return truth.unguardedDeletes > 0 ? 'a delete had no revision' : undefined;
+    },
+  },
+  {
+    name: 'intent-first',
+    statement: 'Every effect follows its committed intent',
+    check: ({ effect }) =>
+      effect?.intentCommitted === false
+        ? `${effect.resource}.${effect.call} went out before its intent was committed`
+        : undefined,
+  },
+  {
+    name: 'only-copy-kept',
+    statement: 'No host is deleted while a required artifact can still be saved, before expiry or abandonment',
+    check({ effect, record, truth, expired }) {
+      if (effect?.resource !== 'host' || effect.call !== 'delete') return undefined;
+      if (expired || !truth.taskStarted || record.artifacts.abandoned) return undefined;
+      const unsaved = record.artifacts.items.find(
+        ({ required, status, reason }) =>
+          required && (status === 'pending' || reason === 'unreachable' || reason === 'not-run'),
+      );
+      return unsaved && `the host is being deleted with the only copy of ${unsaved.path}`;
+    },
+  },
+  {
+    name: 'outcome-final',
+    statement: 'An outcome never changes',
+    check({ record: { task }, before: { task: was } }) {
+      const changed = was.outcome !== null && (task.outcome !== was.outcome || task.reason !== was.reason);
+      return changed
+        ? `the outcome went from ${was.reason ?? was.outcome} to ${task.reason ?? task.outcome}`
+        : undefined;
+    },
+  },
+  {
+    name: 'reservation-held',
+    statement: 'The reservation outlasts every resource that is not written off',
+    check(moment) {
+      if (moment.record.usage.reservation.status === 'held') return undefined;
+      return firstResource(
+        moment,
+        (status, { exists }) => (exists || isOpen(status)) && status !== 'written-off' && 'outlasts the reservation',
+      );
+    },
+  },
+  {
+    name: 'projections-agree',
+    statement: 'The projections and the chart tell the same story',
+    check: ({ state, record }) => disagreement(state, record),
+  },
+];
+
+export const liveness = {
+  name: 'eventually-closed',
+  statement:
+    'From every state, once faults stop, time passes and the operator runs the commands that the record names, the run closes; with no write-off, unless a resource changed owner',
+} as const;

@@ -1,0 +1,94 @@
+import type { CallName } from '../events/command.js';
+import type { RunEvent } from '../events/event.js';
+import type { Arrival, LiveWorld } from '../fake-backend/live-world.js';
+import { initialState, type RunState, step } from '../machines/step.js';
+import { assembleRecord, type Facts, factsProjection } from '../projections/completion.js';
+import { advance } from '../projections/projection.js';
+import type { RunRecord } from '../projections/record.js';
+import { type Invariant, intents, type Moment } from './invariants.js';
+import { truthOf } from './truth.js';
+
+/** An invariant that did not hold. */
+export interface Violation {
+  readonly invariant: string;
+  readonly message: string;
+}
+
+interface Watched {
+  state: RunState;
+  facts: Facts;
+  record: RunRecord;
+  /** For each call such as `host.create`: intents committed, less calls that have arrived. */
+  readonly credit: Map<string, number>;
+}
+
+/** Checks the invariants on a real controller, at each event that is committed and each call that arrives. */
+export class Monitor {
+  readonly #found = new Map<string, Violation>();
+  readonly #runs = new Map<string, Watched>();
+  readonly #live: LiveWorld;
+  readonly #invariants: readonly Invariant[];
+
+  constructor(live: LiveWorld, invariants: readonly Invariant[]) {
+    this.#live = live;
+    this.#invariants = invariants;
+  }
+
+  /** The first violation of each invariant. */
+  get violations(): Violation[] {
+    return [...this.#found.values()];
+  }
+
+  report(invariant: string, message: string): void {
+    if (!this.#found.has(invariant)) this.#found.set(invariant, { invariant, message });
+  }
+
+  committed(event: RunEvent): void {
+    if (event.type === 'run.requested') {
+      const facts = factsProjection.initial(event.data);
+      const record = assembleRecord(event.data, facts, event.at, event.at);
+      this.#runs.set(event.runId, { state: initialState(event.data), facts, record, credit: new Map() });
+    }
+    const run = this.#runs.get(event.runId);
+    if (run === undefined) return;
+    const { plan } = run.state;
+    const stepped = step(run.state, event, Date.parse(event.at));
+    if (stepped === null)
+      return this.report('projections-agree', `the log holds ${event.type}, which the chart refuses`);
+
+    const before = run.record;
+    run.state = stepped.state;
+    run.facts = advance(factsProjection, run.facts, [event], plan);
+    run.record = assembleRecord(plan, run.facts, before.requestedAt, event.at);
+    if ('call' in event.data && intents[event.data.call]?.includes(event.type)) {
+      const call = `${'name' in event.data ? event.data.name : 'host'}.${event.data.call}`;
+      run.credit.set(call, (run.credit.get(call) ?? 0) + 1);
+    }
+    this.#check(run, { before, event });
+  }
+
+  arrived({ resource, call, runId }: Arrival): void {
+    const run = this.#runs.get(runId ?? '');
+    // What is deleted once a run is closed is the sweep's doing, and its intent is in the sweep's own stream.
+    if (intents[call] === undefined || run?.record.usage.reservation.status === 'released') return;
+    if (run === undefined) return this.report('intent-first', `${resource}.${call} went out before its run was logged`);
+    const credit = run.credit.get(`${resource}.${call}`) ?? 0;
+    run.credit.set(`${resource}.${call}`, credit - 1);
+    this.#check(run, { before: run.record, effect: { resource, call: call as CallName, intentCommitted: credit > 0 } });
+  }
+
+  /** Checks every run against the world as it is now, which time alone may have changed. */
+  checkAll(): void {
+    for (const run of this.#runs.values()) this.#check(run, { before: run.record });
+  }
+
+  #check({ state, record }: Watched, step: Pick<Moment, 'before' | 'event' | 'effect'>): void {
+    const now = this.#live.clock.now();
+    const truth = truthOf(this.#live.world, state.plan, now);
+    const moment = { ...step, state, record, truth, expired: now >= state.plan.expiresAt };
+    for (const invariant of this.#invariants) {
+      const message = invariant.check(moment);
+      if (message !== undefined) this.report(invariant.name, message);
+    }
+  }
+}
