@@ -53,11 +53,31 @@ export function cloudflareStaging(options: CloudflareStagingOptions): SharedProv
   const scope = `${baseUrl}/accounts/${accountId}/workers/scripts/${worker}`;
   const endpoint = ({ signal }: CallContext): Endpoint => ({ url: `${scope}/deployments`, token, signal });
   const versionOf = (params: Params): string => parseSettings('params for staging', paramsSchema, params).version;
+  // Runs that have a baseline but were kept from deploying, each until its next capture. Losing an entry only makes
+  // that capture wait for the Worker to be free.
+  const keptOut = new Set<string>();
+  let lastChange: Promise<void> = Promise.resolve();
 
   function heldBy({ run }: Mark): ProviderError {
     const advice = 'Wait for it to end. If it was abandoned, run `closeout cleanup` on its store, or deploy by hand.';
     // The run that holds the Worker shares this scope, and its restore must not be made to back off.
     return new ProviderError('try-later', `Run ${run} has staged ${worker}. ${advice}`, { resourceOnly: true });
+  }
+
+  async function stage(intent: Intent, baseline: Snapshot, context: CallContext): Promise<void> {
+    const staged = [{ id: versionOf(context.params), percentage: 100 }];
+    // The API has no conditional write, so the nearest thing is to look again just before.
+    const { versions, mark } = await readState(endpoint(context), intent);
+    if (mark?.step === 'staged') {
+      if (mark.ours) return;
+      keptOut.add(intent.idempotencyKey);
+      throw heldBy(mark);
+    }
+    if (!isDeepStrictEqual(versions, baseline.versions)) {
+      const message = `Someone deployed ${worker} after its baseline was read, so it was not changed. Run again.`;
+      throw new ProviderError('refused', message, { resourceOnly: true });
+    }
+    await deploy(endpoint(context), { versions: staged, message: markFor('staged', intent) }, false);
   }
 
   return {
@@ -69,27 +89,20 @@ export function cloudflareStaging(options: CloudflareStagingOptions): SharedProv
 
     async capture(intent, context) {
       const { versions, mark, changedBefore } = await readState(endpoint(context), intent);
+      const hasBaseline = keptOut.delete(intent.idempotencyKey) || changedBefore;
       const foreign = !mark?.ours;
       if (mark?.step !== 'staged') return { snapshot: { versions }, foreign };
       // Taken for a baseline, another run's change would be put back after that run had undone it.
-      if (foreign && !changedBefore) throw heldBy(mark);
+      if (!hasBaseline) throw heldBy(mark);
       // The mark keeps other runs out, so a restore is due even if the staged version is the baseline's own.
       return { snapshot: { versions, detail: { stagedBy: mark.run } }, foreign };
     },
 
-    async change(intent, baseline, context) {
-      const staged = [{ id: versionOf(context.params), percentage: 100 }];
-      // The API has no conditional write, so the nearest thing is to look again just before.
-      const { versions, mark } = await readState(endpoint(context), intent);
-      if (mark?.step === 'staged') {
-        if (mark.ours) return;
-        throw heldBy(mark);
-      }
-      if (!isDeepStrictEqual(versions, baseline.versions)) {
-        const message = `Someone deployed ${worker} after its baseline was read, so it was not changed. Run again.`;
-        throw new ProviderError('refused', message, { resourceOnly: true });
-      }
-      await deploy(endpoint(context), { versions: staged, message: markFor('staged', intent) }, false);
+    change(intent, baseline, context) {
+      // Two runs that looked at the same moment would both find the Worker free.
+      const changed = lastChange.then(() => stage(intent, baseline, context));
+      lastChange = changed.catch(() => {});
+      return changed;
     },
 
     async restore(intent, baseline, context) {

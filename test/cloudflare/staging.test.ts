@@ -60,6 +60,15 @@ test('of two runs that read the same baseline, the second neither changes nor re
   expect(cloudflare.active()).toEqual([cloudflare.candidate]);
 });
 
+test('of two changes sent at once through one provider, only the first deploys', async () => {
+  const provider = staging();
+  const change = (id) =>
+    provider.change(intent(id), whole(cloudflare.baseline), context({ version: cloudflare.candidate }));
+  const results = await Promise.allSettled([change('a'), change('b')]);
+  expect(results).toMatchObject([{ status: 'fulfilled' }, { reason: { kind: 'try-later' } }]);
+  expect(cloudflare.received('POST')).toHaveLength(1);
+});
+
 test('a run of the same id under another owner is another run', async () => {
   await run('a').change();
   await expect(staging().capture(intent('a', { owner: 'them' }), context())).rejects.toThrow(/has staged/);
