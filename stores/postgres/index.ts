@@ -1,45 +1,26 @@
 import type { ClientBase } from 'pg';
-import { CloseoutError } from '../../events/errors.js';
 import { checkLimit, isStorable, positionOf, storeClosed } from '../checks.js';
 import { type CopyTarget, copyStore } from '../copy.js';
 import { groupCommit } from '../group-commit.js';
 import { type HeadRow, headOf, type LogRow, pageOf } from '../rows.js';
-import type { Blobs } from '../store.js';
-import { commit, type InTransaction } from './append.js';
+import { commit } from './append.js';
 import { type Connections, checkUrl, connections } from './connections.js';
 import { migrate } from './migrate.js';
+import { type PostgresOptions, settingsOf } from './options.js';
 import { headsQuery, plannerSettings, queries } from './queries.js';
 import { takeTurn } from './schema.js';
 
 export { folderBlobs } from '../blobs/folder.js';
-export { copyStore };
-
-/** Options of `postgresStore`. */
-export interface PostgresOptions {
-  /** Where artifacts and output go. Every process must reach the same place. */
-  readonly blobs: Blobs;
-  /** The default is `closeout`. */
-  readonly schema?: string;
-  /** How long to wait for a connection or an answer. The default is 30 s. */
-  readonly timeoutMs?: number;
-  /** Joins the transaction of appends that leave a run open with no lease. Other writers wait meanwhile. */
-  readonly inTransaction?: InTransaction;
-  /** The server rolls a transaction back if this process is silent in it for so long. The default is 5 s. */
-  readonly stallTimeoutMs?: number;
-  /** Called after each commit of appends, with how many it held. */
-  readonly onCommit?: (appends: number) => void;
-}
+export { copyStore, type PostgresOptions };
 
 /** A store in a PostgreSQL schema, which many machines can share. It connects and migrates on first use. */
 export function postgresStore(url: string, options: PostgresOptions): CopyTarget {
-  const { blobs, schema = 'closeout', timeoutMs = 30_000, stallTimeoutMs = 5000, inTransaction, onCommit } = options;
+  const { blobs, inTransaction, onCommit } = options;
+  const { schema, timeoutMs, stallTimeoutMs } = settingsOf(options);
   checkUrl(url);
-  if (!/^[a-z_][a-z0-9_]{0,62}$/.test(schema)) {
-    throw new CloseoutError('bad-request', 'A schema name is 1 to 63 of a-z, 0-9 and _, and starts with no digit.');
-  }
   const s = `"${schema}"`;
   const config = { connectionString: url, connectionTimeoutMillis: timeoutMs, query_timeout: timeoutMs };
-  const stallSetting = `SET idle_in_transaction_session_timeout = ${Math.ceil(stallTimeoutMs)}`;
+  const stallSetting = `SET idle_in_transaction_session_timeout = ${stallTimeoutMs}`;
   // A commit and a renewal have a connection each, so that neither queues behind a crowd of reads.
   const urgent = connections({ ...config, max: 2 }, stallSetting);
   const general = connections({ ...config, max: 4 }, `${stallSetting}; ${plannerSettings}`);

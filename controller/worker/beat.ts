@@ -1,0 +1,39 @@
+import { sleep } from '../../events/clock.js';
+import { CloseoutError } from '../../events/errors.js';
+import { systemClock } from '../system-clock.js';
+
+export function isOutage(error: unknown): boolean {
+  return error instanceof CloseoutError && error.code === 'store-unavailable';
+}
+
+/** Does some work at a steady pace, and sooner on request. It runs on real time, whatever clock the lifecycle has. */
+export class Beat {
+  readonly #ended: Promise<void>;
+  #nap = new AbortController();
+  #stopped = false;
+
+  constructor(everyMs: number, work: () => Promise<unknown>, onError: (error: unknown) => void) {
+    this.#ended = this.#loop(everyMs, work, onError);
+  }
+
+  /** Does the work now or, if it is under way, once more straight after. */
+  hurry(): void {
+    this.#nap.abort();
+  }
+
+  /** Waits for the work under way. */
+  stop(): Promise<void> {
+    this.#stopped = true;
+    this.hurry();
+    return this.#ended;
+  }
+
+  async #loop(everyMs: number, work: () => Promise<unknown>, onError: (error: unknown) => void): Promise<void> {
+    // The end of the tick, so that requests made together are served together.
+    for (await sleep(systemClock, 0); !this.#stopped; await sleep(systemClock, 0)) {
+      this.#nap = new AbortController();
+      await work().catch(onError);
+      await sleep(systemClock, everyMs, this.#nap.signal);
+    }
+  }
+}

@@ -1,0 +1,66 @@
+import { createHash } from 'node:crypto';
+import type { Backend } from '../../backends/backend.js';
+import type { Queue } from '../../stores/queue.js';
+import type { SweepReport } from '../sweep.js';
+import { Consumer } from './consumer.js';
+
+/** Work that one worker does for all, again and again. It gives the data and the pause for the next time. */
+export type Chore<Data> = (data: Data) => Promise<{ readonly afterMs: number; readonly data: Data }>;
+
+const pollMs = 1000;
+const retryMs = 5000;
+
+/** Schedules a chore unless another worker has, and takes it on whenever this worker is first to find it due. */
+export async function startChore<Data extends object>(
+  queue: Queue<Data>,
+  first: Data,
+  chore: Chore<Data>,
+  onError: (error: unknown) => void,
+): Promise<Consumer<Data>> {
+  const job = { key: 'chore', group: 'chore' };
+  await queue.add([{ ...job, data: first }]);
+  return new Consumer(queue, {
+    concurrency: 1,
+    pollMs,
+    onError,
+    async handle({ data }) {
+      try {
+        return { ...job, ...(await chore(data)) };
+      } catch (error) {
+        onError(error);
+        return { ...job, data, afterMs: retryMs };
+      }
+    },
+  });
+}
+
+export interface Sweeps {
+  /** The scopes that the last sweep could not list. */
+  readonly failing: readonly string[];
+}
+
+interface SweepChoreOptions {
+  readonly everyMs: number;
+  sweep(): Promise<SweepReport>;
+  recovered(scope: string): void;
+}
+
+/** A listing logs nothing, so it is the cheap way to learn that a scope is back. */
+const probeMs = 60_000;
+
+export function sweepChore({ everyMs, sweep, recovered }: SweepChoreOptions): Chore<Sweeps> {
+  return async (last) => {
+    const failing = [...new Set((await sweep()).failed.map(({ scope }) => scope))];
+    for (const scope of last.failing) if (!failing.includes(scope)) recovered(scope);
+    return { afterMs: failing.length > 0 ? Math.min(everyMs, probeMs) : everyMs, data: { failing } };
+  };
+}
+
+/** Workers share a sweep only if they would sweep the same places at the same pace. */
+export function sweepQueueName(owner: string | undefined, backends: readonly Backend[], everyMs: number): string {
+  const places = backends.flatMap(({ providers }) =>
+    Object.entries(providers).map(([name, { scope }]) => [name, scope]),
+  );
+  const digest = createHash('sha256').update(JSON.stringify([owner, places.sort(), everyMs]));
+  return `sweep-${digest.digest('hex').slice(0, 16)}`;
+}

@@ -1,0 +1,94 @@
+import type { Claim, Job, Queue, Settlement } from '../../stores/queue.js';
+import { Beat } from './beat.js';
+
+export interface ConsumerOptions<Data extends object> {
+  /** The most jobs of one group under way at once. */
+  readonly concurrency: number;
+  readonly pollMs: number;
+  /** Groups that this consumer leaves to others. It is read before each claim. */
+  readonly ignored?: ReadonlySet<string>;
+  /** Does a job, and gives the one that follows it. It never rejects. */
+  handle(claim: Claim<Data>): Promise<Job<Data> | null>;
+  onError(error: unknown): void;
+}
+
+const heartbeatMs = 2000;
+const settleRetryMs = 1000;
+/** Small enough that workers share a burst. */
+const mostInOneClaim = 32;
+
+/** Claims one queue's jobs, keeps the claims alive, and settles them. Each of the three is one query for many jobs. */
+export class Consumer<Data extends object> {
+  readonly #queue: Queue<Data>;
+  readonly #options: ConsumerOptions<Data>;
+  readonly #underWay = new Map<Claim<Data>, Promise<void>>();
+  readonly #countByGroup = new Map<string, number>();
+  readonly #finished: Settlement<Data>[] = [];
+  readonly #claiming: Beat;
+  readonly #touching: Beat;
+  readonly #settling: Beat;
+
+  constructor(queue: Queue<Data>, options: ConsumerOptions<Data>) {
+    this.#queue = queue;
+    this.#options = options;
+    this.#claiming = new Beat(options.pollMs, () => this.#claim(), options.onError);
+    this.#touching = new Beat(heartbeatMs, () => this.#touch(), options.onError);
+    this.#settling = new Beat(settleRetryMs, () => this.#settle(), options.onError);
+  }
+
+  /** Looks for jobs now. */
+  hurry(): void {
+    this.#claiming.hurry();
+  }
+
+  stopClaiming(): Promise<void> {
+    return this.#claiming.stop();
+  }
+
+  /** Waits for the jobs under way. */
+  async idle(): Promise<void> {
+    await Promise.all(this.#underWay.values());
+  }
+
+  /** Settles what is finished and hands back what is not. If that fails, the claims lapse by themselves. */
+  async stop(): Promise<void> {
+    await Promise.all([this.#claiming.stop(), this.#touching.stop(), this.#settling.stop()]);
+    for (const claim of this.#underWay.keys()) this.#finished.push({ claim, next: claim });
+    await this.#settle().catch(this.#options.onError);
+  }
+
+  async #claim(): Promise<void> {
+    const { concurrency, ignored = [] } = this.#options;
+    const counts = [...this.#countByGroup];
+    const full = counts.filter(([, count]) => count >= concurrency).map(([group]) => group);
+    // The whole batch may be of one group, so it has to fit the one with the least room.
+    const fullest = Math.max(0, ...counts.map(([, count]) => (count < concurrency ? count : 0)));
+    const limit = Math.min(concurrency - fullest, mostInOneClaim);
+    const claims = await this.#queue.claim(limit, [...full, ...ignored]);
+    for (const claim of claims) this.#underWay.set(claim, this.#work(claim));
+    if (claims.length === limit) this.hurry();
+  }
+
+  async #work(claim: Claim<Data>): Promise<void> {
+    const { group = '' } = claim;
+    this.#countByGroup.set(group, (this.#countByGroup.get(group) ?? 0) + 1);
+    const next = await this.#options.handle(claim);
+    const count = this.#countByGroup.get(group) ?? 0;
+    this.#countByGroup.set(group, count - 1);
+    this.#underWay.delete(claim);
+    this.#finished.push({ claim, next });
+    this.#settling.hurry();
+    if (count >= this.#options.concurrency) this.hurry();
+  }
+
+  async #touch(): Promise<void> {
+    if (this.#underWay.size > 0) await this.#queue.touch([...this.#underWay.keys()]);
+  }
+
+  async #settle(): Promise<void> {
+    const batch = [...this.#finished];
+    if (batch.length === 0) return;
+    await this.#queue.settle(batch);
+    this.#finished.splice(0, batch.length);
+  }
+}

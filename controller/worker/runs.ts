@@ -1,0 +1,111 @@
+import type { Clock } from '../../events/clock.js';
+import { CloseoutError, messageOf } from '../../events/errors.js';
+import { type Claim, type Job, type Queue, type QueuedStore, runsQueue } from '../../stores/queue.js';
+import type { Controller } from '../controller.js';
+import { allHeads } from '../history.js';
+import { isOutage } from './beat.js';
+import { earlyWake, nextWake, type Turns, type Wake, wakeAfterFailure } from './schedule.js';
+
+export interface RunsOptions {
+  readonly store: QueuedStore;
+  readonly controller: Controller;
+  readonly backends: readonly string[];
+  readonly clock: Clock;
+  readonly leaseMs: number;
+  onError(error: unknown): void;
+}
+
+/** A shorter wait is sat through, since a change of driver costs an event and a replay. */
+const maxWaitMs = 5000;
+const outageRetryMs = 1000;
+const mostInOneAdd = 500;
+
+/** Keeps one job for each open run, and turns each job into one turn of its run. */
+export class Runs {
+  readonly queue: Queue<Turns>;
+  /** Backends that runs have named and this worker lacks. */
+  readonly unknownBackends = new Set<string>();
+  readonly #recovered = new Set<string>();
+  readonly #options: RunsOptions;
+
+  constructor(options: RunsOptions) {
+    this.#options = options;
+    this.queue = options.store.queue(runsQueue);
+  }
+
+  async turn(claim: Claim<Turns>): Promise<Job<Turns> | null> {
+    const { key, group = '' } = claim;
+    if (!this.#options.backends.includes(group)) return this.#leaveToOthers(claim, group);
+    const wake = await this.#drive(claim).catch((error: unknown) => this.#failed(claim, error));
+    // A run that has begun has resources to pay for, so it goes before those that have not.
+    return wake && { key, group, urgent: true, ...wake };
+  }
+
+  async #drive({ key, data }: Claim<Turns>): Promise<Wake | null> {
+    const { controller, store, clock, leaseMs } = this.#options;
+    const record = await controller.resume(key, { maxWaitMs });
+    // The record of a run with another driver may be out of date by now, but closed is for good.
+    const head = record.usage.reservation.status === 'released' ? null : await store.head(key);
+    if (head?.summary?.open) return nextWake(head, record, data, clock.now(), leaseMs / 4);
+    for (const scope of data.scopes ?? []) this.recovered(scope);
+    return null;
+  }
+
+  #failed({ key, data }: Claim<Turns>, error: unknown): Wake | null {
+    const code = error instanceof CloseoutError ? error.code : undefined;
+    if (code === 'closed') return { afterMs: 0, data };
+    if (code === 'conflict') return { afterMs: outageRetryMs, data };
+    if (isOutage(error)) {
+      this.#options.onError(error);
+      return { afterMs: outageRetryMs, data };
+    }
+    const message = `The worker cannot drive run ${key}: ${messageOf(error)}`;
+    this.#options.onError(code ? new CloseoutError(code, message) : new Error(message, { cause: error }));
+    return code === 'not-found' ? null : wakeAfterFailure(data);
+  }
+
+  #leaveToOthers(claim: Claim<Turns>, backend: string): Job<Turns> {
+    if (!this.unknownBackends.has(backend)) {
+      const message = `This worker has no backend called "${backend}", so run ${claim.key} and others like it wait for a worker that has.`;
+      this.#options.onError(new CloseoutError('bad-request', message));
+    }
+    this.unknownBackends.add(backend);
+    return claim;
+  }
+
+  /** Notes that a scope works again, for `wakeRecovered`. */
+  recovered(scope: string): void {
+    this.#recovered.add(scope);
+  }
+
+  /** Brings forward the runs that rest in the scopes that work again. */
+  async wakeRecovered(): Promise<void> {
+    for (const scope of [...this.#recovered]) {
+      const resting = await this.queue.waiting({ scopes: [scope] });
+      const woken = resting.map((claim) => ({ claim, next: { ...claim, urgent: true, ...earlyWake(claim.data) } }));
+      if (woken.length > 0) await this.queue.settle(woken);
+      this.#recovered.delete(scope);
+    }
+  }
+
+  /** Gives a job to each open run that has none and no live lease: one that was started directly, or copied in. */
+  async adopt(): Promise<void> {
+    const { store, clock } = this.#options;
+    let jobs: Job<Turns>[] = [];
+    for await (const { stream, lease, summary } of allHeads(store, 'open')) {
+      if (lease?.expired === false) continue;
+      const now = clock.now();
+      jobs.push({
+        key: stream,
+        group: summary?.backend,
+        data: {},
+        urgent: true,
+        afterMs: (summary?.dueAt ?? now) - now,
+      });
+      if (jobs.length < mostInOneAdd) continue;
+      await this.queue.add(jobs);
+      jobs = [];
+    }
+    await this.queue.add(jobs);
+  }
+}
