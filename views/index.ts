@@ -1,0 +1,5 @@
+export { type CloudEvent, cloudEvent } from './cloudevents.js';
+export { mermaidDiagram } from './diagram.js';
+export { machineSource } from './diagram-source.js';
+export { jobSummary } from './job-summary.js';
+export { htmlReport } from './report/index.js';

@@ -1,0 +1,129 @@
+import bytes from 'bytes';
+import prettyMs from 'pretty-ms';
+import type { ArtifactItem, ResourceRecord, RunRecord } from '../../projections/record.js';
+
+/** `open`: not known yet. `warn`: it needs someone, or was closed without proof. */
+export type Tone = 'good' | 'bad' | 'warn' | 'open';
+
+/** A status in words. They come from closed sets, and never from a user. */
+export interface Status {
+  readonly tone: Tone;
+  readonly text: string;
+}
+
+/** One of a record's four answers. `detail` holds no users' text either. */
+export interface Answer extends Status {
+  readonly title: string;
+  readonly detail: string;
+}
+
+/** Each tone has a shape of its own, so that colour is never the only sign. */
+export const marks: Readonly<Record<Tone, string>> = { good: '✓', bad: '✗', warn: '!', open: '…' };
+
+export const words = (name: string): string => name.replaceAll('-', ' ');
+export const count = (n: number, noun: string): string => `${n.toLocaleString('en')} ${noun}${n === 1 ? '' : 's'}`;
+export const duration = (ms: number): string => prettyMs(ms, { unitCount: 2 });
+export const size = (n: number): string => bytes(n, { unitSeparator: ' ', decimalPlaces: 1 }) ?? '';
+export const moment = (at: string): string => `${at.replace('T', ' ').replace(/\.\d+Z$/, '')} UTC`;
+const amount = (micros: number): string =>
+  (micros / 1e6).toLocaleString('en', { minimumFractionDigits: 2, maximumFractionDigits: 6 });
+
+export const isOpen = ({ cleanup }: RunRecord): boolean => cleanup.status === 'unresolved';
+
+export function runStatus({ phase, cleanup }: RunRecord): Status {
+  if (cleanup.status === 'written-off') return { tone: 'warn', text: 'written off' };
+  const tones: Partial<Record<typeof phase, Tone>> = {
+    complete: 'good',
+    failed: 'bad',
+    'needs-reconciliation': 'warn',
+  };
+  return { tone: tones[phase] ?? 'open', text: words(phase) };
+}
+
+export function resourceStatus({ status, resting }: ResourceRecord): Status {
+  const open = status === 'present' || status === 'unconfirmed' || status === 'not-attempted';
+  return { tone: resting || status === 'written-off' ? 'warn' : open ? 'open' : 'good', text: words(status) };
+}
+
+export function itemStatus({ status, reason, required }: ArtifactItem): Status {
+  if (status !== 'missing') return { tone: status === 'collected' ? 'good' : 'open', text: status };
+  return { tone: required ? 'bad' : 'open', text: `${words(reason ?? status)}${required ? '' : ' (optional)'}` };
+}
+
+function taskAnswer({ task, deadlineMs }: RunRecord): Answer {
+  const { outcome, reason, exitCode, signal, outOfMemory, durationMs, startedAt, retryable } = task;
+  const title = 'Task';
+  if (outcome === null) {
+    return {
+      title,
+      tone: 'open',
+      text: startedAt ? 'running' : 'not started',
+      detail: `deadline ${duration(deadlineMs)}`,
+    };
+  }
+  const tone = ({ success: 'good', failure: 'bad', cancelled: 'warn', unresolved: 'warn' } as const)[outcome];
+  const exit = exitCode === null ? null : `exit ${exitCode}`;
+  const cause = outOfMemory ? 'out of memory' : reason === null || reason === 'exit-code' ? exit : words(reason);
+  const parts = [
+    cause ?? (startedAt ? 'it had started' : 'it had not started'),
+    reason === 'killed' && /^SIG[A-Z\d]+$/.test(signal ?? '') ? ` (${signal})` : '',
+    durationMs === null ? '' : ` after ${duration(durationMs)}`,
+    retryable ? '; it can be retried' : '',
+  ];
+  return { title, tone, text: outcome, detail: parts.join('') };
+}
+
+function artifactsAnswer({ artifacts: { status, held, items } }: RunRecord): Answer {
+  const saved = items.filter((item) => item.status === 'collected');
+  const total = size(saved.reduce((sum, item) => sum + (item.bytes ?? 0), 0));
+  const some = saved.length < items.length ? `${saved.length.toLocaleString('en')} of ` : '';
+  const found = `${some}${count(items.length, 'file')} saved${saved.length > 0 ? `, ${total}` : ''}`;
+  return {
+    title: 'Artifacts',
+    tone: held ? 'warn' : ({ complete: 'good', missing: 'bad', pending: 'open' } as const)[status],
+    text: status,
+    detail: items.length === 0 ? 'no files to save' : `${found}${held ? '; the host is kept' : ''}`,
+  };
+}
+
+function cleanupAnswer({ cleanup: { status, resources }, next }: RunRecord): Answer {
+  const all = Object.values(resources);
+  const having = (...statuses: ResourceRecord['status'][]): number =>
+    all.filter((resource) => statuses.includes(resource.status)).length;
+  const of = (n: number): string => `${n} of ${count(all.length, 'resource')}`;
+  const answer = { title: 'Cleanup', text: words(status) };
+  if (status === 'verified') return { ...answer, tone: 'good', detail: `${of(all.length)} settled` };
+  if (status === 'written-off') return { ...answer, tone: 'warn', detail: `no proof for ${of(having('written-off'))}` };
+  const detail = `${of(having('present', 'unconfirmed'))} still open`;
+  return { ...answer, tone: next.length > 0 ? 'warn' : 'open', detail };
+}
+
+function usageAnswer({ usage }: RunRecord): Answer {
+  const details = {
+    estimated: `${amount(usage.reservation.micros)} reserved, and still held`,
+    pending: `${amount(usage.observedMicros)} observed; no bill yet`,
+    reconciled: `${amount(usage.billedMicros ?? 0)} billed, ${amount(usage.observedMicros)} observed`,
+  };
+  return {
+    title: 'Usage',
+    tone: usage.provisional ? 'open' : 'good',
+    text: usage.status,
+    detail: details[usage.status],
+  };
+}
+
+export function answersOf(record: RunRecord): Answer[] {
+  return [taskAnswer, artifactsAnswer, cleanupAnswer, usageAnswer].map((answer) => answer(record));
+}
+
+/** What the last read of a resource showed, and when. */
+export function lastRead({ observations, foreign }: ResourceRecord): string {
+  const last = observations.at(-1);
+  if (last === undefined) return 'never read';
+  const saw = {
+    present: foreign ? 'seen under another owner' : 'seen present',
+    absent: 'seen absent',
+    unknown: 'proved nothing',
+  };
+  return `${saw[last.saw]} at ${moment(last.at)}`;
+}
