@@ -1,0 +1,58 @@
+import type { RunRecord } from '../../projections/record.js';
+import { plain } from '../../views/plain.js';
+import { controllerFor } from '../engines.js';
+import type { CommonFlags } from '../flags/run.js';
+import { printJson, stdout, warn } from '../streams.js';
+import { itemDetail } from '../text/details.js';
+import { recordLines } from '../text/record.js';
+import { counted, table } from '../text/words.js';
+import { inWorkplace, withController } from '../workplace.js';
+
+export function printRecord(record: RunRecord, { json }: CommonFlags): Promise<void> {
+  return json ? printJson(record) : stdout.lines(recordLines(record));
+}
+
+export function show(flags: CommonFlags, runId: string): Promise<number> {
+  return withController(flags, async (controller) => {
+    const record = await controller.record(runId);
+    await printRecord(record, flags);
+    if (flags.json || record.cleanup.status !== 'unresolved' || record.next.length > 0) return 0;
+    // The events alone cannot tell a run that is under way from one whose driver has died.
+    for await (const stuck of controller.list({ stuck: true, onDamaged() {} })) {
+      if (stuck.runId === record.runId)
+        await stdout.lines(['', `Next: closeout cleanup ${stuck.runId}  # it has no driver`]);
+    }
+    return 0;
+  });
+}
+
+export function logs(flags: CommonFlags, runId: string): Promise<number> {
+  return withController(flags, async (controller) => {
+    const output = await controller.output(runId);
+    if (output === null) warn('No output is kept for this run: it had none, none was to be kept, or it was pruned.');
+    else await stdout.write(output);
+    return 0;
+  });
+}
+
+export function artifacts(flags: CommonFlags & { readonly out?: string }, runId: string): Promise<number> {
+  return withController(flags, async (controller) => {
+    const record = await controller.record(runId);
+    const { items, status } = record.artifacts;
+    const copied = flags.out === undefined ? undefined : await controller.saveArtifacts(record.runId, flags.out);
+    if (flags.json) await printJson(items);
+    else await stdout.lines(table(items.map((item) => [item.status, plain(item.path), plain(itemDetail(item))])));
+    if (copied !== undefined) warn(`copied ${counted(copied.length, 'file')} to ${flags.out}`);
+    if (status !== 'complete') warn(`The artifacts of run ${record.runId} are ${status}.`);
+    return 0;
+  });
+}
+
+export function cancel(flags: CommonFlags, runId: string): Promise<number> {
+  return inWorkplace(flags, async (place) => {
+    const record = await (await controllerFor(place, runId)).cancel(runId);
+    await printRecord(record, flags);
+    if (record.task.outcome !== 'cancelled') warn('The task had ended already, and its outcome stands.');
+    return record.cleanup.status === 'unresolved' ? 1 : 0;
+  });
+}

@@ -1,0 +1,79 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import type { Backend } from '../backends/backend.js';
+import type { ControllerOptions } from '../controller/options.js';
+import { messageOf } from '../events/errors.js';
+import { badUsage } from './failures.js';
+import type { CommonFlags } from './flags/run.js';
+
+/** What a `--config` module gives. */
+export interface Config {
+  /** Every backend that it names. */
+  readonly backends: readonly Backend[];
+  readonly options: Partial<ControllerOptions>;
+  /** Its `invariants` export, for `verify`. */
+  readonly invariants: unknown;
+}
+
+const optionNames: Record<keyof ControllerOptions, true> = {
+  backend: true,
+  backends: true,
+  store: true,
+  owner: true,
+  secrets: true,
+  validators: true,
+  budgetMicros: true,
+  lateChargeMicros: true,
+  maxUnconfirmedCreates: true,
+  maxCallsPerScope: true,
+  leaseMs: true,
+  yieldExpiredLeases: true,
+  onAlert: true,
+  onOperation: true,
+  onError: true,
+  observers: true,
+  clock: true,
+};
+
+const shapes = 'a backend, an array of backends, or controller options such as { backends, budgetMicros }';
+
+function isBackend(value: unknown): value is Backend {
+  const { name, providers } = Object(value);
+  return typeof name === 'string' && typeof providers?.host === 'object';
+}
+
+function optionsOf(file: string, given: unknown): Partial<ControllerOptions> {
+  if (Array.isArray(given)) return { backends: given };
+  if (isBackend(given)) return { backend: given };
+  if (typeof given !== 'object' || given === null) throw badUsage(`The default export of ${file} must be ${shapes}.`);
+  const unknown = Object.keys(given).find((key) => !Object.hasOwn(optionNames, key));
+  if (unknown === undefined) return given;
+  throw badUsage(`${file} exports "${unknown}", which is no option. Its default export must be ${shapes}.`);
+}
+
+/** Imports the module that `--config` or CLOSEOUT_CONFIG names. With neither, the config is empty. */
+export async function loadConfig(flags: CommonFlags): Promise<Config> {
+  const file = flags.config ?? process.env.CLOSEOUT_CONFIG;
+  if (!file) return { backends: [], options: {}, invariants: undefined };
+  if (!existsSync(file)) throw badUsage(`There is no config file ${resolve(file)}.`);
+  const module = await import(pathToFileURL(resolve(file)).href).catch((error: unknown) => {
+    throw badUsage(`Cannot load ${file}: ${messageOf(error)}`, error);
+  });
+  const { default: main, invariants, ...named } = module;
+  if (Object.keys(module).length === 0) throw badUsage(`${file} exports nothing. Export ${shapes}.`);
+
+  const options = optionsOf(file, main ?? named);
+  const backends = [...new Set([options.backend ?? [], options.backends ?? []].flat())];
+  if (!backends.every(isBackend)) throw badUsage(`Each backend in ${file} needs a name and providers.host.`);
+  const twice = backends.find(({ name }, at) => backends.findIndex((other) => other.name === name) < at);
+  if (twice) throw badUsage(`${file} has two backends called "${twice.name}". Give each a name of its own.`);
+  return { backends, options, invariants };
+}
+
+/** The backend that a command works on. Falling back to `local` among several would run a task with no sandbox. */
+export function backendName({ backends, options }: Config, asked: string | undefined): string {
+  const name = asked ?? options.backend?.name;
+  if (name !== undefined || backends.length <= 1) return name ?? backends[0]?.name ?? 'local';
+  throw badUsage(`The config has several backends. Choose with --backend: ${backends.map((b) => b.name).join(', ')}.`);
+}

@@ -1,0 +1,122 @@
+import { type Command, Option } from 'commander';
+import {
+  count,
+  decimal,
+  durationMs,
+  many,
+  micros,
+  nonEmpty,
+  type Pair,
+  pairs,
+  pathPairs,
+  sizeBytes,
+} from './values.js';
+
+/** The flags that name where things are kept, which every command takes. */
+export interface CommonFlags {
+  readonly store?: string;
+  readonly blobs?: string;
+  readonly config?: string;
+  readonly json?: boolean;
+}
+
+export interface PinFlags {
+  readonly pinRuntime?: string;
+  readonly pinTool?: readonly Pair[];
+  readonly pinAsset?: readonly Pair[];
+}
+
+export interface RunFlags extends CommonFlags, PinFlags {
+  readonly id?: string;
+  readonly phase?: readonly Pair[];
+  readonly deadline?: number;
+  readonly lifetime?: number;
+  readonly retry?: boolean;
+  readonly source?: string;
+  readonly tag?: readonly Pair[];
+  readonly budget?: number;
+  readonly enqueue?: boolean;
+  readonly in?: string | false;
+  readonly include?: readonly string[];
+  readonly exclude?: readonly string[];
+  readonly env?: readonly Pair[];
+  readonly secret?: readonly string[];
+  readonly tempKey?: boolean;
+  readonly artifact?: readonly string[];
+  readonly optionalArtifact?: readonly string[];
+  readonly expectSha256?: readonly Pair[];
+  readonly validate?: readonly Pair[];
+  readonly out?: string;
+  readonly maxArtifactBytes?: number;
+  readonly maxArtifactTotalBytes?: number;
+  readonly maxArtifactFiles?: number;
+  readonly maxOutputBytes?: number;
+  readonly backend?: string;
+  readonly isolate?: boolean;
+  readonly network?: string;
+  readonly image?: string;
+  readonly memory?: number;
+  readonly cpus?: number;
+  readonly user?: string;
+  readonly param?: readonly Pair[];
+  readonly with?: readonly string[];
+  readonly quiet?: boolean;
+  readonly inspect?: boolean;
+  readonly jobSummary?: boolean;
+}
+
+export function addPinFlags(command: Command): Command {
+  return command
+    .option('--pin-runtime <id>', 'the runtime id that the handshake must give')
+    .option('--pin-tool <name=version>', 'a tool version that it must give (repeatable)', pairs)
+    .option('--pin-asset <path=sha256>', 'the digest of a file baked into the host (repeatable)', pathPairs);
+}
+
+export function addRunFlags(command: Command): Command {
+  const needDriver = ['out', 'inspect', 'jobSummary'];
+  command
+    .optionsGroup('The run:')
+    .option('--id <id>', 'its id; the same id and request join the existing run')
+    .option('--phase <name=command>', 'a named shell command to run first, in order (repeatable)', pairs)
+    .option('--deadline <duration>', 'how long the task may take, such as 90s (default: 30m)', durationMs)
+    .option('--lifetime <duration>', 'when the resources expire (default: 15m more)', durationMs)
+    .option('--retry', 'run once more if the platform fails')
+    .option('--source <text>', 'what the run is about, such as a commit')
+    .option('--tag <name=value>', 'a label for the record (repeatable)', pairs)
+    .option('--budget <amount>', 'the most that all runs in the store may cost together', micros)
+    .addOption(new Option('--enqueue', 'leave the run to a worker, and print its id').conflicts(needDriver))
+    .optionsGroup('What the task gets:')
+    .option('--in <dir>', 'the folder to copy (default: this one, if it is in a git work tree)', nonEmpty)
+    .option('--no-in', 'copy nothing')
+    .option('--include <glob>', 'also copy files that git ignores (repeatable)', many)
+    .option('--exclude <glob>', 'leave files out (repeatable)', many)
+    .option('--env <name=value>', 'a variable, which is logged (repeatable)', pairs)
+    .option('--secret <name>', 'pass on a variable of yours, unlogged (repeatable)', many)
+    .option('--temp-key', 'a fresh SSH key, with its path in CLOSEOUT_KEY_FILE')
+    .optionsGroup('What is saved:')
+    .option('--artifact <path>', 'a file, folder or glob that the task must leave (repeatable)', many)
+    .option('--optional-artifact <path>', 'one that it may leave (repeatable)', many)
+    .option('--expect-sha256 <path=sha256>', 'an artifact and the hash that it must have (repeatable)', pathPairs)
+    .option('--validate <path=validator>', 'an artifact and its validator in the config (repeatable)', pathPairs)
+    .option('--out <dir>', 'also copy the artifacts there', nonEmpty)
+    .option('--max-artifact-bytes <size>', 'for each file (default: 512MB)', sizeBytes)
+    .option('--max-artifact-total-bytes <size>', 'for all files (default: 2GB)', sizeBytes)
+    .option('--max-artifact-files <count>', 'how many files (default: 10000)', count)
+    .option('--max-output-bytes <size>', 'how much output is kept for "logs" (default: 8MB)', sizeBytes)
+    .optionsGroup('Where it runs:')
+    .option('--backend <name>', 'local (the default), docker, or one from --config', nonEmpty)
+    .option('--isolate', 'local: run under bubblewrap')
+    .option('--network <name>', 'local, isolated: host or none; docker: none or a network')
+    .option('--image <image>', 'docker: the image')
+    .option('--memory <size>', 'docker: the memory limit', sizeBytes)
+    .option('--cpus <number>', 'docker: the CPU limit', decimal)
+    .option('--user <user>', 'run the task as NAME, UID or UID:GID')
+    .option('--param <resource.key=value>', "a provider's own setting; JSON, or else text (repeatable)", pairs)
+    .option('--with <resource>', "one of the backend's optional resources (repeatable)", many);
+  return addPinFlags(command)
+    .optionsGroup('What is shown:')
+    .option('--json', "print the record as JSON, and the task's output on standard error")
+    .option('--quiet', "only the task's output; a record that is not complete goes to standard error")
+    .option('--inspect', 'serve the run to the Stately inspector')
+    .option('--job-summary', "add the record to the GitHub Actions job's summary");
+}

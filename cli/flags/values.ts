@@ -1,0 +1,64 @@
+import bytes from 'bytes';
+import { InvalidArgumentError } from 'commander';
+import parseDuration from 'parse-duration';
+
+export type Pair = readonly [name: string, value: string];
+
+function refuse(message: string): never {
+  throw new InvalidArgumentError(message);
+}
+
+/** The library skips what it cannot read, and so would take `1h30` or `5 parsecs 2s`. */
+const durationPattern =
+  /^(\d*\.?\d+ ?(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?) ?)+$/;
+
+export function durationMs(text: string): number {
+  if (text.length > 64 || !durationPattern.test(text)) refuse('Give each number a unit, as in 90s, 1.5m, 1h30m or 7d.');
+  return Math.round(parseDuration(text) ?? 0);
+}
+
+/** Every unit is a power of 1024, as it is for `docker run --memory`. */
+export function sizeBytes(text: string): number {
+  const [, amount, unit] = /^(\d+(?:\.\d+)?) ?(?:([kmgt])(?:i?b)?|b?)$/i.exec(text) ?? [];
+  return bytes.parse(`${amount}${unit ?? ''}b`) ?? refuse('Give a size, as in 4096, 512kB, 64MB or 2GB.');
+}
+
+export function count(text: string): number {
+  return /^\d{1,15}$/.test(text) ? Number(text) : refuse('Give a whole number.');
+}
+
+export function decimal(text: string): number {
+  return /^\d*\.?\d+$/.test(text) ? Number(text) : refuse('Give a number, as in 2 or 1.5.');
+}
+
+/** By digits, since a binary fraction cannot hold 0.07. */
+export function micros(text: string): number {
+  const [match, whole = '', fraction = ''] = /^(?=\.?\d)(\d{0,9})(?:\.(\d{1,6})0*)?$/.exec(text) ?? [];
+  if (match === undefined) refuse('Give an amount under a billion with 6 decimals at most, as in 12 or 0.07.');
+  return Number(whole + fraction.padEnd(6, '0'));
+}
+
+export function nonEmpty(text: string): string {
+  return text === '' ? refuse('It is empty.') : text;
+}
+
+export function many(text: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, text];
+}
+
+function addPair(text: string, at: number, earlier: readonly Pair[]): Pair[] {
+  if (at < 1) refuse('It needs a name, "=" and a value.');
+  const name = text.slice(0, at);
+  if (earlier.some(([other]) => other === name)) refuse(`${name} is given twice.`);
+  return [...earlier, [name, text.slice(at + 1)]];
+}
+
+/** `NAME=VALUE`, where the value may hold `=`. */
+export function pairs(text: string, earlier: readonly Pair[] = []): Pair[] {
+  return addPair(text, text.indexOf('='), earlier);
+}
+
+/** `PATH=VALUE`, where the path may hold `=`. */
+export function pathPairs(text: string, earlier: readonly Pair[] = []): Pair[] {
+  return addPair(text, text.lastIndexOf('='), earlier);
+}

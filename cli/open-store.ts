@@ -1,0 +1,52 @@
+import { join } from 'node:path';
+import { stateHome } from '../backends/local/state-home.js';
+import type { Blobs, Store } from '../stores/store.js';
+import { badUsage, needing } from './failures.js';
+import type { CommonFlags } from './flags/run.js';
+
+const hasScheme = (place: string): boolean => /^[a-z][a-z\d+.-]+:\/\//i.test(place);
+
+export function isPostgres(place: string): boolean {
+  return /^postgres(ql)?:\/\//.test(place);
+}
+
+/** The path or URL that the caller named for the store, if any. */
+export function namedStore(flags: CommonFlags): string | undefined {
+  return flags.store ?? (process.env.CLOSEOUT_STORE || undefined);
+}
+
+export function namedBlobs(flags: CommonFlags): string | undefined {
+  return flags.blobs ?? (process.env.CLOSEOUT_BLOBS || undefined);
+}
+
+async function openBucket(place: string): Promise<Blobs> {
+  const { env } = process;
+  const { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey } = env;
+  if (!accessKeyId || !secretAccessKey) throw badUsage('For s3://, set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.');
+  const [bucket = '', ...prefix] = place.slice('s3://'.length).split('/');
+  const region = env.AWS_REGION || env.AWS_DEFAULT_REGION || 'us-east-1';
+  const endpoint = env.AWS_ENDPOINT_URL_S3 || env.AWS_ENDPOINT_URL || `https://s3.${region}.amazonaws.com`;
+  const credentials = { accessKeyId, secretAccessKey, sessionToken: env.AWS_SESSION_TOKEN || undefined };
+  const { s3Blobs } = await import('../stores/s3/index.js');
+  return s3Blobs({ endpoint, region, bucket, prefix: prefix.join('/'), credentials });
+}
+
+/** With no place, it is the folder beside the default store, which serves PostgreSQL too on a single machine. */
+export async function openBlobs(place = join(stateHome(), 'closeout.db.blobs')): Promise<Blobs> {
+  if (place.startsWith('s3://')) return openBucket(place);
+  if (hasScheme(place)) throw badUsage('Artifacts go to a folder or to s3://bucket/prefix.');
+  return (await import('../stores/blobs/folder.js')).folderBlobs(place);
+}
+
+export async function openStore(flags: CommonFlags): Promise<Store> {
+  const place = namedStore(flags) ?? join(stateHome(), 'closeout.db');
+  const blobs = namedBlobs(flags);
+  if (isPostgres(place)) {
+    const { postgresStore } = await needing(['pg'], import('../stores/postgres/index.js'));
+    return postgresStore(place, { blobs: await openBlobs(blobs) });
+  }
+  // The URL is not repeated, since it may hold a password.
+  if (hasScheme(place)) throw badUsage('The store must be the path of a SQLite file, or a postgres:// URL.');
+  const { sqliteStore } = await import('../stores/sqlite/index.js');
+  return sqliteStore(place, blobs === undefined ? {} : { blobs: await openBlobs(blobs) });
+}

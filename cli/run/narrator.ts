@@ -1,0 +1,70 @@
+import type { RunEvent } from '../../events/event.js';
+import type { Staged } from '../../events/report.js';
+import type { Input } from '../../events/request.js';
+import { recordOf } from '../../projections/completion.js';
+import type { RunRecord } from '../../projections/record.js';
+import { phaseWords } from '../text/record.js';
+import { counted, duration, size } from '../text/words.js';
+import type { Screen } from './screen.js';
+
+/** How often slow work gets a line of its own, where there is no status line. */
+const progressEveryMs = 5000;
+
+function copied({ files, bytes }: Staged, input: Input | null): string {
+  if (files > 0) return `copied ${counted(files, 'file')} (${size(bytes)}) from ${input?.dir}`;
+  return input?.gitOnly ? 'copied nothing: git lists no files here. Name a folder with --in' : 'copied nothing';
+}
+
+/** Turns a run's events into notes and a status line. */
+export class Narrator {
+  /** The attempt under way, once it is logged. */
+  runId: string | undefined;
+  readonly #screen: Screen;
+  readonly #say: (text: string) => void;
+  #events: RunEvent[] = [];
+  #record: RunRecord | undefined;
+  #input: Input | null = null;
+  #progress = '';
+  #progressSaidAt = -Infinity;
+
+  constructor(screen: Screen, quiet: boolean) {
+    this.#screen = screen;
+    this.#say = quiet ? () => {} : (text) => screen.note(text);
+    screen.show(() => this.#status());
+  }
+
+  readonly onEvent = (event: RunEvent): void => {
+    if (event.type === 'run.requested') {
+      const { request, retryOf } = event.data;
+      this.runId = event.runId;
+      this.#events = [];
+      this.#input = request.input;
+      const retry = retryOf === null ? '' : `, the retry of ${retryOf}`;
+      this.#say(`run ${event.runId} on ${request.backend}${retry}`);
+    }
+    if (event.type === 'task.staged') this.#say(copied(event.data, this.#input));
+    if (event.type === 'task.cancelled') this.#screen.hurry();
+    this.#events.push(event);
+    this.#record = undefined;
+    this.#progress = '';
+  };
+
+  readonly onProgress = (text: string): void => {
+    this.#progress = text;
+    if (this.#screen.isLive || performance.now() - this.#progressSaidAt < progressEveryMs) return;
+    this.#progressSaidAt = performance.now();
+    this.#say(text);
+  };
+
+  #status(): string {
+    if (this.#events.length === 0) return 'starting';
+    this.#record ??= recordOf(this.#events);
+    const { task, deadlineMs } = this.#record;
+    const parts = [phaseWords(this.#record), this.#progress];
+    if (task.startedAt !== null && task.outcome === null) {
+      const leftMs = Date.parse(task.startedAt) + deadlineMs - Date.now();
+      parts.push(leftMs > 0 ? `${duration(Math.ceil(leftMs / 1000) * 1000)} left` : 'past the deadline');
+    }
+    return parts.filter(Boolean).join(' · ');
+  }
+}

@@ -1,0 +1,117 @@
+import { execFileSync } from 'node:child_process';
+import type { Backend } from '../../backends/backend.js';
+import type { ArtifactRequest, RunRequest } from '../../controller/request.js';
+import { tidyPath } from '../../events/paths.js';
+import type { Pin } from '../../events/report.js';
+import type { Params } from '../../events/resource.js';
+import { badUsage } from '../failures.js';
+import type { PinFlags, RunFlags } from '../flags/run.js';
+
+export function pinOf({ pinRuntime, pinTool = [], pinAsset = [] }: PinFlags): Pin {
+  const runtime = pinRuntime === undefined ? {} : { runtimeId: pinRuntime };
+  return { ...runtime, tools: Object.fromEntries(pinTool), assets: Object.fromEntries(pinAsset) };
+}
+
+function workOf({ phase = [] }: RunFlags, argv: readonly string[]): Pick<RunRequest, 'argv' | 'phases'> {
+  if (phase.length + argv.length === 0) throw badUsage('Give a command, as in: closeout run -- npm test');
+  if (phase.length === 0) return { argv };
+  const phases = phase.map(([name, command]) => ({ name, argv: ['/bin/sh', '-c', command] }));
+  return { phases: argv.length === 0 ? phases : [...phases, { name: 'task', argv }] };
+}
+
+function inputOf({ in: dir, include, exclude }: RunFlags): RunRequest['input'] {
+  if (dir !== false) return { dir, include, exclude };
+  if (include || exclude) throw badUsage('--no-in copies nothing, so --include and --exclude do not apply.');
+  return null;
+}
+
+/** A path that several flags name is one artifact. */
+function artifactsOf(flags: RunFlags): ArtifactRequest[] {
+  const byPath = new Map<string, ArtifactRequest>();
+  function add(path: string, more: Partial<ArtifactRequest>): void {
+    // Tidying would make "/etc" look like "etc", and so hide it from the controller's check.
+    const key = path.startsWith('/') ? path : tidyPath(path);
+    byPath.set(key, { path, ...byPath.get(key), ...more });
+  }
+  for (const path of flags.artifact ?? []) add(path, { required: true });
+  for (const path of flags.optionalArtifact ?? [])
+    add(path, { required: byPath.get(tidyPath(path))?.required ?? false });
+  for (const [path, sha256] of flags.expectSha256 ?? []) add(path, { sha256 });
+  for (const [path, validator] of flags.validate ?? []) add(path, { validator });
+  return [...byPath.values()];
+}
+
+/** The local host takes numbers, where an engine looks a name up in the image. */
+function localUser(user: string): { uid: number; gid: number } {
+  const [, uid, gid] = /^(\d+):(\d+)$/.exec(user) ?? [];
+  const lookUp = (flag: string): string => execFileSync('id', [flag, '--', user], { encoding: 'utf8', stdio: 'pipe' });
+  try {
+    return { uid: Number(uid ?? lookUp('-u')), gid: Number(gid ?? lookUp('-g')) };
+  } catch (error) {
+    throw badUsage(`There is no user "${user}" on this machine. Give a name, or UID:GID.`, error);
+  }
+}
+
+function hostParams(flags: RunFlags, { name, providers: { host } }: Backend): Params {
+  const isLocal = host.scope.startsWith('local:');
+  const { isolate, network, image, memory, cpus, user } = flags;
+  // A configured host judges the params itself. One that checks none would ignore them.
+  const general = { isolate, network, image, memory, cpus, user };
+  const foreign = isLocal ? { image, memory, cpus } : name === 'docker' ? { isolate } : host.check ? {} : general;
+  const [flag] = Object.entries(foreign).find(([, value]) => value !== undefined) ?? [];
+  if (flag !== undefined) {
+    const advice = isLocal ? 'Add --backend docker.' : 'Leave it out.';
+    throw badUsage(`--${flag} does not apply to the backend "${name}". ${advice}`);
+  }
+  const params = { isolate, network, image, memoryBytes: memory, cpus, user: user && isLocal ? localUser(user) : user };
+  return Object.fromEntries(Object.entries(params).filter(([, value]) => value !== undefined)) as Params;
+}
+
+function jsonOrText(text: string): Params[string] {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
+function paramsOf(flags: RunFlags, backend: Backend): RunRequest['params'] {
+  const host = hostParams(flags, backend);
+  const params = new Map<string, Params>(Object.keys(host).length > 0 ? [['host', host]] : []);
+  for (const [target, value] of flags.param ?? []) {
+    const [, resource, key] = /^([^.]+)\.(.+)$/.exec(target) ?? [];
+    if (!resource || !key) throw badUsage('--param takes RESOURCE.KEY=VALUE, as in host.image=node:22.');
+    const earlier = params.get(resource) ?? {};
+    if (Object.hasOwn(earlier, key)) throw badUsage(`${target} is set twice, by --param and by a flag of its own.`);
+    params.set(resource, { ...earlier, [key]: jsonOrText(value) });
+  }
+  return Object.fromEntries(params);
+}
+
+/** The request that the flags spell. The controller checks it. */
+export function requestOf(flags: RunFlags, argv: readonly string[], backend: Backend): RunRequest {
+  if (flags.secret?.some((name) => name.includes('='))) {
+    throw badUsage('--secret takes a name alone. Export the variable, so that its value stays off the command line.');
+  }
+  return {
+    ...workOf(flags, argv),
+    id: flags.id,
+    backend: backend.name,
+    deadlineMs: flags.deadline,
+    lifetimeMs: flags.lifetime,
+    input: inputOf(flags),
+    artifacts: artifactsOf(flags),
+    maxArtifactBytes: flags.maxArtifactBytes,
+    maxArtifactTotalBytes: flags.maxArtifactTotalBytes,
+    maxArtifactFiles: flags.maxArtifactFiles,
+    maxOutputBytes: flags.maxOutputBytes,
+    env: Object.fromEntries(flags.env ?? []),
+    secrets: flags.secret,
+    pin: pinOf(flags),
+    params: paramsOf(flags, backend),
+    with: [...(flags.with ?? []), ...(flags.tempKey ? ['key'] : [])],
+    tags: Object.fromEntries(flags.tag ?? []),
+    source: flags.source,
+    retry: flags.retry,
+  };
+}

@@ -1,0 +1,44 @@
+const names = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+/** Under npm one Ctrl-C arrives twice: from the terminal, and passed on. */
+const echoMs = 300;
+
+export interface Interrupts {
+  /** Aborts at the first SIGINT, SIGTERM or SIGHUP. */
+  readonly signal: AbortSignal;
+  /** Resolves at a Ctrl-C after that. The others come in pairs too easily to mean "hurry". */
+  readonly insisted: Promise<void>;
+  /** Lets signals end the process again. */
+  release(): void;
+}
+
+export function catchInterrupts(): Interrupts {
+  const first = new AbortController();
+  let firstAt = 0;
+  let insist: () => void;
+  const insisted = new Promise<void>((resolve) => {
+    insist = resolve;
+  });
+  function listener(name: NodeJS.Signals): void {
+    if (!first.signal.aborted) {
+      firstAt = performance.now();
+      first.abort();
+    } else if (name === 'SIGINT' && performance.now() - firstAt > echoMs) insist();
+  }
+  for (const name of names) process.on(name, listener);
+  return {
+    signal: first.signal,
+    insisted,
+    release() {
+      for (const name of names) process.off(name, listener);
+    },
+  };
+}
+
+/** Waits for the work, but no longer than this. */
+export async function atMost<Result>(ms: number, work: Promise<Result>): Promise<Result | undefined> {
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<undefined>((resolve) => {
+    timer = setTimeout(resolve, ms);
+  });
+  return Promise.race([work, late]).finally(() => clearTimeout(timer));
+}

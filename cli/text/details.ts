@@ -1,0 +1,79 @@
+import type { ArtifactItem, RecordedError, ResourceRecord, RunRecord } from '../../projections/record.js';
+import { counted, duration, money, shortened, size, some, time } from './words.js';
+
+export function isOpen({ status }: ResourceRecord): boolean {
+  return status === 'present' || status === 'unconfirmed';
+}
+
+function sentences(parts: readonly (string | false | null | undefined)[]): string {
+  return parts.filter(Boolean).join('; ');
+}
+
+/** The latest kind of failure that nothing has resolved, such as "5 deletes failed (503)". */
+function failures(errors: readonly RecordedError[]): string | undefined {
+  const unresolved = errors.filter(({ resolvedBy }) => resolvedBy === null);
+  const last = unresolved.at(-1);
+  if (last === undefined) return undefined;
+  const noun = last.call === 'delete' || last.call === 'create' ? last.call : `${last.call} call`;
+  const times = unresolved.filter(({ call }) => call === last.call).length;
+  return `${counted(times, noun)} failed (${shortened(last.message)})`;
+}
+
+function lastSight(resource: ResourceRecord): string | undefined {
+  const last = resource.observations.at(-1);
+  if (last === undefined) return undefined;
+  const at = time(last.at);
+  if (resource.foreign) return `had another owner at ${at}`;
+  if (last.saw === 'unknown') return `could not be read at ${at}`;
+  if (resource.status === 'restored') return `read back at ${at}`;
+  if (last.saw === 'present') return `still present at ${at}`;
+  return isOpen(resource) ? `not found at ${at}, which proves nothing yet` : `seen absent at ${at}`;
+}
+
+export function resourceDetail(resource: ResourceRecord): string {
+  const { errors, detail, status } = resource;
+  if (status === 'written-off') return sentences([shortened(detail ?? ''), lastSight(resource)]);
+  const failed = failures(errors);
+  const overcome = failed === undefined && errors.length > 0 && `after ${counted(errors.length, 'failed call')}`;
+  return sentences([lastSight(resource), failed ?? shortened(detail ?? ''), overcome]);
+}
+
+export function taskDetail({ task, deadlineMs }: RunRecord): string {
+  const phase = task.phases.at(-1)?.name ?? 'task';
+  const where = phase === 'task' || task.outcome === 'success' ? '' : `, in phase ${phase}`;
+  const took = task.durationMs === null ? '' : ` in ${duration(task.durationMs)}`;
+  if (task.outcome === null) return task.startedAt === null ? '' : `started at ${time(task.startedAt)}`;
+  if (task.reason === 'timeout') return `timed out after ${duration(deadlineMs)}${where}`;
+  if (task.reason === 'killed') return `killed${task.outOfMemory ? ': out of memory' : ` by ${task.signal}`}${where}`;
+  const ended = task.reason === null || task.reason === 'exit-code';
+  const what = ended ? task.exitCode !== null && `exit ${task.exitCode}${took}${where}` : task.reason;
+  return [what, shortened(task.detail ?? '', 600)].filter(Boolean).join(': ');
+}
+
+export function itemDetail({ status, reason, detail, bytes, required }: ArtifactItem): string {
+  if (status === 'collected') return size(bytes ?? 0);
+  return [reason ?? status, detail && shortened(detail), !required && 'optional'].filter(Boolean).join(', ');
+}
+
+export function artifactsDetail({ artifacts }: RunRecord): string {
+  const named = (item: ArtifactItem): string => `${shortened(item.path, 120)} (${itemDetail(item)})`;
+  const collected = artifacts.items.filter(({ status }) => status === 'collected');
+  const unsaved = artifacts.items.filter(({ status }) => status !== 'collected');
+  const total = collected.reduce((sum, { bytes }) => sum + (bytes ?? 0), 0);
+  return sentences([
+    artifacts.items.length === 0 && artifacts.status === 'complete' && 'none asked for',
+    artifacts.held && 'the host is held for them',
+    artifacts.abandoned && 'abandoned',
+    artifacts.status !== 'complete' && failures(artifacts.errors),
+    some(unsaved.toSorted((a, b) => Number(b.required) - Number(a.required)).map(named)),
+    collected.length > 3 ? `${collected.length} files (${size(total)})` : some(collected.map(named)),
+  ]);
+}
+
+export function usageDetail({ usage }: RunRecord): string {
+  const { reservation, billedMicros, observedMicros, modelledMaxMicros } = usage;
+  if (billedMicros !== null) return `billed ${money(billedMicros)}`;
+  if (reservation.status === 'held')
+    return `reservation ${reservation.micros ? `of ${money(reservation.micros)} ` : ''}held`;
+  return sentences([modelledMaxMicros > 0 && `${money(observedMicros)} observed`, 'reservation released']);
+}

@@ -1,0 +1,68 @@
+import type { RunRecord } from '../../projections/record.js';
+import { plain } from '../../views/plain.js';
+import { isOpen } from './details.js';
+import { paintPhase } from './record.js';
+import { type Colors, counted, shortened, some, time } from './words.js';
+
+/** Fixed, so that rows can be printed as they are read. */
+const widths = [16, 19, 20, 19, 9, 11];
+
+function row(cells: readonly string[], paintThird: (text: string) => string = String): string {
+  const padded = cells.map((cell, at) => cell.padEnd(widths[at] ?? 0));
+  return padded
+    .with(2, paintThird(padded[2] ?? ''))
+    .join('  ')
+    .trimEnd();
+}
+
+export const listHeading = row(['RUN', 'REQUESTED', 'PHASE', 'TASK', 'ARTIFACTS', 'CLEANUP', 'SOURCE']);
+
+export function listRow(record: RunRecord, colors: Colors): string {
+  const { runId, requestedAt, phase, task, artifacts, cleanup, source } = record;
+  const outcome = task.reason === 'exit-code' ? `exit ${task.exitCode}` : (task.reason ?? task.outcome ?? '-');
+  const cells = [runId, time(requestedAt), phase, outcome, artifacts.status, cleanup.status];
+  return row([...cells, plain(shortened(source ?? '', 40))], paintPhase(record, colors));
+}
+
+/** Stuck runs that have one thing in common. */
+export interface StuckGroup {
+  readonly scope: string;
+  readonly cause: string;
+  /** The newest error, as an example. Messages hold ids, so they cannot be the key. */
+  readonly message: string | null;
+  readonly runIds: string[];
+}
+
+function causesOf({ phase, cleanup, artifacts }: RunRecord): Omit<StuckGroup, 'runIds'>[] {
+  const { scope } = cleanup.resources.host;
+  if (phase !== 'needs-reconciliation') return [{ scope, cause: 'no driver', message: null }];
+  const held = { scope, cause: 'host held for unsaved artifacts', message: artifacts.errors.at(-1)?.message ?? null };
+  const resting = Object.entries(cleanup.resources).filter(([, resource]) => resource.resting && isOpen(resource));
+  const causes = resting.map(([name, { scope, foreign, id, errors, detail }]) => {
+    const error = errors.findLast(({ resolvedBy }) => resolvedBy === null);
+    const failed = error ? `${error.call} failed (${error.kind})` : 'still present';
+    const cause = foreign ? 'has another owner' : id === null ? 'create unconfirmed' : failed;
+    return { scope, cause: `${name} ${cause}`, message: error?.message ?? detail };
+  });
+  return artifacts.held ? [held, ...causes] : causes;
+}
+
+/** Largest first. A run that is stuck in two ways is in two groups. */
+export async function groupStuck(records: AsyncIterable<RunRecord>): Promise<StuckGroup[]> {
+  const groups = new Map<string, StuckGroup>();
+  for await (const record of records) {
+    for (const cause of causesOf(record)) {
+      const key = `${cause.scope}\n${cause.cause}`;
+      const group = groups.get(key) ?? { ...cause, runIds: [] };
+      groups.set(key, group);
+      group.runIds.push(record.runId);
+    }
+  }
+  return [...groups.values()].sort((a, b) => b.runIds.length - a.runIds.length);
+}
+
+export function groupLines({ scope, cause, message, runIds }: StuckGroup, colors: Colors): string[] {
+  const example = message === null ? [] : [`    ${plain(shortened(message))}`];
+  const title = `${counted(runIds.length, 'run')} in ${plain(scope)}: ${plain(cause)}`;
+  return [`${colors.red('✗')} ${title}`, ...example, `    ${colors.dim(some(runIds))}`];
+}
