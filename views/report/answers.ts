@@ -40,8 +40,9 @@ export function runStatus({ phase, cleanup }: RunRecord): Status {
   return { tone: tones[phase] ?? 'open', text: words(phase) };
 }
 
-export function resourceStatus({ status, resting }: ResourceRecord): Status {
-  const open = status === 'present' || status === 'unconfirmed' || status === 'not-attempted';
+export function resourceStatus({ status, resting, detail }: ResourceRecord): Status {
+  // Until it is skipped, with a reason, `not-attempted` only means "not yet".
+  const open = status === 'present' || status === 'unconfirmed' || (status === 'not-attempted' && detail === null);
   return { tone: resting || status === 'written-off' ? 'warn' : open ? 'open' : 'good', text: words(status) };
 }
 
@@ -126,4 +127,15 @@ export function lastRead({ observations, foreign }: ResourceRecord): string {
     unknown: 'proved nothing',
   };
   return `${saw[last.saw]} at ${moment(last.at)}`;
+}
+
+/** What to say when the record names no command to run. */
+export function advice(record: RunRecord): string {
+  const { runId, cleanup, updatedAt } = record;
+  if (isOpen(record)) {
+    return `It was under way at ${moment(updatedAt)}. If nothing drives it now, "closeout cleanup ${runId}" resumes it.`;
+  }
+  return cleanup.status === 'verified'
+    ? 'Nothing is left to clean up.'
+    : 'closeout will do no more. What was written off may still exist, so check with its provider.';
 }

@@ -1,15 +1,95 @@
+import { createHash } from 'node:crypto';
 import { Eta } from 'eta';
 import type { RunEvent } from '../../events/event.js';
 import { recordOf } from '../../projections/completion.js';
-import { answersOf, isOpen } from './answers.js';
+import { planOf } from '../../projections/projection.js';
+import type { RunRecord } from '../../projections/record.js';
+import { plain } from '../plain.js';
+import * as answers from './answers.js';
+import { drawRegion } from './browser/chart.js';
+import { elapsed, makeKit } from './browser/kit.js';
+import { drawLanes } from './browser/lanes.js';
+import { main } from './browser/main.js';
+import { troublesOf } from './failures.js';
+import { pageStyle } from './page-style.js';
+import { pageTemplate, statusTemplate } from './page-template.js';
+import { replayStyle } from './replay-style.js';
+import * as run from './run-template.js';
+import { Pool, type Pools, replayOf, type Shared } from './steps.js';
 
-const page = `<!doctype html><html lang="en"><meta charset="utf-8"><title>closeout report</title>
-<% for (const { runId, answers } of it.runs) { %><h2><%= runId %></h2><ul>
-<% for (const { title, text, detail } of answers) { %><li><%= title %>: <%= text %>, <%= detail %></li><% } %>
-</ul><% } %></html>`;
+const style = pageStyle + replayStyle;
 
-/** One self-contained page about these runs, each given as its events. Open runs come first. */
+// esbuild, and so tsx, wraps inner functions in calls of `__name`, which their source text then needs.
+const script = `
+const __name = (named) => named;
+(${main})((${makeKit})(${JSON.stringify(answers.marks)}, ${elapsed}), ${drawLanes}, ${drawRegion});
+`;
+
+function policy(): string {
+  const only = (text: string): string => `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
+  return [
+    "default-src 'none'",
+    `script-src ${only(script)}`,
+    `style-src ${only(style)}`,
+    "base-uri 'none'",
+    "form-action 'none'",
+    "require-trusted-types-for 'script'",
+  ].join('; ');
+}
+
+function render(data: object): string {
+  const templates = {
+    page: pageTemplate,
+    status: statusTemplate,
+    run: run.runTemplate,
+    list: run.listTemplate,
+    item: run.itemTemplate,
+    trouble: run.troubleTemplate,
+    failure: run.failureTemplate,
+    moment: run.momentTemplate,
+  };
+  const eta = new Eta({ autoEscape: true, autoTrim: false, functionHeader: 'const { say } = it;' });
+  // Escaping stops markup. `plain` stops a direction mark from making one path read as another.
+  const { escapeFunction } = eta.config;
+  eta.configure({ escapeFunction: (value) => escapeFunction(plain(String(value))) });
+  for (const [name, template] of Object.entries(templates)) {
+    // A thousand runs would repeat the indentation, and the lines that hold only code.
+    eta.loadTemplate(`@${name}`, template.replace(/\n\s+/g, '\n').replace(/^(<% [^%]*%>)\n/gm, '$1'));
+  }
+  return eta.render('@page', { ...data, say: { ...answers, elapsed } });
+}
+
+/** Runs that need someone, then those under way, then the closed ones. */
+function urgency(record: RunRecord): number {
+  return Number(answers.isOpen(record)) + Number(record.next.length > 0);
+}
+
+function commandsOf(events: readonly RunEvent[]): string {
+  const { phases } = planOf(events).request;
+  const text = phases.map(({ argv }) => argv.join(' ')).join('; ') || 'interactive';
+  return text.length > 300 ? `${text.slice(0, 300)}…` : text;
+}
+
+/**
+ * One self-contained HTML page about these runs, each given as all of its events. It works offline, and loads nothing.
+ * Open runs come first, and then the newest.
+ */
 export function htmlReport(runs: readonly (readonly RunEvent[])[]): string {
-  const records = runs.map(recordOf).sort((a, b) => Number(isOpen(b)) - Number(isOpen(a)));
-  return new Eta().renderString(page, { runs: records.map((run) => ({ runId: run.runId, answers: answersOf(run) })) });
+  const pools: Pools = { texts: new Pool(), regions: new Pool() };
+  const shown = runs
+    .map((events) => ({ events, record: recordOf(events) }))
+    .sort(
+      ({ record: a }, { record: b }) =>
+        urgency(b) - urgency(a) || Date.parse(b.requestedAt) - Date.parse(a.requestedAt),
+    )
+    .map(({ events, record }) => ({
+      record,
+      status: answers.runStatus(record),
+      answers: answers.answersOf(record),
+      commands: commandsOf(events),
+      troubles: troublesOf(events, record),
+      replay: JSON.stringify(replayOf(events, record, pools)),
+    }));
+  const shared: Shared = { texts: pools.texts.values, regions: pools.regions.values };
+  return render({ runs: shown, shared: JSON.stringify(shared), policy: policy(), style, script });
 }

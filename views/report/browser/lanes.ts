@@ -1,0 +1,81 @@
+import type { Kit, Run } from './kit.js';
+
+/** Draws a lane for each region, and gives the function that moves the playhead to an event. */
+export function drawLanes(kit: Kit, root: Element, run: Run, pick: (index: number) => void): (index: number) => void {
+  const { add } = kit;
+  const { regions, steps } = run;
+  // Calls take milliseconds and waits take hours, so a gap is drawn as the logarithm of its length.
+  const offsets = [0];
+  steps.slice(1).forEach(([afterMs], before) => {
+    const gapMs = Math.max(0, afterMs - (steps[before]?.[0] ?? 0));
+    offsets.push((offsets[before] ?? 0) + 0.25 + Math.log2(1 + gapMs / 40));
+  });
+  // The rest is for the states that the run ends in.
+  const usedPercent = root.clientWidth < 600 ? 72 : 88;
+  const xOf = (index: number): number => ((offsets[index] ?? 0) / (offsets.at(-1) || 1)) * usedPercent;
+  const indexAt = (x: number): number => offsets.findLastIndex((_, index) => xOf(index) <= Math.max(0, x));
+  const place = (element: HTMLElement, x: number): HTMLElement => {
+    element.style.left = `${x}%`;
+    return element;
+  };
+
+  const names = add(root, 'div', 'lane-names');
+  const tracks = add(root, 'div', 'tracks');
+  names.ariaHidden = 'true';
+  regions.forEach((region, lane) => {
+    const name = add(names, 'div', '', region.name);
+    const track = add(tracks, 'div', 'track');
+    const stays = [{ state: 0, x: 0 }];
+    const visited = new Set([0]);
+    let failures = 0;
+    let failedX = -1;
+    steps.forEach(([, owner, , , failed, ...moves], index) => {
+      const x = xOf(index);
+      // What is too small to see is not drawn, so a lane has a bounded number of elements however long the run.
+      if (failed && owner === lane) {
+        failures++;
+        if (x - failedX >= 0.6) {
+          place(add(track, 'i', 'cross', '✗'), x);
+          failedX = x;
+        }
+      }
+      for (const [moved, , state] of moves) {
+        const last = stays.at(-1);
+        if (moved !== lane || last === undefined) continue;
+        visited.add(state);
+        if (x - last.x < 0.2) last.state = state;
+        else stays.push({ state, x });
+      }
+    });
+    stays.forEach(({ state, x }, index) => {
+      const { label, className } = kit.look(region, state);
+      const bar = place(add(track, 'div', `stay ${state === 0 ? 'idle' : className}`), x);
+      bar.style.width = `${(stays[index + 1]?.x ?? 100) - x}%`;
+      bar.title = label;
+      add(bar, 'span', '', label).dataset.length = String(Math.ceil(label.length / 4));
+    });
+    const through = [...visited].map((state) => region.states[state]?.name).join(', ');
+    for (const row of [name, track]) row.classList.toggle('crossed', failures > 0);
+    track.role = 'img';
+    track.ariaLabel = `${region.name} lane: ${through}. Failed calls and reads: ${failures}.`;
+  });
+
+  const axis = add(tracks, 'div', 'axis');
+  axis.ariaHidden = 'true';
+  let labelledX = -100;
+  for (let tick = 0; tick <= 8; tick++) {
+    const index = indexAt((usedPercent * tick) / 8);
+    if (xOf(index) - labelledX < 9) continue;
+    labelledX = xOf(index);
+    place(add(axis, 'span', '', kit.elapsed(steps[index]?.[0] ?? 0)), labelledX);
+  }
+
+  const playhead = add(tracks, 'div', 'playhead');
+  const follow = ({ clientX, buttons }: MouseEvent): void => {
+    const { left, width } = tracks.getBoundingClientRect();
+    if (buttons === 1) pick(indexAt(((clientX - left) / width) * 100 + 0.4));
+  };
+  tracks.addEventListener('mousedown', follow);
+  tracks.addEventListener('mousemove', follow);
+  return (index) => void place(playhead, xOf(index));
+}

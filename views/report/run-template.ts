@@ -1,0 +1,112 @@
+/** One run. `it.h` is the tag of its headings. */
+export const runTemplate = `<% const { record, answers, troubles, commands, replay, h } = it %>
+<% const { task, artifacts, cleanup, usage } = record %>
+<dl class="facts">
+  <% const facts = [
+    ['Command', commands], ['Backend', record.backend], ['Source', record.source], ['Retry of', record.retryOf],
+    ...Object.entries(record.tags), ['Requested', say.moment(record.requestedAt)],
+  ] %>
+  <% for (const [name, value] of facts) { if (value === null) continue %>
+    <div><dt><%= name %></dt><dd><%= value %></dd></div>
+  <% } %>
+</dl>
+
+<dl class="answers">
+  <% for (const { title, tone, text, detail } of answers) { %>
+    <div class="card <%= tone %>">
+      <dt><%= title %></dt>
+      <dd class="answer"><b aria-hidden="true"><%= say.marks[tone] %></b> <%= text %></dd>
+      <dd><%= detail %></dd>
+      <% if (title === 'Task' && task.detail !== null) { %><dd><code><%= task.detail %></code></dd><% } %>
+    </div>
+  <% } %>
+</dl>
+
+<section class="next <%= record.next.length > 0 ? 'card warn' : 'quiet' %>">
+  <<%= h %>>What to do next</<%= h %>>
+  <% if (record.next.length === 0) { %><p><%= say.advice(record) %></p><% } %>
+  <% for (const { region, command, why, notBefore } of record.next) { %>
+    <p>
+      <code class="command"><%= command %></code>
+      <span><b><%= region %></b>: <%= why %><%= notBefore ? ', but not before ' + say.moment(notBefore) : '' %></span>
+    </p>
+  <% } %>
+  <% for (const [name, { resting, manualRestore }] of Object.entries(cleanup.resources)) { %>
+    <% if (!resting || manualRestore === null) continue %>
+    <p><code class="command"><%= manualRestore %></code> <span><b><%= name %></b>: or restore it by hand</span></p>
+  <% } %>
+</section>
+
+<% if (troubles.length > 0) { %>
+  <section>
+    <<%= h %>>What failed, and what resolved it</<%= h %>>
+    <div class="card"><% for (const trouble of troubles) { %><%~ include('@trouble', trouble) %><% } %></div>
+  </section>
+<% } %>
+
+<section data-replay="<%= replay %>">
+  <<%= h %>>Timeline and chart</<%= h %>>
+  <noscript>They are drawn by a script, and scripts are turned off.</noscript>
+</section>
+
+<section>
+  <<%= h %>>Resources</<%= h %>>
+  <ul class="card rows">
+    <% for (const [name, resource] of Object.entries(cleanup.resources)) { %>
+      <% const { lifetimeMs } = usage.resources[name] %>
+      <li>
+        <b><%= name %></b> <%~ include('@status', say.resourceStatus(resource)) %>
+        <span><code><%= resource.id ?? resource.name %></code> in <code><%= resource.scope %></code></span>
+        <% const notes = [say.lastRead(resource), lifetimeMs && 'lived ' + say.duration(lifetimeMs), resource.detail] %>
+        <span><%= notes.filter(Boolean).join('; ') %></span>
+      </li>
+    <% } %>
+  </ul>
+</section>
+
+<% if (artifacts.items.length > 0) { %>
+  <section class="files">
+    <<%= h %>>Artifacts</<%= h %>>
+    <% const items = artifacts.items.toSorted((a, b) => (a.status === 'collected') - (b.status === 'collected')) %>
+    <div class="card"><%~ include('@list', { items, shown: 12, className: 'rows', template: '@item' }) %></div>
+  </section>
+<% } %>
+`;
+
+/** A long list shows its first few items. A browser lays out the rest only when they are opened. */
+export const listTemplate = `<% const list = (items) => { %>
+  <ul class="<%= it.className %>"><% for (const item of items) { %><li><%~ include(it.template, item) %></li><% } %></ul>
+<% } %>
+<% list(it.items.slice(0, it.shown)) %>
+<% if (it.items.length > it.shown) { %>
+  <details class="more">
+    <summary><%= (it.items.length - it.shown).toLocaleString('en') %> more</summary>
+    <% list(it.items.slice(it.shown)) %>
+  </details>
+<% } %>`;
+
+export const itemTemplate = `<code><%= it.path %></code> <%~ include('@status', say.itemStatus(it)) %>
+<span><%= [it.bytes === null ? null : say.size(it.bytes), it.detail].filter(Boolean).join('; ') %></span>
+<span><% if (it.sha256 !== null) { %><code>sha256:<%= it.sha256 %></code><% } %></span>`;
+
+export const troubleTemplate = `<div class="trouble">
+  <b><%= it.region %></b>
+  <div><%~ include('@list', { items: it.failures, shown: 5, className: 'failures', template: '@failure' }) %></div>
+  <% if (it.resolution) { %>
+    <div class="resolution good">
+      <p><b>✓ Resolved by</b> <code><%= it.resolution.text %></code></p>
+      <p class="meaning"><%= it.resolution.meaning %>.</p>
+      <%~ include('@moment', it.resolution) %>
+    </div>
+  <% } else { %>
+    <div class="resolution warn"><p><b>! Not resolved</b></p><p class="meaning">No later event has settled it.</p></div>
+  <% } %>
+</div>`;
+
+export const failureTemplate = `<p class="bad">
+  <b>✗<%= it.moments.length > 1 ? ' ' + say.count(it.moments.length, 'time') : '' %></b> <code><%= it.text %></code>
+</p>
+<p class="meaning"><%= it.meaning %>.</p>
+<%~ include('@list', { items: it.moments, shown: 6, className: 'moments', template: '@moment' }) %>`;
+
+export const momentTemplate = `<button type="button" data-step="<%= it.index %>" title="Go to event <%= it.index + 1 %>"><%= say.elapsed(it.afterMs) %></button>`;
