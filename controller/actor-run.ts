@@ -1,0 +1,82 @@
+import type { AnyActorScope } from 'xstate';
+import { CloseoutError } from '../events/errors.js';
+import type { RunEvent } from '../events/event.js';
+import type { RunRecord } from '../projections/record.js';
+import { ChartMirror } from './actor-chart.js';
+import type { Controller } from './controller.js';
+import type { Following } from './options.js';
+import type { RunRequest } from './request.js';
+
+/** What a run tells its own actor. */
+export type Update =
+  | {
+      readonly type: 'closeout.moved';
+      readonly runId: string;
+      readonly seq: number;
+      readonly regions: ChartMirror['regions'];
+    }
+  | { readonly type: 'closeout.done'; readonly record: RunRecord }
+  | { readonly type: 'closeout.error'; readonly error: unknown };
+
+/** What a persisted snapshot needs, beside the run's id, to find its run again. */
+export interface Intention {
+  /** Left out once the log has it. */
+  readonly request?: RunRequest | undefined;
+  readonly cancelled?: boolean | undefined;
+}
+
+async function rejoin(controller: Controller, runId: string, following: Following): Promise<RunRecord> {
+  const history = await controller.events(runId);
+  // The controller takes an id that it lacks for a prefix, which would hand this actor someone else's run.
+  if (history[0]?.runId !== runId) throw new CloseoutError('not-found', `There is no run "${runId}" to restore.`);
+  for (const event of history) following.onEvent?.(event);
+  return controller.resume(runId, following);
+}
+
+/** The part of an actor that stays out of its snapshot, which inspectors send away whole. */
+export class ActorRun {
+  #request: RunRequest | undefined;
+  readonly #cancel = new AbortController();
+
+  constructor({ request, cancelled }: Intention) {
+    this.#request = request;
+    if (cancelled) this.cancel();
+  }
+
+  cancel(): void {
+    this.#cancel.abort();
+  }
+
+  /** An interactive task's function cannot be stored, so such a run can be joined but never started from this. */
+  intention(): Intention {
+    const request = this.#request?.task === undefined ? this.#request : undefined;
+    return { ...(request && { request }), cancelled: this.#cancel.signal.aborted };
+  }
+
+  /** It outlives the actor, and goes on feeding the chart, so that an inspector shows the cleanup after a stop too. */
+  drive(controller: Controller, runId: string, scope: AnyActorScope): Promise<RunRecord> {
+    const mirror = new ChartMirror(scope);
+    const tell = (update: Update): void => {
+      if (scope.self.getSnapshot().status === 'active') scope.self.send(update);
+    };
+    const following: Following = {
+      signal: this.#cancel.signal,
+      onOutput: (chunk) => scope.emit({ type: 'output', chunk }),
+      onEvent: (event: RunEvent) => {
+        this.#request = undefined;
+        if (!mirror.take(event)) return;
+        const { runId, seq, transitions } = event;
+        if (transitions.length > 0) tell({ type: 'closeout.moved', runId, seq, regions: mirror.regions });
+        scope.emit({ type: 'event', event });
+      },
+    };
+    const done = this.#request ? controller.run(this.#request, following) : rejoin(controller, runId, following);
+    done
+      .then(
+        (record) => tell({ type: 'closeout.done', record }),
+        (error: unknown) => tell({ type: 'closeout.error', error }),
+      )
+      .finally(() => mirror.stop());
+    return done;
+  }
+}
