@@ -4,8 +4,10 @@ import { pathToFileURL } from 'node:url';
 import type { Backend } from '../backends/backend.js';
 import type { ControllerOptions } from '../controller/options.js';
 import { messageOf } from '../events/errors.js';
+import type { Invariant } from '../verify/invariants.js';
 import { badUsage } from './failures.js';
 import type { CommonFlags } from './flags/run.js';
+import { warn } from './streams.js';
 
 /** What a `--config` module gives. */
 export interface Config {
@@ -38,6 +40,10 @@ const optionNames: Record<keyof ControllerOptions, true> = {
 
 const shapes = 'a backend, an array of backends, or controller options such as { backends, budgetMicros }';
 
+function onError(error: unknown): void {
+  warn(messageOf(error));
+}
+
 function isBackend(value: unknown): value is Backend {
   const { name, providers } = Object(value);
   return typeof name === 'string' && typeof providers?.host === 'object';
@@ -55,7 +61,7 @@ function optionsOf(file: string, given: unknown): Partial<ControllerOptions> {
 /** Imports the module that `--config` or CLOSEOUT_CONFIG names. With neither, the config is empty. */
 export async function loadConfig(flags: CommonFlags): Promise<Config> {
   const file = flags.config ?? process.env.CLOSEOUT_CONFIG;
-  if (!file) return { backends: [], options: {}, invariants: undefined };
+  if (!file) return { backends: [], options: { onError }, invariants: undefined };
   if (!existsSync(file)) throw badUsage(`There is no config file ${resolve(file)}.`);
   const module = await import(pathToFileURL(resolve(file)).href).catch((error: unknown) => {
     throw badUsage(`Cannot load ${file}: ${messageOf(error)}`, error);
@@ -68,12 +74,11 @@ export async function loadConfig(flags: CommonFlags): Promise<Config> {
   if (!backends.every(isBackend)) throw badUsage(`Each backend in ${file} needs a name and providers.host.`);
   const twice = backends.find(({ name }, at) => backends.findIndex((other) => other.name === name) < at);
   if (twice) throw badUsage(`${file} has two backends called "${twice.name}". Give each a name of its own.`);
-  return { backends, options, invariants };
+  return { backends, options: { onError, ...options }, invariants };
 }
 
-/** The backend that a command works on. Falling back to `local` among several would run a task with no sandbox. */
-export function backendName({ backends, options }: Config, asked: string | undefined): string {
-  const name = asked ?? options.backend?.name;
-  if (name !== undefined || backends.length <= 1) return name ?? backends[0]?.name ?? 'local';
-  throw badUsage(`The config has several backends. Choose with --backend: ${backends.map((b) => b.name).join(', ')}.`);
+export function invariantsOf({ invariants = [] }: Config): Invariant[] {
+  if (Array.isArray(invariants) && invariants.every((invariant) => typeof invariant?.name === 'string'))
+    return invariants;
+  throw badUsage('The config\'s "invariants" export must be an array of invariants, each with a name.');
 }

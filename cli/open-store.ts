@@ -1,5 +1,8 @@
+import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { stateHome } from '../backends/local/state-home.js';
+import type { CopyTarget } from '../stores/copy.js';
+import type { QueuedStore } from '../stores/queue.js';
 import type { Blobs, Store } from '../stores/store.js';
 import { badUsage, needing } from './failures.js';
 import type { CommonFlags } from './flags/run.js';
@@ -38,15 +41,42 @@ export async function openBlobs(place = join(stateHome(), 'closeout.db.blobs')):
   return (await import('../stores/blobs/folder.js')).folderBlobs(place);
 }
 
-export async function openStore(flags: CommonFlags): Promise<Store> {
-  const place = namedStore(flags) ?? join(stateHome(), 'closeout.db');
-  const blobs = namedBlobs(flags);
-  if (isPostgres(place)) {
-    const { postgresStore } = await needing(['pg'], import('../stores/postgres/index.js'));
-    return postgresStore(place, { blobs: await openBlobs(blobs) });
+/** The path or URL of the store. */
+export function storePlace(flags: CommonFlags): string {
+  return namedStore(flags) ?? join(stateHome(), 'closeout.db');
+}
+
+/** A SQLite file that is not there yet. One that cannot be looked at is left for the store to explain. */
+export function isUnmade(place: string): boolean {
+  try {
+    return !hasScheme(place) && statSync(place, { throwIfNoEntry: false }) === undefined;
+  } catch {
+    return false;
   }
+}
+
+export async function openPostgres(url: string, blobs: string | undefined): Promise<CopyTarget> {
+  const { postgresStore } = await needing(['pg'], import('../stores/postgres/index.js'));
+  return postgresStore(url, { blobs: await openBlobs(blobs) });
+}
+
+export async function openStore(flags: CommonFlags): Promise<Store> {
+  const place = storePlace(flags);
+  const blobs = namedBlobs(flags);
+  if (isPostgres(place)) return openPostgres(place, blobs);
   // The URL is not repeated, since it may hold a password.
   if (hasScheme(place)) throw badUsage('The store must be the path of a SQLite file, or a postgres:// URL.');
   const { sqliteStore } = await import('../stores/sqlite/index.js');
   return sqliteStore(place, blobs === undefined ? {} : { blobs: await openBlobs(blobs) });
+}
+
+export function loadWorker(): Promise<typeof import('../worker.js')> {
+  return needing(['pg', 'pg-boss'], import('../worker.js'));
+}
+
+export async function openQueuedStore(flags: CommonFlags): Promise<QueuedStore> {
+  const place = storePlace(flags);
+  if (!isPostgres(place))
+    throw badUsage('The queue is in PostgreSQL. Give a postgres:// URL in CLOSEOUT_STORE or --store.');
+  return (await loadWorker()).queuedStore(place, { blobs: await openBlobs(namedBlobs(flags)) });
 }

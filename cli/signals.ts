@@ -1,3 +1,6 @@
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+
 const names = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 /** Under npm one Ctrl-C arrives twice: from the terminal, and passed on. */
 const echoMs = 300;
@@ -9,6 +12,10 @@ export interface Interrupts {
   readonly insisted: Promise<void>;
   /** Lets signals end the process again. */
   release(): void;
+}
+
+export async function aborted(signal: AbortSignal): Promise<void> {
+  if (!signal.aborted) await once(signal, 'abort');
 }
 
 export function catchInterrupts(): Interrupts {
@@ -36,9 +43,6 @@ export function catchInterrupts(): Interrupts {
 
 /** Waits for the work, but no longer than this. */
 export async function atMost<Result>(ms: number, work: Promise<Result>): Promise<Result | undefined> {
-  let timer: NodeJS.Timeout | undefined;
-  const late = new Promise<undefined>((resolve) => {
-    timer = setTimeout(resolve, ms);
-  });
-  return Promise.race([work, late]).finally(() => clearTimeout(timer));
+  const over = new AbortController();
+  return Promise.race([work, sleep(ms, undefined, { signal: over.signal })]).finally(() => over.abort());
 }

@@ -2,78 +2,102 @@ import type { Backend } from '../backends/backend.js';
 import { localBackend } from '../backends/local/index.js';
 import { type Controller, createController } from '../controller/controller.js';
 import type { ControllerOptions } from '../controller/options.js';
-import { messageOf } from '../events/errors.js';
+import type { RunRecord } from '../projections/record.js';
 import type { Store } from '../stores/store.js';
+import { backendCalled } from './choose-backend.js';
 import { type Config, loadConfig } from './config.js';
 import { badUsage } from './failures.js';
 import type { CommonFlags } from './flags/run.js';
-import { namedStore, openStore } from './open-store.js';
+import { isUnmade, namedStore, openStore, storePlace } from './open-store.js';
+import { atMost } from './signals.js';
 import { warn } from './streams.js';
 
-/** The store and the config that a command's flags name, and the controllers that it makes from them. */
-export class Workplace<Kept extends Store = Store> {
-  readonly config: Config;
-  readonly store: Kept;
-  readonly #controllers: Controller[] = [];
+/** How long calls in flight and alert hooks may keep a command that has done its work. */
+const closeMs = 10_000;
 
-  constructor(config: Config, store: Kept) {
+/** The store and the config that a command's flags name, and the controllers that it makes from them. */
+export class Workplace {
+  readonly config: Config;
+  readonly store: Store;
+  /** The store's file is not there yet, so it has no history. */
+  readonly isNew: boolean;
+  /** It has the local backend and the configured ones, and never reaches an engine that they do not name. */
+  readonly general: Controller;
+  readonly #backends: readonly Backend[];
+  readonly #controllers: Controller[] = [];
+  readonly #engines = new Map<string, Promise<Controller>>();
+
+  constructor(config: Config, store: Store, isNew = false) {
     this.config = config;
     this.store = store;
+    this.isNew = isNew;
+    const local = config.backends.find(({ name }) => name === 'local') ?? localBackend();
+    this.#backends = [local, ...config.backends];
+    this.general = this.controller(local);
   }
 
-  configured(name: string): Backend | undefined {
-    return this.config.backends.find((backend) => backend.name === name);
-  }
-
-  /** Docker's code is loaded only for those who use it. `engine` is an address, and by default DOCKER_HOST. */
-  async backend(name: string, engine?: string): Promise<Backend> {
-    const backend = this.configured(name);
-    if (backend !== undefined) return backend;
-    if (name === 'local') return localBackend();
-    if (name === 'docker') return (await import('../backends/docker/index.js')).dockerBackend({ dockerHost: engine });
-    const known = new Set(['local', 'docker', ...this.config.backends.map((other) => other.name)]);
-    throw badUsage(`There is no backend called "${name}", only ${[...known].join(', ')}. Is --config missing?`);
-  }
-
-  /** Options for a controller that has the local backend, the configured ones, and `backend` as its default. */
-  options(backend?: Backend): ControllerOptions & { readonly store: Kept } {
-    const local = this.configured('local') ?? localBackend();
-    return {
-      onError: (error) => warn(messageOf(error)),
-      ...this.config.options,
-      store: this.store,
-      backend: backend ?? local,
-      backends: [local, ...this.config.backends],
-    };
-  }
-
-  controller(backend?: Backend, more: Partial<ControllerOptions> = {}): Controller {
-    const controller = createController({ ...this.options(backend), ...more });
+  /** One more controller, which has this backend too, as its default. */
+  controller(backend: Backend, more: Partial<ControllerOptions> = {}): Controller {
+    const { store, config } = this;
+    const controller = createController({ ...config.options, store, backend, backends: this.#backends, ...more });
     this.#controllers.push(controller);
     return controller;
   }
 
+  /** Whether runs of this backend need a controller from `engine`. A config's own `docker` is a backend like any. */
+  isEngine(backendName: string | undefined): boolean {
+    return backendName === 'docker' && !this.#backends.some(({ name }) => name === 'docker');
+  }
+
+  /** The controller that has only the Docker backend, at this address. */
+  engine(address: string): Promise<Controller> {
+    const controller =
+      this.#engines.get(address) ??
+      backendCalled(this.config, 'docker', address).then((backend) => this.controller(backend, { backends: [] }));
+    this.#engines.set(address, controller);
+    return controller;
+  }
+
+  /** The controller that can drive a run. A container's engine is the one in the log, whatever DOCKER_HOST is now. */
+  async controllerOf({ backend, cleanup }: RunRecord): Promise<Controller> {
+    return this.isEngine(backend) ? this.engine(cleanup.resources.host?.scope ?? '') : this.general;
+  }
+
+  /** Whatever is still under way stays in the log, for the next command. */
   async close(): Promise<void> {
-    await Promise.all(this.#controllers.map((controller) => controller.close()));
+    await atMost(closeMs, Promise.all(this.#controllers.map((controller) => controller.close())));
     await this.store.close();
   }
 }
 
-export async function inWorkplace<Result>(
-  flags: CommonFlags,
-  work: (place: Workplace) => Promise<Result>,
-): Promise<Result> {
+async function open(flags: CommonFlags, creates: boolean): Promise<Workplace> {
   const config = await loadConfig(flags);
-  const configured = namedStore(flags) === undefined ? config.options.store : undefined;
-  if (configured && flags.blobs) throw badUsage("--blobs cannot change the config's own store. Add --store.");
-  const place = new Workplace(config, configured ?? (await openStore(flags)));
+  if (config.options.store && namedStore(flags) === undefined) {
+    if (flags.blobs) throw badUsage("--blobs cannot change the config's own store. Add --store.");
+    return new Workplace(config, config.options.store);
+  }
+  const place = storePlace(flags);
+  if (!isUnmade(place)) return new Workplace(config, await openStore(flags));
+  if (creates) return new Workplace(config, await openStore(flags), true);
+  if (namedStore(flags) !== undefined) warn(`There is no store at ${place} yet.`);
+  return new Workplace(config, (await import('../stores/memory/index.js')).memoryStore(), true);
+}
+
+type Work<Given> = (given: Given) => Promise<number>;
+
+/** For a command that may start a history. */
+export async function inWorkplace(flags: CommonFlags, work: Work<Workplace>): Promise<number> {
+  const place = await open(flags, true);
+  return work(place).finally(() => place.close());
+}
+
+/** For a command that works on the runs that there are. Where there is no store, it makes none. */
+export async function inHistory(flags: CommonFlags, work: Work<Workplace>): Promise<number> {
+  const place = await open(flags, false);
   return work(place).finally(() => place.close());
 }
 
 /** For a command that calls no provider. */
-export function withController<Result>(
-  flags: CommonFlags,
-  work: (controller: Controller) => Promise<Result>,
-): Promise<Result> {
-  return inWorkplace(flags, (place) => work(place.controller()));
+export function withController(flags: CommonFlags, work: Work<Controller>): Promise<number> {
+  return inHistory(flags, (place) => work(place.general));
 }

@@ -1,12 +1,11 @@
 import type { RunRecord } from '../../projections/record.js';
 import { plain } from '../../views/plain.js';
-import { controllerFor } from '../engines.js';
 import type { CommonFlags } from '../flags/run.js';
 import { printJson, stdout, warn } from '../streams.js';
 import { itemDetail } from '../text/details.js';
 import { recordLines } from '../text/record.js';
 import { counted, table } from '../text/words.js';
-import { inWorkplace, withController } from '../workplace.js';
+import { inHistory, withController } from '../workplace.js';
 
 export function printRecord(record: RunRecord, { json }: CommonFlags): Promise<void> {
   return json ? printJson(record) : stdout.lines(recordLines(record));
@@ -49,8 +48,9 @@ export function artifacts(flags: CommonFlags & { readonly out?: string }, runId:
 }
 
 export function cancel(flags: CommonFlags, runId: string): Promise<number> {
-  return inWorkplace(flags, async (place) => {
-    const record = await (await controllerFor(place, runId)).cancel(runId);
+  return inHistory(flags, async (place) => {
+    const controller = await place.controllerOf(await place.general.record(runId));
+    const record = await controller.cancel(runId);
     await printRecord(record, flags);
     if (record.task.outcome !== 'cancelled') warn('The task had ended already, and its outcome stands.');
     return record.cleanup.status === 'unresolved' ? 1 : 0;

@@ -1,24 +1,113 @@
-import { backendName } from '../config.js';
+import type { Controller } from '../../controller/controller.js';
+import type { RunRecord } from '../../projections/record.js';
+import type { Inspector } from '../../views/inspector/index.js';
+import { chooseBackend } from '../choose-backend.js';
+import { reportFailure } from '../failures.js';
 import type { RunFlags } from '../flags/run.js';
+import { conclude } from '../run/conclude.js';
 import { exitCodeOf } from '../run/exit-code.js';
 import { Narrator } from '../run/narrator.js';
+import { quickPass } from '../run/quick-pass.js';
 import { requestOf } from '../run/request.js';
 import { Screen } from '../run/screen.js';
-import { catchInterrupts } from '../signals.js';
-import { printJson, stdout } from '../streams.js';
-import { recordLines } from '../text/record.js';
-import { inWorkplace } from '../workplace.js';
+import { aborted, atMost, catchInterrupts } from '../signals.js';
+import { stderr, warn } from '../streams.js';
+import { inWorkplace, type Workplace } from '../workplace.js';
 
-export function run(flags: RunFlags, argv: readonly string[]): Promise<number> {
-  return inWorkplace(flags, async (place) => {
-    const backend = await place.backend(backendName(place.config, flags.backend));
-    const screen = new Screen(flags);
-    const { onEvent, onProgress } = new Narrator(screen, flags.quiet ?? false);
-    const { signal } = catchInterrupts();
-    const options = { signal, onEvent, onProgress, onOutput: screen.output, out: flags.out };
-    const record = await place.controller(backend).run(requestOf(flags, argv, backend), options);
-    screen.stop();
-    await (flags.json ? printJson(record) : stdout.lines(['', ...recordLines(record)]));
-    return exitCodeOf(record);
+/** How long the quick pass may hold up the start of the run, and then its end. It goes on beside the run between. */
+const passMs = 500;
+/** How long the store has to take a last word, when the user or a fault has cut the run short. */
+const lastWordMs = 2000;
+
+/** Says where a run stands that this process will not see to its end. */
+async function cutShort(controller: Controller, runId: string | undefined, flags: RunFlags): Promise<void> {
+  if (runId === undefined) return;
+  const record = await atMost(lastWordMs, controller.record(runId)).catch(() => undefined);
+  if (record !== undefined) await conclude(record, flags);
+  if (record?.usage.reservation.status !== 'released')
+    warn(`Run ${runId} is still open. Run: closeout cleanup ${runId}`);
+}
+
+async function drive(
+  place: Workplace,
+  flags: RunFlags,
+  argv: readonly string[],
+  inspector?: Inspector,
+): Promise<number> {
+  const { options } = place.config;
+  const backend = await chooseBackend(place.config, flags.backend);
+  const request = requestOf(flags, argv, backend);
+  const screen = new Screen(flags);
+  const narrator = new Narrator(screen, flags.quiet ?? false);
+  const controller = place.controller(backend, {
+    budgetMicros: flags.budget ?? options.budgetMicros,
+    observers: [...(options.observers ?? []), ...(inspector ? [inspector.observer] : [])],
   });
+
+  const { signal, insisted, release } = catchInterrupts();
+  void aborted(signal).then(() => {
+    screen.hurry();
+    screen.note('cancelling, and cleaning up. Ctrl-C again leaves that to "closeout cleanup"');
+  });
+  const pass = quickPass(place, place.isEngine(backend.name) ? [backend.providers.host.scope] : [], narrator.say);
+  await atMost(passMs, pass);
+
+  const { onEvent, onProgress } = narrator;
+  const running = controller.run(request, { signal, onEvent, onProgress, onOutput: screen.output, out: flags.out });
+  let record: RunRecord | undefined;
+  try {
+    record = await Promise.race([running, insisted.then(() => undefined)]);
+    if (record !== undefined) await atMost(passMs, pass);
+  } catch (error) {
+    screen.stop();
+    const exitCode = reportFailure(error, 125);
+    await cutShort(controller, narrator.runId, flags);
+    return exitCode;
+  } finally {
+    screen.stop();
+    release();
+  }
+  if (record === undefined) return leave(place, controller, narrator.runId, flags);
+
+  const saved = record.artifacts.items.some(({ status }) => status === 'collected');
+  if (flags.out !== undefined && saved) narrator.say(`the artifacts are in ${flags.out}`);
+  await conclude(record, flags);
+  return exitCodeOf(record);
+}
+
+/** Every call had its intent logged first, so leaving at once is as safe as a crash, and the log has it all. */
+async function leave(
+  place: Workplace,
+  controller: Controller,
+  runId: string | undefined,
+  flags: RunFlags,
+): Promise<never> {
+  if (runId !== undefined) await atMost(lastWordMs, place.store.requestCancel(runId)).catch(() => {});
+  await atMost(
+    lastWordMs,
+    cutShort(controller, runId, flags).then(() => stderr.flush()),
+  );
+  process.exit(runId === undefined ? 130 : 125);
+}
+
+async function inspected(place: Workplace, flags: RunFlags, argv: readonly string[]): Promise<number> {
+  const { startInspector } = await import('../../views/inspector/index.js');
+  const inspector = await startInspector({ keepAlive: true });
+  warn(`inspector: ${inspector.url}`);
+  try {
+    const exitCode = await drive(place, flags, argv, inspector);
+    // Most runs are over before a person has opened the page.
+    if (process.stdin.isTTY && stderr.stream.isTTY && exitCode !== 2 && exitCode !== 130) {
+      warn('the inspector stays up until Ctrl-C');
+      await aborted(catchInterrupts().signal);
+    }
+    return exitCode;
+  } finally {
+    await inspector.close();
+  }
+}
+
+export async function run(flags: RunFlags, argv: readonly string[]): Promise<number> {
+  if (flags.enqueue) return (await import('../run/enqueue.js')).enqueue(flags, argv);
+  return inWorkplace(flags, (place) => (flags.inspect ? inspected : drive)(place, flags, argv));
 }

@@ -20,7 +20,7 @@ export class Narrator {
   /** The attempt under way, once it is logged. */
   runId: string | undefined;
   readonly #screen: Screen;
-  readonly #say: (text: string) => void;
+  readonly say: (text: string) => void;
   #events: RunEvent[] = [];
   #record: RunRecord | undefined;
   #input: Input | null = null;
@@ -29,7 +29,7 @@ export class Narrator {
 
   constructor(screen: Screen, quiet: boolean) {
     this.#screen = screen;
-    this.#say = quiet ? () => {} : (text) => screen.note(text);
+    this.say = quiet ? () => {} : (text) => screen.note(text);
     screen.show(() => this.#status());
   }
 
@@ -40,9 +40,9 @@ export class Narrator {
       this.#events = [];
       this.#input = request.input;
       const retry = retryOf === null ? '' : `, the retry of ${retryOf}`;
-      this.#say(`run ${event.runId} on ${request.backend}${retry}`);
+      this.say(`run ${event.runId} on ${request.backend}${retry}`);
     }
-    if (event.type === 'task.staged') this.#say(copied(event.data, this.#input));
+    if (event.type === 'task.staged') this.say(copied(event.data, this.#input));
     if (event.type === 'task.cancelled') this.#screen.hurry();
     this.#events.push(event);
     this.#record = undefined;
@@ -53,7 +53,7 @@ export class Narrator {
     this.#progress = text;
     if (this.#screen.isLive || performance.now() - this.#progressSaidAt < progressEveryMs) return;
     this.#progressSaidAt = performance.now();
-    this.#say(text);
+    this.say(text);
   };
 
   #status(): string {

@@ -62,7 +62,6 @@ export class Screen {
   stop(): void {
     clearInterval(this.#timer);
     if (stderr.stream.isTTY) this.#endLine();
-    else if (!stdout.atLineStart) this.#midLine = false;
   }
 
   #endLine(): void {

@@ -1,0 +1,31 @@
+import type { Backend } from '../backends/backend.js';
+import { localBackend } from '../backends/local/index.js';
+import { shapesOf } from '../controller/plan.js';
+import type { ResourceShape } from '../events/request.js';
+import type { Config } from './config.js';
+import { badUsage } from './failures.js';
+
+/** Docker's code is loaded only for those who use it. `engine` is an address, and by default DOCKER_HOST. */
+export async function backendCalled({ backends }: Config, name: string, engine?: string): Promise<Backend> {
+  const configured = backends.find((backend) => backend.name === name);
+  if (configured !== undefined) return configured;
+  if (name === 'local') return localBackend();
+  if (name === 'docker') return (await import('../backends/docker/index.js')).dockerBackend({ dockerHost: engine });
+  const known = new Set(['local', 'docker', ...backends.map((backend) => backend.name)]);
+  throw badUsage(`There is no backend called "${name}", only ${[...known].join(', ')}. Is --config missing?`);
+}
+
+/** The backend that a command works on. Falling back to `local` among several would run a task with no sandbox. */
+export async function chooseBackend(config: Config, asked: string | undefined): Promise<Backend> {
+  const names = config.backends.map(({ name }) => name);
+  const chosen = asked ?? config.options.backend?.name;
+  if (chosen === undefined && names.length > 1) {
+    throw badUsage(`The config has several backends. Choose one with --backend: ${names.join(', ')}.`);
+  }
+  return backendCalled(config, chosen ?? names[0] ?? 'local');
+}
+
+/** The resources of the backend that is asked for or configured. Undefined stands for the default three. */
+export async function chosenResources(config: Config, asked: string | undefined): Promise<ResourceShape[] | undefined> {
+  return asked === undefined && config.backends.length === 0 ? undefined : shapesOf(await chooseBackend(config, asked));
+}

@@ -1,0 +1,21 @@
+import { cleanEverywhere } from '../engines.js';
+import { counted } from '../text/words.js';
+import type { Workplace } from '../workplace.js';
+
+/** Closes what earlier runs left, if that is quick. It never rejects: what it cannot do, `cleanup` reports. */
+export async function quickPass(
+  place: Workplace,
+  engines: readonly string[],
+  say: (text: string) => void,
+): Promise<void> {
+  // A request that is about to be refused must not leave a store behind.
+  if (place.isNew) return;
+  const report = await cleanEverywhere(place, { quick: true }, engines).catch(() => undefined);
+  const closed = report?.records.filter(({ cleanup }) => cleanup.status !== 'unresolved').length;
+  const removed = report?.sweep.orphans.filter(({ status }) => status === 'removed').length;
+  const done = [
+    closed && `closed ${counted(closed, 'abandoned run')}`,
+    removed && `removed ${counted(removed, 'orphan')}`,
+  ];
+  if (closed || removed) say(done.filter(Boolean).join(' and '));
+}

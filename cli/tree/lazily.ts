@@ -1,0 +1,15 @@
+import type { Command } from 'commander';
+import { reportFailure } from '../failures.js';
+
+/** It takes the flags and then the arguments, and gives the exit code. */
+type Handler = (flags: never, ...args: never[]) => Promise<number>;
+
+/** A command's code is loaded only when it runs, so that help is instant and `run` pays for nothing else. */
+export function lazily(load: () => Promise<Handler>, failureCode = 1): (this: Command) => Promise<void> {
+  return async function () {
+    const flags: object = { ...this.parent?.opts(), ...this.opts() };
+    process.exitCode = await load()
+      .then((handler) => handler(flags as never, ...(this.processedArgs as never[])))
+      .catch((error: unknown) => reportFailure(error, failureCode));
+  };
+}

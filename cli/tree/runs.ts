@@ -1,0 +1,50 @@
+import { type Command, Option } from 'commander';
+import { addRunFlags } from '../flags/run.js';
+import { count, nonEmpty } from '../flags/values.js';
+import { lazily } from './lazily.js';
+
+export function addRunCommands(program: Command): void {
+  program.commandsGroup('Runs:');
+  addRunFlags(program.command('run'))
+    .description('run a task, stream its output, clean up, and print the record')
+    .usage('[options] -- ARGV...')
+    .argument('[argv...]', 'the command; flags after its first word are its own')
+    .passThroughOptions()
+    .action(lazily(async () => (await import('../commands/run.js')).run, 125));
+  program
+    .command('show <run>')
+    .description("print a run's record; a unique prefix of the id is enough")
+    .option('--json', 'as JSON')
+    .action(lazily(async () => (await import('../commands/one-run.js')).show));
+  program
+    .command('list')
+    .description('list runs, newest first')
+    .option('--open', 'only those whose cleanup is unresolved')
+    .option('--stuck', 'only those that need reconciliation or have lost their driver; exits 1 if there are any')
+    .option('--summary', 'with --stuck: count them by scope and cause')
+    .option('--limit <count>', 'at most this many', count)
+    .option('--json', 'as a JSON array')
+    .action(lazily(async () => (await import('../commands/list.js')).list));
+  program
+    .command('events <run>')
+    .description("print a run's log, an event a line")
+    .addOption(new Option('--format <name>', 'of each event').choices(['jsonl', 'cloudevents', 'timeline']))
+    .option('--follow', 'go on until the run is closed or at rest')
+    .option('--json', 'as one JSON array')
+    .action(lazily(async () => (await import('../commands/events.js')).events));
+  program
+    .command('logs <run>')
+    .description("print the task's kept output")
+    .action(lazily(async () => (await import('../commands/one-run.js')).logs));
+  program
+    .command('artifacts <run>')
+    .description('list the saved files, or check them again and copy them out')
+    .option('--out <dir>', 'the folder to copy them to', nonEmpty)
+    .option('--json', 'as a JSON array')
+    .action(lazily(async () => (await import('../commands/one-run.js')).artifacts));
+  program
+    .command('cancel <run>')
+    .description('cancel a run, whichever process drives it, and wait for its cleanup')
+    .option('--json', 'print the record as JSON')
+    .action(lazily(async () => (await import('../commands/one-run.js')).cancel));
+}
