@@ -15,7 +15,7 @@ interface Group {
 
 /** The scopes in which a run rests. Held artifacts count for the host's. */
 export function restingScopes({ next, cleanup: { resources } }: RunRecord): string[] {
-  return [...new Set(next.map(({ region }) => (resources[region] ?? resources.host)?.scope ?? ''))];
+  return [...new Set(next.map(({ region }) => (resources[region] ?? resources.host).scope))];
 }
 
 /** Turns runs that come to rest into one alert for each scope. */

@@ -50,7 +50,8 @@ export class Dispatcher {
     this.#holding = holding;
     const { state } = this.#run.journal;
     if (taskProcess(state) === 'none' || hasLostSecret(state)) return;
-    this.#follow(holding.then(async (held) => held && (await gatherSecrets(this.#run), true)).catch(() => false));
+    const known = holding.then((held) => held && gatherSecrets(this.#run).then(() => true));
+    this.#follow(known.catch(() => false));
   }
 
   #follow(ready: Promise<boolean>): void {

@@ -21,6 +21,7 @@ export interface FakeTask {
   readonly exitCode?: number | null | undefined;
   readonly signal?: string | null | undefined;
   readonly outOfMemory?: boolean | undefined;
+  readonly integrityFailed?: boolean | undefined;
   /** Default 5 s. */
   readonly durationMs?: number | undefined;
   /** Written at its start. By default, `report.json`. */
@@ -35,7 +36,7 @@ export function startProcess(task: FakeTask, deadlineMs: number, now: number): P
   const result: ProcessResult =
     durationMs > deadlineMs && !task.overruns
       ? { exitCode: null, signal: 'SIGTERM', durationMs: deadlineMs, timedOut: true, containment: 'complete' }
-      : { exitCode, signal, durationMs, outOfMemory, containment: 'complete' };
+      : { exitCode, signal, durationMs, outOfMemory, integrityFailed: task.integrityFailed, containment: 'complete' };
   const { files = { 'report.json': '{}' }, output = '' } = task;
   return { startedAt: now, endsAt: now + result.durationMs, result, files, output };
 }

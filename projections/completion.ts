@@ -40,7 +40,7 @@ function cleanupRecord(cleanup: CleanupFacts): CleanupRecord {
     if (!closed) status = 'unresolved';
     else if (record.status === 'written-off' && status === 'verified') status = 'written-off';
   }
-  return { status, resources };
+  return { status, resources: resources as CleanupRecord['resources'] };
 }
 
 function phaseOf(plan: Plan, { task, artifacts, cleanup, usage }: Facts, verified: boolean): RunRecord['phase'] {

@@ -4,6 +4,9 @@ import type { EventType } from '../events/event.js';
 import type { Report, Staged } from '../events/report.js';
 import type { Snapshot } from '../events/resource.js';
 
+/** One value for each resource of a run, which always has a host. */
+type ByResource<Name extends string, Value> = { readonly host: Value } & { readonly [N in Name]: Value };
+
 /** The later event that settled what an error left open. */
 export interface Resolution {
   readonly at: string;
@@ -126,7 +129,7 @@ export interface ResourceRecord {
 export interface CleanupRecord<Name extends string = string> {
   readonly status: 'verified' | 'unresolved' | 'written-off';
   /** An optional resource that the request did not ask for has no entry. */
-  readonly resources: { readonly [N in Name | 'host']: ResourceRecord };
+  readonly resources: ByResource<Name, ResourceRecord>;
 }
 
 /** What the run cost, in millionths of a currency unit. */
@@ -138,9 +141,7 @@ export interface UsageRecord<Name extends string = string> {
   readonly reservation: { readonly status: 'held' | 'released'; readonly micros: number };
   readonly lateCharges: { readonly status: 'held' | 'released'; readonly micros: number };
   /** From the first create to the read that showed it gone. Null while that is not known. */
-  readonly resources: {
-    readonly [N in Name | 'host']: { readonly lifetimeMs: number | null; readonly observedMicros: number | null };
-  };
+  readonly resources: ByResource<Name, { readonly lifetimeMs: number | null; readonly observedMicros: number | null }>;
   readonly observedMicros: number;
   readonly billedMicros: number | null;
   /** What the run counts for against a budget now. */

@@ -77,7 +77,7 @@ export function usageRecord(plan: Plan, { released, billedMicros, resources }: U
     modelledMaxMicros: reserved - plan.lateChargeMicros,
     reservation: { status: released ? 'released' : 'held', micros: reserved },
     lateCharges: { status: billedMicros === null ? 'held' : 'released', micros: plan.lateChargeMicros },
-    resources: measured,
+    resources: measured as UsageRecord['resources'],
     observedMicros,
     billedMicros,
     committedMicros: billedMicros ?? (released ? awaitingBill : reserved),

@@ -1,6 +1,7 @@
 import type { Backend } from '../backends/backend.js';
-import { type Controller, createController } from '../controller/controller.js';
+import type { Controller } from '../controller/controller.js';
 import { allHeads } from '../controller/history.js';
+import type { ControllerOptions } from '../controller/options.js';
 import { type Clock, sleep } from '../events/clock.js';
 import { CloseoutError } from '../events/errors.js';
 import type { RunEvent } from '../events/event.js';
@@ -11,6 +12,15 @@ import type { Store } from '../stores/store.js';
 const never = new Promise<never>(() => {});
 const maxCrashes = 1000;
 
+/** What outlives a crash. */
+interface Parts {
+  readonly backend: Backend;
+  readonly store: Store;
+  readonly clock: Clock;
+  create(options: ControllerOptions): Controller;
+  committed(event: RunEvent): void;
+}
+
 interface Life {
   readonly controller: Controller;
   /** Resolves, with how long the next controller takes to come, when this one dies. */
@@ -20,18 +30,12 @@ interface Life {
 
 /** A real controller that can be killed as a process is: it never hears another reply, timer or commit. */
 export class Crashable {
-  readonly #backend: Backend;
-  readonly #store: Store;
-  readonly #clock: Clock;
-  readonly #committed: (event: RunEvent) => void;
+  readonly #parts: Parts;
   #life: Life;
   #crashes = 0;
 
-  constructor(backend: Backend, store: Store, clock: Clock, committed: (event: RunEvent) => void) {
-    this.#backend = backend;
-    this.#store = store;
-    this.#clock = clock;
-    this.#committed = committed;
+  constructor(parts: Parts) {
+    this.#parts = parts;
     this.#life = this.#born();
   }
 
@@ -50,22 +54,25 @@ export class Crashable {
         const result = dead ? never : call();
         return result instanceof Promise ? result.finally(() => (dead ? never : undefined)) : result;
       });
-    const store: Store = Object.create(aroundCalls(this.#store, (call) => call()));
+    const store: Store = Object.create(aroundCalls(this.#parts.store, (call) => call()));
     store.append = async (append) => {
-      const result = await this.#store.append(append);
+      const result = await this.#parts.store.append(append);
       if (result.status !== 'committed' || append.summary === null) return result;
-      for (const entry of append.entries) this.#committed(decode(append.stream, entry) as RunEvent);
+      for (const entry of append.entries) this.#parts.committed(decode(append.stream, entry) as RunEvent);
       return result;
     };
-    const providers = Object.entries(this.#backend.providers).map(([name, provider]) => [name, mortal(provider)]);
-    const controller = createController({
-      backend: { ...this.#backend, providers: Object.fromEntries(providers) },
+    const providers = Object.entries(this.#parts.backend.providers).map(([name, provider]) => [name, mortal(provider)]);
+    const controller = this.#parts.create({
+      backend: { ...this.#parts.backend, providers: Object.fromEntries(providers) },
       store: mortal(store),
       owner: 'simulation',
       secrets: (name) => `value-of-${name}`,
       // A refused retry is part of a scenario's story, and shows in its record.
       onError() {},
-      clock: { now: this.#clock.now, after: (ms, callback) => this.#clock.after(ms, () => dead || callback()) },
+      clock: {
+        now: this.#parts.clock.now,
+        after: (ms, callback) => this.#parts.clock.after(ms, () => dead || callback()),
+      },
     });
     let die: Life['die'] = () => {};
     const died = new Promise<number>((resolve) => {
@@ -93,7 +100,7 @@ export class Crashable {
     while (typeof result === 'number') {
       if (++this.#crashes > maxCrashes)
         throw new CloseoutError('bad-request', `The controller crashed ${maxCrashes} times without coming to rest.`);
-      await sleep(this.#clock, result);
+      await sleep(this.#parts.clock, result);
       this.#life = this.#born();
       result = await Promise.race([this.#life.died, this.#resumeAll()]);
     }
@@ -102,9 +109,9 @@ export class Crashable {
 
   async #resumeAll(): Promise<true> {
     const abandoned: string[] = [];
-    for await (const { stream, lease, summary } of allHeads(this.#store, 'open')) {
+    for await (const { stream, lease, summary } of allHeads(this.#parts.store, 'open')) {
       // On a real machine, the dead holder's process id shows that its lease is void.
-      if (lease !== null) await this.#store.release(stream, lease.holder);
+      if (lease !== null) await this.#parts.store.release(stream, lease.holder);
       if (!summary?.resting) abandoned.push(stream);
     }
     const { controller } = this;

@@ -1,3 +1,6 @@
+export { describeProof } from './describe-proof.js';
 export type { Invariant, Moment } from './invariants.js';
+export { type Proof, type VerifyOptions, verify } from './proof.js';
 export type { Scenario } from './scenario.js';
-export { type Simulation, simulate } from './simulate.js';
+export { type SimulateOptions, type Simulation, simulate } from './simulate.js';
+export { type Resources, resourcesOf } from './system/searches.js';

@@ -1,7 +1,7 @@
 import type { CallName } from '../events/command.js';
 import type { NewEvent } from '../events/event.js';
 import type { RunState } from '../machines/step.js';
-import type { RecordedError, ResourceStatus, RunRecord } from '../projections/record.js';
+import type { ArtifactItem, RecordedError, ResourceStatus, RunRecord } from '../projections/record.js';
 import { disagreement } from './agreement.js';
 import type { Truth } from './truth.js';
 
@@ -58,6 +58,15 @@ function firstResource(
 function countErrors({ task, artifacts, cleanup }: RunRecord): number {
   const count = (sum: number, { errors }: { readonly errors: readonly RecordedError[] }): number => sum + errors.length;
   return Object.values(cleanup.resources).reduce(count, task.errors.length + artifacts.errors.length);
+}
+
+/** A required artifact that a host, if it is still there, has the only copy of, and that nobody has given up. */
+export function onlyCopyAtRisk({ artifacts }: RunRecord, truth: Truth, expired: boolean): ArtifactItem | undefined {
+  if (expired || !truth.taskStarted || artifacts.abandoned) return undefined;
+  return artifacts.items.find(
+    ({ required, status, reason }) =>
+      required && (status === 'pending' || reason === 'unreachable' || reason === 'not-run'),
+  );
 }
 
 /** The ten safety invariants. The eleventh, `eventually-closed`, is about paths: see `liveness`. */
@@ -129,11 +138,7 @@ export const invariants: readonly Invariant[] = [
     statement: 'No host is deleted while a required artifact can still be saved, before expiry or abandonment',
     check({ effect, record, truth, expired }) {
       if (effect?.resource !== 'host' || effect.call !== 'delete') return undefined;
-      if (expired || !truth.taskStarted || record.artifacts.abandoned) return undefined;
-      const unsaved = record.artifacts.items.find(
-        ({ required, status, reason }) =>
-          required && (status === 'pending' || reason === 'unreachable' || reason === 'not-run'),
-      );
+      const unsaved = onlyCopyAtRisk(record, truth, expired);
       return unsaved && `the host is being deleted with the only copy of ${unsaved.path}`;
     },
   },

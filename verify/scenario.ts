@@ -13,6 +13,7 @@ const task = z.strictObject({
   exitCode: z.int().nullish(),
   signal: z.string().nullish(),
   outOfMemory: z.boolean().optional(),
+  integrityFailed: z.boolean().optional(),
   durationMs: ms.optional(),
   files: z.record(z.string(), file).optional(),
   overruns: z.boolean().optional(),

@@ -1,4 +1,5 @@
-import type { Controller } from '../controller/controller.js';
+import { type Controller, createController } from '../controller/controller.js';
+import type { ControllerOptions } from '../controller/options.js';
 import type { RunRequest, TaskFunction } from '../controller/request.js';
 import { sleep } from '../events/clock.js';
 import type { RunEvent } from '../events/event.js';
@@ -18,6 +19,8 @@ import { type CheckedScenario, checkScenario, mismatches, type Scenario, type St
 export interface SimulateOptions {
   /** An empty store. By default, one in memory. */
   readonly store?: Store;
+  /** Makes the controller, again after each crash. Pass your own, to put a service's wrapper of it under test. */
+  readonly createController?: (options: ControllerOptions) => Controller;
   /** Checked beside the built-in ones. */
   readonly invariants?: readonly Invariant[];
 }
@@ -105,7 +108,13 @@ function stageOf(scenario: CheckedScenario, options: SimulateOptions): Stage {
   });
   const monitor = new Monitor(live, [...invariants, ...(options.invariants ?? [])]);
   const store = clock.still(options.store ?? memoryStore());
-  const system = new Crashable(backend, store, clock, (event) => monitor.committed(event));
+  const system = new Crashable({
+    backend,
+    store,
+    clock,
+    create: options.createController ?? createController,
+    committed: (event) => monitor.committed(event),
+  });
   let runs = 0;
   const startRun = (controller: Controller): Promise<unknown> => controller.run(requestOf(scenario, `run-${++runs}`));
   return { scenario, clock, backend, system, monitor, startRun };

@@ -1,0 +1,125 @@
+import { type Command, changesWorld, type Reply } from '../../events/command.js';
+import { type Fault, faultFits } from '../../fake-backend/faults.js';
+import { changed, type Site, targetOf, type WorldCall } from '../../fake-backend/site.js';
+import { answer } from '../../fake-backend/world.js';
+import { type FakeTask, startProcess } from '../../fake-backend/world-host.js';
+import type { Due } from '../../machines/due.js';
+import { interpret } from '../../machines/interpret.js';
+import { intents } from '../invariants.js';
+import { files, running } from './canonical.js';
+import { artifacts, deadlineMs, maxBytes } from './model.js';
+import type { Move } from './move.js';
+import { type System, siteOf, stepped, withSite } from './system.js';
+import { now } from './time.js';
+
+/**
+ * To the core, `busy` and a short rate limit are `unavailable` with a delay, and `hang` is `response-lost`. Crashes and
+ * cancellation are moves of their own.
+ */
+const faults: readonly Fault[] = [
+  { fault: 'unavailable' },
+  { fault: 'refused' },
+  { fault: 'request-lost' },
+  { fault: 'response-lost' },
+  { fault: 'late', ms: 600_000 },
+  { fault: 'rate-limited', ms: 3_600_000 },
+  { fault: 'incomplete' },
+  { fault: 'stale-revision' },
+  { fault: 'ignored' },
+  { fault: 'slow', ms: 120_000 },
+  { fault: 'vanished' },
+  { fault: 'relabelled' },
+  { fault: 'mismatch' },
+  { fault: 'corrupt' },
+];
+
+/** The first is the usual one, and each other counts as a fault. */
+const endings: readonly FakeTask[] = [
+  {},
+  { exitCode: 1 },
+  { signal: 'SIGKILL' },
+  { outOfMemory: true },
+  { integrityFailed: true },
+  { exitCode: null },
+  { durationMs: 2 * deadlineMs },
+  { durationMs: deadlineMs + 5000, overruns: true },
+];
+
+const oddFiles: Partial<Record<Command['call'], readonly FakeTask[]>> = {
+  listFiles: [{ files: {} }, { files: { ...files, 'report.json': { symlink: '/' } } }],
+  readFile: [{ files: { 'report.json': { bytes: maxBytes + 1 }, 'extra.log': { bytes: maxBytes + 1 } } }],
+};
+
+const start = (): typeof running => running;
+const matchers = artifacts.map(
+  ({ path }) =>
+    (other: string): boolean =>
+      other === path,
+);
+
+export function worldCallOf(command: Command): WorldCall {
+  if (command.call === 'list') return { call: 'list', name: command.intent.name, labels: command.intent.labels };
+  if (command.call === 'execute') return { call: 'execute', id: command.id, start };
+  if (command.call === 'listFiles') return { call: 'listFiles', id: command.id, matchers };
+  return command as WorldCall;
+}
+
+/** The site as if the task had done this. */
+function scripted(site: Site, call: WorldCall, task: FakeTask | undefined): Site {
+  const thing = targetOf(site, call);
+  if (task === undefined || !thing?.process) return site;
+  return changed(site, thing, { process: { ...startProcess({ files, ...task }, deadlineMs, now), endsAt: now } });
+}
+
+function replied(system: System, command: Command, site: Site, reply: Reply): System {
+  const calls = { ...system.calls, [command.region]: undefined };
+  const landed = system.landed && command.call !== 'execute';
+  return stepped({ ...withSite(system, site), calls, landed }, interpret(system.state, command, reply));
+}
+
+export function dueMove(system: System, { region, event, command }: Due): Move {
+  const apply = (): System[] => {
+    if (command === undefined) return [stepped(system, event)];
+    const { resource, call } = command;
+    const next = stepped({ ...system, calls: { ...system.calls, [region]: command } }, event);
+    const types = intents[call];
+    const effect = types && { resource, call, intentCommitted: changesWorld(call) && types.includes(event.type) };
+    return [{ ...next, last: { ...next.last, effect } }];
+  };
+  return { region, kind: 'step', note: { kind: 'due' }, apply };
+}
+
+/** Every way in which a call in flight can go on. */
+export function callMoves(system: System, command: Command, moves: Move[], withFaults = true): void {
+  const { resource, region } = command;
+  const isEnding = command.call === 'execute' && system.landed;
+  const call: WorldCall = isEnding ? { call: 'report', id: command.id, waitMs: 0 } : worldCallOf(command);
+  const site = siteOf(system, resource);
+  const process = targetOf(site, call)?.process;
+
+  const add = (kind: Move['kind'], fault?: Fault, task?: FakeTask): void => {
+    const apply = (): System[] => {
+      const { site: after, reply } = answer(scripted(site, call, task), call, fault, now);
+      const waits = call.call === 'execute' && reply.kind === 'report' && reply.report.state === 'running';
+      return [waits ? { ...withSite(system, after), landed: true } : replied(system, command, after, reply)];
+    };
+    const note: Move['note'] = isEnding
+      ? { kind: 'ending', fault, task }
+      : { kind: 'call', on: `${resource}.${command.call}`, fault, task };
+    moves.push({ region, kind, note, apply });
+  };
+
+  if (call.call === 'report' && process) {
+    for (const ending of endings) add(ending === endings[0] ? 'step' : 'fault', undefined, ending);
+    if (!isEnding && process.endsAt > now) add('step');
+  } else add('step');
+  if (!withFaults) return;
+  if (process) for (const task of oddFiles[command.call] ?? []) add('fault', undefined, task);
+
+  const isRead = intents[call.call] === undefined;
+  for (const fault of faults) {
+    // A read changes nothing, so when it was lost makes no difference.
+    const isSame = isRead && (fault.fault === 'late' || fault.fault === 'response-lost');
+    if (!isSame && faultFits(fault.fault, call.call)) add('fault', fault);
+  }
+}

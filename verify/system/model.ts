@@ -1,0 +1,46 @@
+import type { Plan } from '../../events/request.js';
+import type { FakeProvider } from '../../fake-backend/site.js';
+import { createPlan } from '../../machines/plan.js';
+import { now } from './time.js';
+
+/** A set of resources to verify, with what each provider states. */
+export interface Model {
+  /** Each has `dependsOn`. One is the host. */
+  readonly providers: Readonly<Record<string, FakeProvider>>;
+  readonly interactive?: boolean;
+}
+
+/** The retry bound of the proof. */
+export const tries = 2;
+export const deadlineMs = 120_000;
+export const maxBytes = 100;
+
+/** One required artifact and one optional one, so that both orders and both kinds of loss are met. */
+export const artifacts = [
+  { path: 'report.json', required: true, maxBytes },
+  { path: 'extra.log', required: false, maxBytes },
+];
+
+export function planOf({ providers, interactive }: Model): Plan {
+  return createPlan({
+    runId: 'run-1',
+    owner: 'proof',
+    now,
+    request: {
+      phases: interactive ? [] : [{ name: 'task', argv: ['task'] }],
+      deadlineMs,
+      artifacts,
+      pin: { runtimeId: 'fake-runtime-1' },
+    },
+    resources: Object.entries(providers).map(([resource, traits]) => ({
+      resource,
+      kind: traits.shared ? 'shared' : 'owned',
+      dependsOn: traits.dependsOn,
+      idempotentCreate: !traits.shared && (traits.idempotentCreate ?? true),
+      oneTimeSecret: traits.oneTimeSecret,
+      readLagMs: traits.readLagMs,
+      createWindowMs: traits.createWindowMs,
+      tries: traits.tries ?? tries,
+    })),
+  });
+}

@@ -1,0 +1,142 @@
+import type { Command } from '../../events/command.js';
+import type { NewEvent } from '../../events/event.js';
+import { isInteractive } from '../../events/request.js';
+import type { Fault } from '../../fake-backend/faults.js';
+import { answer } from '../../fake-backend/world.js';
+import { type Due, isDue } from '../../machines/due.js';
+import { type Decision, decide } from '../../machines/operator.js';
+import { pending } from '../../machines/pending.js';
+import { isClosed } from '../../machines/standing.js';
+import { callMoves, dueMove, worldCallOf } from './call-moves.js';
+import type { Move } from './move.js';
+import { type System, siteOf, stepped, withLedger, withSite } from './system.js';
+import { now, past } from './time.js';
+import { noCreateCanAppear, timeMoves, worldMoves } from './time-moves.js';
+
+const crashes: readonly Fault[] = [{ fault: 'crash-before' }, { fault: 'crash-after' }, { fault: 'late' }];
+const decisions: readonly Decision[] = [
+  { do: 'cleanup' },
+  { do: 'resolve-attempt' },
+  { do: 'abandon-artifacts' },
+  { do: 'write-off', reason: 'the proof' },
+];
+
+let lastAsked: { readonly system: System; readonly due: readonly Due[] } | undefined;
+
+/** The same system is asked about several times in a row. */
+function pendingOf(system: System): readonly Due[] {
+  if (lastAsked?.system !== system) lastAsked = { system, due: pending(system.state) };
+  return lastAsked.due;
+}
+
+function steppedAll(system: System, events: readonly NewEvent[]): System[] {
+  let current = system;
+  return events.map((event) => {
+    current = stepped(current, event);
+    return current;
+  });
+}
+
+/** With `late`, each call that was on its way may land at any later time, or never. That covers every mix of the other two. */
+function crashMoves(system: System, inFlight: readonly Command[], moves: Move[]): void {
+  const onTheirWay = inFlight.filter(({ call }) => !(call === 'execute' && system.landed));
+  const calls = onTheirWay.map(({ resource, call }) => `${resource}.${call}`);
+  for (const fault of onTheirWay.length > 0 ? crashes : crashes.slice(0, 1)) {
+    const apply = (): System[] => {
+      const reach = (next: System, command: Command): System =>
+        withSite(next, answer(siteOf(next, command.resource), worldCallOf(command), fault, now).site);
+      const orphaned = { ...onTheirWay.reduce(reach, system), calls: {}, landed: false };
+      return [stepped(orphaned, { type: 'run.resumed', data: { controllerVersion: 'proof' } })];
+    };
+    moves.push({ region: 'run', kind: 'fault', note: { kind: 'crash', calls, fault }, apply });
+  }
+}
+
+/** The operator may try any decision whenever a region rests. It is advice only where the record names it. */
+function operatorMoves(system: System, moves: Move[]): void {
+  const { plan, position } = system.state;
+  const { next, cleanup } = system.story.record;
+  const resting = plan.inventory.filter(({ resource }) => position.is(resource, 'resting'));
+  if (resting.length === 0 && !position.is('artifacts', 'resting')) return;
+
+  for (const decision of decisions) {
+    const named = next.some((step) => step.do === decision.do);
+    const changedOwner = (region: string): boolean => siteOf(system, region).things.some(({ foreign }) => foreign);
+    const isAdvice =
+      decision.do === 'write-off'
+        ? named && next.every(({ region }) => cleanup.resources[region]?.foreign && changedOwner(region))
+        : named && decision.do !== 'abandon-artifacts';
+    const add = (seenBy: System): void => {
+      const apply = (): System[] => steppedAll(system, decide(seenBy.state, decision, now));
+      moves.push({ region: 'run', kind: isAdvice ? 'advice' : 'choice', note: { kind: 'operator', decision }, apply });
+    };
+    add(system);
+    // Only this decision reads the moment past expiry, so it is tried both before and after it.
+    if (
+      decision.do === 'resolve-attempt' &&
+      resting.every(({ resource }) => noCreateCanAppear(siteOf(system, resource)))
+    ) {
+      add(withLedger(system, { resolvableAt: past }));
+    }
+  }
+}
+
+/** An event that needs no call. A driver takes it at once, in the commit of whatever caused it. */
+export function urgentMove(system: System): Move | undefined {
+  const due = pendingOf(system).find((entry) => entry.command === undefined && isDue(entry, now));
+  return due && dueMove(system, due);
+}
+
+/** The first call that one of these regions can send. */
+export function sendMove(system: System, isOf: (region: string) => boolean): Move | undefined {
+  const due = pendingOf(system).find((entry) => isDue(entry, now) && isOf(entry.region));
+  return due && dueMove(system, due);
+}
+
+/** What happens next in these regions if nothing goes wrong. */
+export function plainMove(system: System, isOf: (region: string) => boolean): Move | undefined {
+  const moves: Move[] = [];
+  // The world goes first, or a poll for what it has yet to do would never end.
+  for (const name in system.world) worldMoves(system, siteOf(system, name), moves);
+  const own = moves.find(({ region }) => isOf(region));
+  if (own !== undefined) return own;
+  const command = Object.values(system.calls).find((call) => call && isOf(call.region));
+  if (command === undefined) return sendMove(system, isOf);
+  const replies: Move[] = [];
+  callMoves(system, command, replies, false);
+  return replies[0];
+}
+
+/** Everything that can happen next, where nothing is urgent. */
+export function movesOf(system: System, withFaults = true): Move[] {
+  const { state } = system;
+  const moves: Move[] = [];
+  const event = (kind: Move['kind'], note: Move['note'], ...events: NewEvent[]): void => {
+    moves.push({ region: 'run', kind, note, apply: () => steppedAll(system, events) });
+  };
+  if (isClosed(state)) {
+    const note = { kind: 'operator', decision: { do: 'reconcile-usage' } } as const;
+    if (state.position.of('usage') === 'released')
+      event('choice', note, { type: 'usage.reconciled', data: { billedMicros: 1 } });
+    timeMoves(system, moves);
+    return moves;
+  }
+
+  for (const due of pendingOf(system)) if (isDue(due, now)) moves.push(dueMove(system, due));
+  const inFlight = Object.values(system.calls).filter((command) => command !== undefined);
+  for (const command of inFlight) callMoves(system, command, moves, withFaults);
+  timeMoves(system, moves);
+  operatorMoves(system, moves);
+  if (withFaults) crashMoves(system, inFlight, moves);
+  if (!state.position.is('task', 'settled')) event('fault', { kind: 'cancel' }, { type: 'task.cancelled', data: {} });
+  if (isInteractive(state.plan.request) && system.landed) {
+    if (state.position.of('task') === 'running')
+      event('choice', { kind: 'due' }, { type: 'task.commandSent', data: { command: 1, argv: ['step'] } });
+    event(
+      'choice',
+      { kind: 'due' },
+      { type: 'task.commandEnded', data: { command: 1, exitCode: 0, signal: null, error: null } },
+    );
+  }
+  return moves;
+}

@@ -1,0 +1,165 @@
+import { isClosed } from '../../machines/standing.js';
+import { type Invariant, liveness } from '../invariants.js';
+import type { Violation } from '../monitor.js';
+import { truthOf } from '../truth.js';
+import type { Model } from './model.js';
+import type { Move } from './move.js';
+import type { Node, Space } from './spaces.js';
+import { initialSystem, type System } from './system.js';
+import { now } from './time.js';
+
+/** Sees each move that is made, and each system that it passes through. */
+export type Visit = (system: System, move: Move) => void;
+
+export interface SearchOptions {
+  readonly invariants: readonly Invariant[];
+  readonly maxStates: number;
+  /** Called every few thousand states. The search waits for it, so a caller can keep its event loop alive. */
+  readonly onProgress?: (states: number) => Promise<void> | void;
+  /** Sees every system that is passed through with a way to get the path of the move. */
+  readonly onVisit?: (system: System, path: () => number[]) => void;
+}
+
+export interface SearchResult {
+  readonly states: number;
+  readonly transitions: number;
+  readonly exhaustive: boolean;
+  readonly violations: readonly Violation[];
+  /** The shortest way to the violations, as the index of each move among those of its node. */
+  readonly path: readonly number[];
+}
+
+/** A forced run that is longer than this is a loop in the core. It is cut, and then fails `eventually-closed`. */
+const maxForced = 1000;
+
+/** Makes a move and all that it forces. Undefined if the core declines it. */
+export function follow(space: Space, [first, faults]: readonly [Move, number], visit: Visit): Node | undefined {
+  let system: System | undefined;
+  let move: Move | undefined = first;
+  for (let forced = 0; move !== undefined; forced++) {
+    const passed = move.apply();
+    for (const each of passed) visit(each, move);
+    const reached = passed.at(-1);
+    if (reached === undefined || reached.last?.refused) return undefined;
+    system = space.canon.of(reached);
+    move = forced < maxForced ? space.forced(system) : undefined;
+  }
+  return system && { system, faults };
+}
+
+export function rootOf(model: Model, space: Space, visit: Visit): Node {
+  const system = initialSystem(model);
+  const request: Move = { region: 'run', kind: 'step', note: { kind: 'due' }, apply: () => [system] };
+  return follow(space, [request, 0], visit) ?? { system, faults: 0 };
+}
+
+export function violationsAt(
+  { state, story, world, last }: System,
+  invariants: readonly Invariant[],
+  found: Violation[],
+): void {
+  if (last?.refused) {
+    found.push({
+      invariant: 'projections-agree',
+      message: `the core asks for ${last.event?.type}, which its chart refuses`,
+    });
+    return;
+  }
+  const moment = {
+    state,
+    record: last?.telling?.after ?? story.record,
+    before: last?.telling?.before ?? story.record,
+    truth: truthOf(world, state.plan, now),
+    expired: state.ledger.expiresAt <= now,
+    event: last?.event,
+    effect: last?.effect,
+  };
+  for (const invariant of invariants) {
+    const message = invariant.check(moment);
+    if (message !== undefined) found.push({ invariant: invariant.name, message });
+  }
+}
+
+/** The first state from which no fault-free edge leads to a closed one. `edges` holds pairs of from and to. */
+function firstStuck(count: number, closed: number[], edges: readonly number[]): number {
+  const firstInto = new Int32Array(count).fill(-1);
+  const nextInto = new Int32Array(edges.length / 2);
+  for (let edge = 0; edge < nextInto.length; edge++) {
+    const to = edges[2 * edge + 1] ?? 0;
+    nextInto[edge] = firstInto[to] ?? -1;
+    firstInto[to] = edge;
+  }
+  const closes = new Uint8Array(count);
+  for (const id of closed) closes[id] = 1;
+  for (const id of closed) {
+    for (let edge = firstInto[id] ?? -1; edge >= 0; edge = nextInto[edge] ?? -1) {
+      const from = edges[2 * edge] ?? 0;
+      if (closes[from] === 0) closed.push(from);
+      closes[from] = 1;
+    }
+  }
+  return closes.indexOf(0);
+}
+
+/** Breadth first, so that the first violation has a shortest path. Only the frontier's systems are kept. */
+export async function search(model: Model, space: Space, options: SearchOptions): Promise<SearchResult> {
+  const violations: Violation[] = [];
+  let currentPath = (): number[] => [];
+  const check: Visit = (system) => {
+    options.onVisit?.(system, currentPath);
+    if (violations.length === 0) violationsAt(system, options.invariants, violations);
+  };
+  const ids = new Map<string, number>();
+  const queue: (Node | undefined)[] = [];
+  const parents: number[] = [];
+  const choices: number[] = [];
+  const closed: number[] = [];
+  const edges: number[] = [];
+  let transitions = 0;
+
+  const idOf = (node: Node, parent: number, choice: number): number => {
+    const key = space.key(node);
+    const known = ids.get(key);
+    if (known !== undefined) return known;
+    ids.set(key, queue.length);
+    if (isClosed(node.system.state)) closed.push(queue.length);
+    parents.push(parent);
+    choices.push(choice);
+    return queue.push(node) - 1;
+  };
+  const pathTo = (id: number): number[] => (id <= 0 ? [] : [...pathTo(parents[id] ?? 0), choices[id] ?? 0]);
+  const result = (exhaustive: boolean, path: number[] = []): SearchResult => ({
+    states: ids.size,
+    transitions,
+    exhaustive,
+    violations,
+    path,
+  });
+
+  idOf(rootOf(model, space, check), -1, -1);
+  if (violations.length > 0) return result(false);
+  for (let id = 0; id < queue.length; id++) {
+    if (ids.size > options.maxStates) return result(false);
+    if (id % 4096 === 0) await options.onProgress?.(ids.size);
+    const moves = space.moves(queue[id] as Node);
+    queue[id] = undefined;
+    for (const [choice, option] of moves.entries()) {
+      const [move] = option;
+      currentPath = () => [...pathTo(id), choice];
+      const node = follow(space, option, check);
+      if (violations.length > 0) return result(false, currentPath());
+      if (node === undefined) continue;
+      transitions++;
+      const to = idOf(node, id, choice);
+      if (move.kind !== 'fault' && move.kind !== 'choice' && to !== id) edges.push(id, to);
+    }
+  }
+
+  const stuck = firstStuck(ids.size, closed, edges);
+  if (stuck < 0) return result(true);
+  violations.push({
+    invariant: liveness.name,
+    message: 'from here, no wait and no command that the record names closes the run',
+  });
+  return result(true, pathTo(stuck));
+}

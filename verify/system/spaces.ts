@@ -1,0 +1,117 @@
+import { Canon } from './canonical.js';
+import { Keys } from './keys.js';
+import type { Move } from './move.js';
+import { movesOf, plainMove, sendMove, urgentMove } from './moves.js';
+import type { System } from './system.js';
+
+/** A canonical system, and how many faults were spent on the way to it, where they are counted. */
+export interface Node {
+  readonly system: System;
+  readonly faults: number;
+}
+
+/** Which moves a search takes, and which states it counts as one. */
+export interface Space {
+  readonly canon: Canon;
+  readonly keys: Keys;
+  /** A move that is taken at once, with no alternative. */
+  forced(system: System): Move | undefined;
+  /** Each move from a node, with the count of faults after it. */
+  moves(node: Node): (readonly [Move, number])[];
+  key(node: Node): string;
+}
+
+function tools(): Pick<Space, 'canon' | 'keys'> {
+  const canon = new Canon();
+  return { canon, keys: new Keys(canon) };
+}
+
+function wholeKey(keys: Keys, system: System): string {
+  const { plan, position } = system.state;
+  let key = `${position.of('usage')} ${keys.work(system)}`;
+  for (const { resource } of plan.inventory) key += `|${keys.resource(system, resource)}`;
+  return key;
+}
+
+/** The plain product: every interleaving and any number of faults. It is only small enough for a small model. */
+export function unreduced(): Space {
+  const { canon, keys } = tools();
+  return {
+    canon,
+    keys,
+    forced: urgentMove,
+    moves: ({ system }) => movesOf(system).map((move) => [move, 0]),
+    key: ({ system }) => wholeKey(keys, system),
+  };
+}
+
+/** Of the moves of a teardown, those of the first region that can go on by itself. */
+function firstRegionOnly({ state }: System, moves: readonly Move[]): readonly Move[] {
+  for (const region of ['task', ...state.plan.inventory.map(({ resource }) => resource)]) {
+    const own = moves.filter((move) => move.region === region && move.kind === 'step');
+    if (own.length > 0) return own;
+  }
+  return moves;
+}
+
+/**
+ * All regions together, over every order of their replies, with at most `maxFaults` faults anywhere. A stall counts as
+ * a fault. Each call goes out as soon as it is due, since its effect and its reply can still come at any later time.
+ *
+ * With `inTurn`, a teardown that has no fault left to spend runs one region after another. By then no region reads
+ * another's state and no crash can tie them together, so every order ends in the same states.
+ */
+export function together(maxFaults: number, inTurn: boolean): Space {
+  const { canon, keys } = tools();
+  return {
+    canon,
+    keys,
+    forced: (system) => urgentMove(system) ?? sendMove(system, () => true),
+    moves({ system, faults }) {
+      const all = movesOf(system, faults < maxFaults);
+      const isPlainTeardown = inTurn && faults === maxFaults && system.state.position.is('artifacts', 'settled');
+      return (isPlainTeardown ? firstRegionOnly(system, all) : all)
+        .map((move) => [move, faults + Number(move.kind === 'fault' || move.kind === 'stall')] as const)
+        .filter(([, spent]) => spent <= maxFaults);
+    },
+    key: ({ system, faults }) => `${faults} ${wholeKey(keys, system)}`,
+  };
+}
+
+/** The task and the artifacts are finished, and the host's teardown has begun. */
+export function isTearingDownHost({ state: { position } }: System): boolean {
+  return position.is('artifacts', 'settled') && position.of('host') !== 'present';
+}
+
+/**
+ * Any number of faults in one resource's region and, with the host, in the task's and the artifacts' if they are named.
+ * Every other region runs at once and without faults, and stays out of the key.
+ *
+ * That loses nothing of the resource. It learns of the others only through three signals, each of which comes once: it
+ * is wanted, it is no longer wanted, it may go. A cancellation gives the second at any moment, and a region that may go
+ * can be slow to start, which covers a late third. A crash reaches every region, and is a move here too.
+ */
+export function focusedOn(resource: string, ...work: readonly ('task' | 'artifacts')[]): Space {
+  const { canon, keys } = tools();
+  const own = new Set([resource, 'run', ...work]);
+  // After the stop, all that is left of the task is a reply that is kept as evidence, and it commutes with the rest.
+  const isOwn = ({ state: { position } }: System, region: string): boolean =>
+    own.has(region) &&
+    (region !== 'task' || !['collecting', 'held', 'complete', 'missing'].includes(position.of('artifacts')));
+  return {
+    canon,
+    keys,
+    forced: (system) => urgentMove(system) ?? plainMove(system, (region) => !isOwn(system, region)),
+    moves: ({ system }) =>
+      movesOf(system)
+        .filter(({ region }) => isOwn(system, region))
+        .map((move) => [move, 0]),
+    key({ system }) {
+      const { position } = system.state;
+      const start = `${position.of('usage')} ${position.is('task', 'settled')}`;
+      if (resource !== 'host') return `${start} ${keys.resource(system, resource)}`;
+      if (isTearingDownHost(system)) return `${start} ${keys.resource(system, resource)} ${keys.atRisk(system)}`;
+      return `${start} ${keys.resource(system, resource)} ${keys.work(system)}`;
+    },
+  };
+}

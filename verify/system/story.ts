@@ -1,0 +1,77 @@
+import type { NewEvent } from '../../events/event.js';
+import type { Plan } from '../../events/request.js';
+import { assembleRecord, type Facts, factsProjection } from '../../projections/completion.js';
+import { advance } from '../../projections/projection.js';
+import type { RunRecord } from '../../projections/record.js';
+import { now } from './time.js';
+
+const at = new Date(now).toISOString();
+
+/** One event's effect on the projections: the real records on either side of it. */
+export interface Telling {
+  readonly before: RunRecord;
+  readonly after: RunRecord;
+  readonly story: Story;
+}
+
+/** What the projections hold of each region, less its history: times, texts, attempts, observations and errors. */
+function partsOf({ task, artifacts, cleanup, usage }: Facts): Record<string, string> {
+  const resources = Object.entries(cleanup).map(([name, { record, closed, createUnanswered, deleteLanded }]) => [
+    name,
+    closed
+      ? `${record.status} closed`
+      : [record.status, record.id, record.resting, record.foreign, createUnanswered && !record.id, deleteLanded].join(),
+  ]);
+  return {
+    task: [task.outcome, task.reason, task.startedAt, task.readiness.handshakeAt].join(),
+    artifacts: [
+      artifacts.status,
+      artifacts.held,
+      artifacts.abandoned,
+      artifacts.items.map((item) => item.reason ?? item.status),
+    ].join(),
+    usage: [usage.released, usage.billedMicros].join(),
+    ...Object.fromEntries(resources),
+  };
+}
+
+/** The real projections at one point. Points that differ only in history are one story, whose next steps are remembered. */
+export class Story {
+  readonly parts: Readonly<Record<string, string>>;
+  readonly record: RunRecord;
+  readonly #plan: Plan;
+  readonly #facts: Facts;
+  readonly #all: Map<string, Story>;
+  readonly #tellings = new Map<string, Telling>();
+
+  constructor(plan: Plan, facts: Facts = factsProjection.initial(plan), all: Map<string, Story> = new Map()) {
+    this.#plan = plan;
+    this.#facts = facts;
+    this.#all = all;
+    this.parts = partsOf(facts);
+    this.record = assembleRecord(plan, facts, at, at);
+  }
+
+  tell(event: NewEvent): Telling {
+    const key = JSON.stringify(event);
+    let telling = this.#tellings.get(key);
+    if (telling === undefined) {
+      const next = new Story(
+        this.#plan,
+        advance(factsProjection, this.#facts, [{ ...event, at }], this.#plan),
+        this.#all,
+      );
+      const { task, artifacts, cleanup } = next.record;
+      // A story with errors is kept apart from one without, so that a projection that drops them has some to drop.
+      const hasErrors = [task, artifacts, ...Object.values(cleanup.resources)].some(({ errors }) =>
+        errors.some(({ resolvedBy }) => resolvedBy === null),
+      );
+      const identity = `${Object.values(next.parts).join('|')} ${hasErrors}`;
+      const story = this.#all.get(identity) ?? next;
+      this.#all.set(identity, story);
+      telling = { before: this.record, after: next.record, story };
+      this.#tellings.set(key, telling);
+    }
+    return telling;
+  }
+}

@@ -1,0 +1,79 @@
+import type { Command } from '../../events/command.js';
+import type { NewEvent, Transition } from '../../events/event.js';
+import { emptySite, type Site, type World } from '../../fake-backend/site.js';
+import type { Ledger, ResourceLedger } from '../../machines/ledger.js';
+import { initialState, type RunState, step } from '../../machines/step.js';
+import type { Moment } from '../invariants.js';
+import { type Model, planOf } from './model.js';
+import { Story, type Telling } from './story.js';
+import { now } from './time.js';
+
+/** The real core, closed by the fake world. */
+export interface System {
+  readonly state: RunState;
+  readonly story: Story;
+  readonly world: World;
+  /** The calls that a live driver has in flight, by region. */
+  readonly calls: Readonly<Record<string, Command | undefined>>;
+  /** The execute in flight has reached the host, and only its reply is left. */
+  readonly landed: boolean;
+  /** What the step that led here did. It is no part of the state. */
+  readonly last?: {
+    readonly event?: NewEvent;
+    readonly transitions?: readonly Transition[];
+    readonly telling?: Telling;
+    readonly effect?: Moment['effect'];
+    /** The core asked for an event that its own chart refuses. */
+    readonly refused?: boolean;
+  };
+}
+
+export function stepped(system: System, event: NewEvent): System {
+  const result = step(system.state, event, now);
+  const { world, calls, landed } = system;
+  if (result === null) return { ...system, last: { event, refused: true } };
+  const telling = system.story.tell(event);
+  return {
+    state: result.state,
+    story: telling.story,
+    world,
+    calls,
+    landed,
+    last: { event, transitions: result.transitions, telling },
+  };
+}
+
+export function initialSystem(model: Model): System {
+  const plan = planOf(model);
+  // One lookalike is enough to catch a search that matches on less than the name and all three labels.
+  const sites = Object.entries(model.providers).map(([name, traits]) => [
+    name,
+    emptySite(name, { ...traits, lookalikes: 3 }),
+  ]);
+  const system = {
+    state: initialState(plan),
+    story: new Story(plan),
+    world: Object.fromEntries(sites),
+    calls: {},
+    landed: false,
+  };
+  return stepped(system, { type: 'run.requested', data: plan });
+}
+
+export function siteOf({ world }: System, resource: string): Site {
+  return world[resource] ?? emptySite(resource, {});
+}
+
+export function withSite(system: System, site: Site): System {
+  return system.world[site.resource] === site
+    ? system
+    : { ...system, world: { ...system.world, [site.resource]: site } };
+}
+
+export function withLedger(system: System, change: Partial<Ledger>): System {
+  return { ...system, state: { ...system.state, ledger: { ...system.state.ledger, ...change } } };
+}
+
+export function withEntry(system: System, resource: string, entry: ResourceLedger): System {
+  return withLedger(system, { resources: { ...system.state.ledger.resources, [resource]: entry } });
+}

@@ -1,0 +1,88 @@
+import { changed, type Site } from '../../fake-backend/site.js';
+import { answer } from '../../fake-backend/world.js';
+import { ledgerOf } from '../../machines/ledger.js';
+import type { Move } from './move.js';
+import { type System, siteOf, withEntry, withLedger, withSite } from './system.js';
+import { closer, now, past } from './time.js';
+
+const timers = {
+  notBeforeAt: 'retry-after',
+  visibleAt: 'read lag',
+  landsByAt: 'create window',
+  resendAt: 'pause between deletes',
+  patienceEndsAt: 'time for a delete to show',
+} as const;
+
+const isVisible = ({ things }: Site): boolean => things.every(({ visibleAt }) => visibleAt <= now);
+
+/** The proof's assumption: when a create's window ends, the create has landed and is visible, or never will be. */
+export function noCreateCanAppear(site: Site): boolean {
+  return isVisible(site) && site.late.every(({ call }) => call.call !== 'create' && call.call !== 'change');
+}
+
+/** What happens at a provider by itself. */
+export function worldMoves(system: System, site: Site, moves: Move[]): void {
+  const part = site.resource;
+  const add = (what: string, next: () => Site, region = part): void => {
+    moves.push({ region, kind: 'step', note: { kind: 'world', what }, apply: () => [withSite(system, next())] });
+  };
+  for (const late of site.late) {
+    const without = (): Site => ({ ...site, late: site.late.filter((other) => other !== late) });
+    const { call } = late.call;
+    const region = call === 'execute' || call === 'stop' ? 'task' : part;
+    add(`the late ${part}.${call} lands`, () => answer(without(), late.call, undefined, now).site, region);
+    add(`the late ${part}.${call} is lost for good`, without, region);
+  }
+  for (const thing of site.things) {
+    if (thing.visibleAt > now) add(`the ${part} becomes visible`, () => changed(site, thing, { visibleAt: past }));
+    if (thing.goneAt !== null) add(`the slow delete of the ${part} ends`, () => changed(site, thing, { alive: false }));
+  }
+}
+
+function resourceTimers(system: System, site: Site, moves: Move[]): void {
+  const part = site.resource;
+  const entry = ledgerOf(system.state.ledger, part);
+  for (const key in timers) {
+    const timer = key as keyof typeof timers;
+    const moment = entry[timer];
+    if (moment === null || moment <= now) continue;
+    // A retry-after that is near only delays a call, as a backoff does, so it is not told from one that has passed.
+    const next = timer === 'notBeforeAt' ? past : closer(moment);
+    const ends = next === past;
+    // The providers keep their word: neither a lag nor a window ends before what it bounds.
+    if (ends && timer === 'visibleAt' && entry.id !== null && !isVisible(site)) continue;
+    if (ends && timer === 'landsByAt' && (!noCreateCanAppear(site) || system.calls[part]?.call.match(/create|change/)))
+      continue;
+    const note = { kind: 'time', what: `the ${part}'s ${timers[timer]} ${ends ? 'ends' : 'nears its end'}` } as const;
+    const isDeleting = timer === 'resendAt' || timer === 'patienceEndsAt';
+    const isAwaited = timer === 'notBeforeAt' || site.things.some(({ alive }) => alive) === isDeleting;
+    moves.push({
+      region: part,
+      kind: isAwaited ? 'step' : 'stall',
+      note,
+      apply: () => [withEntry(system, part, { ...entry, [timer]: next })],
+    });
+  }
+}
+
+/** Time passing. A moment that nothing will read again is left where it is. */
+export function timeMoves(system: System, moves: Move[]): void {
+  const { plan, position, ledger } = system.state;
+  for (const { resource } of plan.inventory) {
+    worldMoves(system, siteOf(system, resource), moves);
+    if (!position.is(resource, 'settled')) resourceTimers(system, siteOf(system, resource), moves);
+  }
+
+  const add = (region: string, what: string, next: () => System): void => {
+    const kind = position.of('task') === 'outOfContact' ? 'step' : 'stall';
+    moves.push({ region, kind, note: { kind: 'time', what }, apply: () => [next()] });
+  };
+  const artifacts = position.of('artifacts');
+  if (artifacts === 'waiting' && ledger.tooLateAt > now) {
+    add('run', 'the deadline no longer fits in the lifetime', () => withLedger(system, { tooLateAt: past }));
+  } else if (artifacts === 'expected' && ledger.task.waitEndsAt > now && position.of('task') !== 'running') {
+    add('task', "the controller's wait ends", () => withLedger(system, { task: { ...ledger.task, waitEndsAt: past } }));
+  } else if (!position.is('artifacts', 'settled') && position.is('task', 'settled') && ledger.expiresAt > now) {
+    add('artifacts', 'the lifetime ends', () => withLedger(system, { expiresAt: past }));
+  }
+}

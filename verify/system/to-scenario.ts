@@ -1,0 +1,111 @@
+import type { Fault, ScriptedFault } from '../../fake-backend/faults.js';
+import type { Scenario } from '../scenario.js';
+import { type SimulateOptions, type Simulation, simulate } from '../simulate.js';
+import { files } from './canonical.js';
+import { artifacts, deadlineMs, type Model, tries } from './model.js';
+import type { TraceStep } from './trace.js';
+
+/** A path has an order and no durations, so a scenario has to guess some. These are the guesses, likeliest first. */
+interface Timing {
+  /** Whether a cancellation rides on the call before it, or on the one after. */
+  readonly cancelsEarly: boolean;
+  readonly lateMs: number;
+  readonly taskMs: number | undefined;
+}
+
+const timings: readonly Timing[] = [undefined, 1, 600_000].flatMap((taskMs) =>
+  [600_000, 15, 3000].flatMap((lateMs) => [false, true].map((cancelsEarly) => ({ cancelsEarly, lateMs, taskMs }))),
+);
+
+interface Call {
+  readonly on: string;
+  fault: Fault | undefined;
+}
+
+function callsOf(steps: readonly TraceStep[], { cancelsEarly, lateMs }: Timing): Call[] {
+  const calls: Call[] = [];
+  let owed: Fault | undefined;
+  const execute = (): Call | undefined => calls.find(({ on }) => on === 'host.execute');
+  const add = (on: string, given: Fault | undefined): void => {
+    const fault = given?.fault === 'late' ? { ...given, ms: lateMs } : given;
+    calls.push({ on, fault: fault ?? owed });
+    if (fault === undefined) owed = undefined;
+  };
+  const rideOn = (call: Call | undefined, fault: Fault): void => {
+    if (call !== undefined && call.fault === undefined) call.fault = fault;
+    else owed = fault;
+  };
+
+  let awaitsTask = false;
+  for (const { note, events } of steps) {
+    if (note.kind === 'call') add(note.on, note.fault);
+    else if (note.kind === 'ending' && note.fault) {
+      rideOn(execute(), { fault: 'response-lost' });
+      if (note.fault.fault === 'vanished' || note.fault.fault === 'relabelled') owed = note.fault;
+    } else if (note.kind === 'cancel')
+      rideOn(awaitsTask ? execute() : cancelsEarly ? calls.at(-1) : undefined, { fault: 'cancel' });
+    else if (note.kind === 'crash') {
+      const [first] = note.calls;
+      if (first === undefined) rideOn(awaitsTask ? execute() : undefined, { fault: 'crash-after' });
+      else add(first, { fault: note.fault.fault === 'crash-before' ? 'crash-before' : 'crash-after' });
+    }
+    if (note.kind === 'call' || note.kind === 'ending')
+      awaitsTask = events.length === 0 || (awaitsTask && note.kind === 'call');
+  }
+  if (owed) rideOn(calls.at(-1), owed);
+  return calls;
+}
+
+function faultsOf(calls: readonly Call[]): ScriptedFault[] {
+  const clean = new Map<string, number>();
+  return calls.flatMap(({ on, fault }) => {
+    const after = clean.get(on) ?? 0;
+    clean.set(on, fault ? 0 : after + 1);
+    return fault ? [{ on, ...fault, ...(after > 0 && { after }) }] : [];
+  });
+}
+
+function scenarioOf(model: Model, steps: readonly TraceStep[], timing: Timing): Scenario {
+  let task: NonNullable<Scenario['task']> = { files, ...(model.interactive && { commands: 1 }) };
+  if (timing.taskMs !== undefined) task = { ...task, durationMs: timing.taskMs, overruns: true };
+  const afterwards: NonNullable<Scenario['afterwards']> = [];
+  let waited = false;
+  for (const { note } of steps) {
+    if (note.kind === 'call' || note.kind === 'ending') task = { ...task, ...note.task };
+    waited ||= note.kind === 'time' || note.kind === 'world';
+    if (note.kind !== 'operator') continue;
+    if (waited || note.decision.do === 'resolve-attempt') afterwards.push({ do: 'wait', ms: 3_700_000 });
+    afterwards.push(
+      note.decision.do === 'reconcile-usage' ? { do: 'reconcile-usage', micros: 1 } : { do: note.decision.do },
+    );
+    waited = false;
+  }
+  if (waited) afterwards.push({ do: 'wait', ms: 3_700_000 });
+
+  const own = Object.entries(model.providers).map(([name, traits]) => [name, { tries, lookalikes: 3, ...traits }]);
+  const providers = { key: null, runner: null, ...Object.fromEntries(own) };
+  return { request: { deadlineMs, artifacts }, task, providers, faults: faultsOf(callsOf(steps, timing)), afterwards };
+}
+
+/** A scenario for a path, and its simulation. `shows` is false if no timing that was tried made the real controller follow it. */
+export async function toScenario(
+  model: Model,
+  steps: readonly TraceStep[],
+  goal: {
+    readonly last?: Scenario['afterwards'];
+    readonly options?: SimulateOptions;
+    shows(simulation: Simulation): boolean;
+  },
+): Promise<{ readonly scenario: Scenario; readonly simulation: Simulation | undefined; readonly shows: boolean }> {
+  const texts = new Set(timings.map((timing) => JSON.stringify(scenarioOf(model, steps, timing))));
+  const tried: Awaited<ReturnType<typeof toScenario>>[] = [];
+  for (const text of texts) {
+    const scenario: Scenario = JSON.parse(text);
+    scenario.afterwards?.push(...(goal.last ?? []));
+    // A defective core can make the controller itself fail, and the path is still worth saving.
+    const simulation = await simulate(scenario, goal.options).catch(() => undefined);
+    if (simulation && goal.shows(simulation)) return { scenario, simulation, shows: true };
+    tried.push({ scenario, simulation, shows: false });
+  }
+  return tried[0] ?? { scenario: {}, simulation: undefined, shows: false };
+}

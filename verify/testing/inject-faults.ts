@@ -1,0 +1,165 @@
+import { type Backend, isShared } from '../../backends/backend.js';
+import type { FileRead } from '../../backends/host.js';
+import type { CallContext, Page, Provider, SharedProvider } from '../../backends/provider.js';
+import { systemClock } from '../../controller/system-clock.js';
+import type { Clock } from '../../events/clock.js';
+import { CloseoutError, ProviderError } from '../../events/errors.js';
+import type { Resource } from '../../events/resource.js';
+import { callsOf } from '../../fake-backend/backend.js';
+import {
+  defaultFaultMs,
+  type Fault,
+  type FaultedCall,
+  FaultScript,
+  type ScriptedFault,
+  transportOf,
+} from '../../fake-backend/faults.js';
+import { checkScenario } from '../scenario.js';
+
+/** What the faults that reach past a provider need from the test. */
+export interface InjectOptions {
+  /** For `crash-before` and `crash-after`: end the controller, with `process.kill` for one. The call never answers. */
+  readonly crash?: () => void;
+  /** For `cancel`: abort the run's signal, for one. */
+  readonly cancel?: () => void;
+  /** Times `late` and `slow`. */
+  readonly clock?: Clock;
+}
+
+/** A backend whose calls fail on cue. */
+export type FaultyBackend<Name extends string> = Backend<Name> & {
+  /** Drops every fault that is left. */
+  heal(): void;
+  /** How often each call, such as `host.create`, has been made. */
+  calls(): Record<string, number>;
+};
+
+const never = new Promise<never>(() => {});
+
+function corrupted(read: FileRead): FileRead {
+  if ('refused' in read) return read;
+  const { bytes } = read;
+  async function* damaged(): AsyncIterable<Uint8Array> {
+    let isEmpty = true;
+    for await (const chunk of bytes) {
+      isEmpty &&= chunk.length === 0;
+      yield Uint8Array.from(chunk, (byte) => byte ^ 1);
+    }
+    if (isEmpty) yield Uint8Array.of(0);
+  }
+  return { bytes: damaged(), sha256: () => read.sha256() };
+}
+
+/** Stands between a controller and one real provider. */
+class Injector {
+  readonly #provider: Provider | SharedProvider;
+  readonly #options: InjectOptions;
+  /** A real provider has no call for passing a resource on, so these are only shown as someone else's. */
+  readonly #relabelled = new Set<unknown>();
+
+  constructor(provider: Provider | SharedProvider, options: InjectOptions) {
+    this.#provider = provider;
+    this.#options = options;
+  }
+
+  #shown<Seen extends Resource | null>(resource: Seen): Seen {
+    if (resource === null || !this.#relabelled.has(resource.id)) return resource;
+    return { ...resource, labels: { ...resource.labels, owner: 'someone-else' } };
+  }
+
+  #later({ ms = defaultFaultMs }: Fault, work: () => Promise<unknown>): void {
+    // Its caller has gone, so nobody is left to hear how it went.
+    (this.#options.clock ?? systemClock).after(ms, () => void work().catch(() => {}));
+  }
+
+  async #interfere({ fault }: Fault, id: unknown, context: CallContext): Promise<void> {
+    const provider = this.#provider;
+    if (isShared(provider) || typeof id !== 'string') return;
+    if (fault === 'relabelled') this.#relabelled.add(id);
+    const found = fault === 'vanished' ? await provider.inspect(id, context) : null;
+    if (found !== null) await provider.delete(id, found.revision, context);
+  }
+
+  async #answer(call: string, id: unknown, fault: Fault | undefined, send: () => Promise<unknown>): Promise<unknown> {
+    if (fault?.fault === 'stale-revision' || (call === 'delete' && this.#relabelled.has(id)))
+      throw new ProviderError('stale', '412 stale revision');
+    if (fault?.fault === 'slow') this.#later(fault, send);
+    if (fault?.fault === 'slow' || fault?.fault === 'ignored') return 'accepted';
+    if (fault?.fault === 'incomplete' && call === 'list') return { resources: [], next: null, complete: false };
+    if (fault?.fault === 'incomplete') throw new ProviderError('unknown', 'the provider cannot tell');
+
+    const answer = await send();
+    if (fault?.fault === 'mismatch') return { ...(answer as object), runtimeId: 'another-runtime' };
+    if (fault?.fault === 'corrupt') return corrupted(answer as FileRead);
+    if (call === 'inspect') return this.#shown(answer as Resource | null);
+    return call === 'list'
+      ? { ...(answer as Page), resources: (answer as Page).resources.map((one) => this.#shown(one)) }
+      : answer;
+  }
+
+  async call(
+    call: string,
+    args: readonly unknown[],
+    fault: Fault | undefined,
+    send: () => Promise<unknown>,
+  ): Promise<unknown> {
+    if (fault) await this.#interfere(fault, args[0], args.at(-1) as CallContext);
+    const { effect, error } = transportOf(fault);
+    if (fault && effect === 'late') this.#later(fault, send);
+    const answer = effect === 'now' ? this.#answer(call, args[0], fault, send) : undefined;
+    if (fault?.fault === 'cancel') this.#options.cancel?.();
+    if (error === undefined) return answer;
+
+    const done = answer?.catch(() => {});
+    // An execute answers only when its task ends, and the connection is to break while the task runs.
+    if (call !== 'execute') await done;
+    if (fault?.fault.startsWith('crash-')) this.#options.crash?.();
+    if (fault?.fault === 'hang' || fault?.fault.startsWith('crash-')) return never;
+    throw new ProviderError(error.kind, error.message, {
+      retryAfterMs: error.retryAfterMs,
+      resourceOnly: fault?.fault === 'busy',
+    });
+  }
+}
+
+/** Puts the faults of a scenario file between a controller and real providers. `on` names the backend's own resources. */
+export function injectFaults<Name extends string>(
+  backend: Backend<Name>,
+  faults: readonly ScriptedFault[],
+  options: InjectOptions = {},
+): FaultyBackend<Name> {
+  const entries: [string, Provider | SharedProvider][] = Object.entries(backend.providers);
+  checkScenario({
+    faults,
+    providers: {
+      key: null,
+      runner: null,
+      ...Object.fromEntries(entries.map(([name, one]) => [name, { shared: isShared(one) }])),
+    },
+  });
+  for (const { fault } of faults) {
+    const hook = fault === 'cancel' ? 'cancel' : fault.startsWith('crash-') ? 'crash' : undefined;
+    if (hook && options[hook] === undefined)
+      throw new CloseoutError('bad-request', `The fault ${fault} needs the option "${hook}".`);
+  }
+
+  const script = new FaultScript(faults);
+  const wrap = (resource: string, provider: Provider | SharedProvider): object => {
+    const injector = new Injector(provider, options);
+    const calls = callsOf(resource, { shared: isShared(provider) });
+    return new Proxy(provider, {
+      get(target, key) {
+        const value: unknown = Reflect.get(target, key);
+        if (typeof value !== 'function') return value;
+        const call = key === 'interact' ? 'execute' : String(key);
+        if (!calls.includes(call)) return value.bind(target);
+        return (...args: unknown[]) =>
+          injector.call(call, args, script.next(resource, call as FaultedCall), async () => value.apply(target, args));
+      },
+    });
+  };
+  const providers = Object.fromEntries(
+    entries.map(([name, provider]) => [name, wrap(name, provider)]),
+  ) as Backend<Name>['providers'];
+  return { ...backend, providers, heal: () => script.heal(), calls: () => Object.fromEntries(script.calls) };
+}
