@@ -15,7 +15,7 @@ const { events } = await simulate({
 
 const browser = await launchChromium();
 try {
-  const { page } = await browser.open({ viewport: { width: 1200, height: 1400 }, deviceScaleFactor: 1.2 });
+  const { page } = await browser.open({ viewport: { width: 1200, height: 1400 }, deviceScaleFactor: 1.1 });
   await page.setContent(htmlReport([events]));
   await page.getByRole('slider').fill(String(events.find(({ type }) => type === 'resource.gaveUp').seq));
   await page.getByRole('slider').blur();

@@ -12,8 +12,8 @@ import {
   size,
 } from './report/answers.js';
 
-// GitHub drops a summary over 1 MiB. Four tables have six cells of users' text between their rows, and a character
-// takes at most six bytes, so these bounds keep them under 600 kB.
+// GitHub drops a summary over 1 MiB. The tables have seven columns of users' text in all, and a character takes at
+// most six bytes, so these bounds keep a summary under 700 kB.
 const maxRows = 50;
 const maxCharacters = 300;
 
@@ -68,6 +68,11 @@ export function jobSummary(record: RunRecord): string {
       region,
       notBefore === null ? why : `${why} (not before ${moment(notBefore)})`,
     ]),
+    ...table(
+      ['Not restored', 'To restore it by hand'],
+      resources.filter(([, { resting, manualRestore }]) => resting && manualRestore !== null),
+      ([name, { manualRestore }]) => [name, code(manualRestore)],
+    ),
     ...table(['Resource', 'Status', 'Id', 'Last read', 'Detail'], resources, ([name, resource]) => [
       name,
       marked(resourceStatus(resource)),

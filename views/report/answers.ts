@@ -25,8 +25,8 @@ export const count = (n: number, noun: string): string => `${n.toLocaleString('e
 export const duration = (ms: number): string => prettyMs(ms, { unitCount: 2 });
 export const size = (n: number): string => bytes(n, { unitSeparator: ' ', decimalPlaces: 1 }) ?? '';
 export const moment = (at: string): string => `${at.replace('T', ' ').replace(/\.\d+Z$/, '')} UTC`;
-const amount = (micros: number): string =>
-  (micros / 1e6).toLocaleString('en', { minimumFractionDigits: 2, maximumFractionDigits: 6 });
+const money = new Intl.NumberFormat('en', { minimumFractionDigits: 2, maximumFractionDigits: 6 });
+const amount = (micros: number): string => money.format(micros / 1e6);
 
 export const isOpen = ({ cleanup }: RunRecord): boolean => cleanup.status === 'unresolved';
 

@@ -82,16 +82,18 @@ button[data-step] { font: 0.75rem var(--mono) }
 .files .rows li > :nth-child(4) { font-size: 0.75rem }
 
 .index { display: flex; flex-wrap: wrap; justify-content: space-between; align-items: end; gap: 0.75rem }
+#shown:empty { position: absolute }
 search { display: flex; align-items: center; gap: 0.75rem; color: var(--soft) }
 input[type=search] { width: 18rem; padding: 0.45rem 0.7rem; color: var(--ink) }
 details.run { margin-top: 0.35rem; border: 1px solid var(--line); border-radius: 10px }
+details.run:not([open]) { content-visibility: auto; contain-intrinsic-height: auto 3.3rem }
 details.run > summary {
   display: grid; grid-template-columns: 0.6rem 1.3fr 11.5rem repeat(4, 1fr) 11rem; align-items: center; gap: 0.3rem 0.75rem;
-  padding: 0.45rem 1rem; border-radius: 9px; background: var(--card);
+  padding: 0.45rem 1rem; border-radius: 9px; background: var(--card); outline-offset: -2px;
 }
 details.run > summary::before { content: "▸" / ""; color: var(--soft) }
 details.run[open] > summary::before { content: "▾" / "" }
-details.run > summary:hover { outline: 1px solid var(--accent) }
+details.run > summary:hover { box-shadow: inset 0 0 0 1px var(--accent) }
 summary > code { font-weight: 600 }
 summary time, .brief small { display: block; color: var(--soft); font-size: 0.75rem }
 .brief b { color: var(--tone) }
@@ -106,7 +108,7 @@ summary time, .brief small { display: block; color: var(--soft); font-size: 0.75
   .resolution { margin-left: 0; padding-left: 0.75rem }
   .rows li, .files .rows li { grid-template-columns: 1fr auto }
   .rows li > :nth-child(n + 3) { grid-column: 1 / -1 }
-  details.run > summary { position: relative; grid-template-columns: 1fr 1fr; padding-left: 1.6rem }
+  details.run > summary { position: relative; grid-template-columns: 1fr 10.5rem; padding-left: 1.6rem }
   details.run > summary::before { position: absolute; left: 0.6rem; top: 0.5rem }
   summary time { grid-column: 1 / -1 }
   .body { padding: 0.4rem }

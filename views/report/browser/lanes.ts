@@ -12,6 +12,7 @@ export function drawLanes(kit: Kit, root: Element, run: Run, pick: (index: numbe
   });
   // The rest is for the states that the run ends in.
   const usedPercent = root.clientWidth < 600 ? 72 : 88;
+  const crossPercent = 1000 / Math.max(root.clientWidth, 250);
   const xOf = (index: number): number => ((offsets[index] ?? 0) / (offsets.at(-1) || 1)) * usedPercent;
   const indexAt = (x: number): number => offsets.findLastIndex((_, index) => xOf(index) <= Math.max(0, x));
   const place = (element: HTMLElement, x: number): HTMLElement => {
@@ -28,13 +29,13 @@ export function drawLanes(kit: Kit, root: Element, run: Run, pick: (index: numbe
     const stays = [{ state: 0, x: 0 }];
     const visited = new Set([0]);
     let failures = 0;
-    let failedX = -1;
+    let failedX = -100;
     steps.forEach(([, owner, , , failed, ...moves], index) => {
       const x = xOf(index);
       // What is too small to see is not drawn, so a lane has a bounded number of elements however long the run.
       if (failed && owner === lane) {
         failures++;
-        if (x - failedX >= 0.6) {
+        if (x - failedX >= crossPercent) {
           place(add(track, 'i', 'cross', '✗'), x);
           failedX = x;
         }
