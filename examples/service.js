@@ -49,6 +49,7 @@ for (const id of ['unwanted', 'slow', 'slow']) {
   assert.equal((await service.call('PUT', `/runs/${id}`, { body: waiting(id) })).status, 202);
 }
 
+assert.equal((await service.call('POST', '/runs/slo/cancel')).status, 404);
 const cancelled = await (await service.call('POST', '/runs/unwanted/cancel')).json();
 console.log(`cancelled: task ${cancelled.task.outcome}, cleanup ${cancelled.cleanup.status}`);
 assert.deepEqual([cancelled.task.outcome, cancelled.cleanup.status], ['cancelled', 'verified']);

@@ -4,7 +4,7 @@ import { Position } from '../../machines/position.js';
 import { type Summary, summaryOf } from './summary.js';
 
 /** Over all runs. An event that is dropped is folded into its run's first state. */
-export const maxEvents = 50_000;
+export const maxEvents = 20_000;
 /** A run that is being driven is always kept. */
 export const maxStoppedRuns = 1000;
 

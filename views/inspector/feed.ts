@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import { createInspector } from '@statelyai/inspect';
-import type { AnyActorRef } from 'xstate';
+import type { AnyActorRef, AnyStateMachine } from 'xstate';
 import { createChart } from '../../machines/chart.js';
 import type { Backlog, Reader, Regions, ShownRun } from './backlog.js';
 
@@ -15,6 +15,8 @@ export class Feed implements Reader {
   /** The runs that have something which the page has not been sent. */
   readonly #behind: Set<ShownRun>;
   readonly #sentSeq = new WeakMap<ShownRun, number>();
+  /** Most runs have the same resources, and so the same chart. */
+  readonly #charts = new Map<string, AnyStateMachine>();
   #name = '';
   #ending = false;
 
@@ -68,8 +70,11 @@ export class Feed implements Reader {
     const sent = this.#sentSeq.get(run);
     if (sent === undefined) {
       this.#name = run.runId;
+      const key = JSON.stringify(run.resources);
+      const logic = this.#charts.get(key) ?? createChart(run.resources);
+      this.#charts.set(key, logic);
       // Of an actor, the library reads only these two.
-      const actor = { sessionId, logic: createChart(run.resources) } as unknown as AnyActorRef;
+      const actor = { sessionId, logic } as unknown as AnyActorRef;
       this.#inspector.actor(actor, snapshotOf(base.regions));
       return base.seq;
     }

@@ -1,0 +1,12 @@
+import { spawnSync } from 'node:child_process';
+import { expect, test } from 'vitest';
+import { root } from './run-example.js';
+
+test("an actor's input, snapshot and output keep the names of custom resources in their types", () => {
+  const flags = '--ignoreConfig --noEmit --strict --skipLibCheck --module nodenext --types node'.split(' ');
+  const result = spawnSync('node_modules/.bin/tsc', [...flags, 'test/embed/types/actor.ts'], {
+    cwd: root,
+    encoding: 'utf8',
+  });
+  expect(result).toMatchObject({ status: 0, stdout: '' });
+});

@@ -1,0 +1,52 @@
+import { afterAll, expect, onTestFinished, test } from 'vitest';
+import { runScript } from '../../embed/run-example.js';
+import { answering } from '../../github/loopback.js';
+import { startGithub } from '../../github/stand-in.js';
+import { startEngine } from './engine.js';
+
+const engine = await startEngine();
+afterAll(engine.stop);
+
+// In place of GitHub's runner, a script that needs what the runner needs, and prints it.
+const runner = `#!/bin/sh
+test -n "$ACTIONS_RUNNER_INPUT_JITCONFIG" && grep -q 'OPENSSH PRIVATE KEY' "$CLOSEOUT_KEY_FILE" || exit 9
+echo "job done with $ACTIONS_RUNNER_INPUT_JITCONFIG"
+`;
+const image = await engine.importImage('runner', { files: { '/home/runner/run.sh': runner } });
+
+async function setUp() {
+  const github = await startGithub();
+  onTestFinished(github.close);
+  const variables = {
+    DOCKER_HOST: engine.dockerHost,
+    GITHUB_API_URL: github.baseUrl,
+    FLEET_REPOSITORY: 'acme/app',
+    FLEET_TOKEN: github.token,
+    FLEET_IMAGE: image,
+  };
+  return { github, run: () => runScript('examples/ci-fleet/main.js', [], variables) };
+}
+
+test('the CI fleet example gives a container a runner and a deploy key, and removes all three', async () => {
+  const { github, run } = await setUp();
+  const result = await run();
+
+  expect(result).toMatchObject({ code: 0, stderr: '', left: [] });
+  expect(result.stdout).toMatch(/job done with .*\ntask: success\nkey: removed\nhost: removed\nrunner: removed\n$/);
+  expect(github.configs).toHaveLength(1);
+  expect(result.stdout).not.toContain(github.configs[0]);
+  expect(github.at('repos/acme/app')).toEqual({ runners: [], keys: [] });
+  expect(await engine.containers()).toEqual([]);
+});
+
+test('when GitHub refuses the deletes, the example fails though its job passed, and keeps its log', async () => {
+  const { github, run } = await setUp();
+  github.inject(answering('DELETE', { status: 403, body: { message: 'Forbidden' } }));
+  const { code, stdout, left } = await run();
+
+  expect(code).toBe(1);
+  expect(stdout).toContain(
+    'task: success\nkey: unconfirmed\nhost: removed\nrunner: unconfirmed\nNext: closeout cleanup',
+  );
+  expect(left).toEqual([expect.stringMatching(/^closeout-ci-fleet-/)]);
+});
