@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { recordOf } from '../../projections/completion.js';
+import { simulate } from '../../verify/simulate.js';
 import { htmlReport } from '../../views/index.js';
 import { troublesOf } from '../../views/report/failures.js';
 import { eventsOf, longRun, replaced, scenarioNames } from './runs.js';
@@ -51,6 +52,12 @@ test('a run that was written off is never called clean', () => {
   const html = htmlReport([runs['written-off']]);
   expect(html).toContain('What was written off may still exist');
   expect(html).not.toMatch(/verified|Nothing is left/);
+});
+
+test("the request's environment and the task's output stay out of the page", async () => {
+  const { events } = await simulate({ request: { env: { MODE: 'from-env' } }, task: { output: 'from-output' } });
+  expect(JSON.stringify(events)).toContain('from-env');
+  expect(htmlReport([events])).not.toMatch(/from-env|from-output/);
 });
 
 test('no runs give a page that says so', () => {

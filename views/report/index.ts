@@ -66,7 +66,8 @@ function urgency(record: RunRecord): number {
 
 function commandsOf(events: readonly RunEvent[]): string {
   const { phases } = planOf(events).request;
-  const text = phases.map(({ argv }) => argv.join(' ')).join('; ') || 'interactive';
+  const quoted = (argument: string): string => (/^\S+$/.test(argument) ? argument : `'${argument}'`);
+  const text = phases.map(({ argv }) => argv.map(quoted).join(' ')).join('; ') || 'interactive';
   return text.length > 300 ? `${text.slice(0, 300)}…` : text;
 }
 

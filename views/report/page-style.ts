@@ -76,8 +76,9 @@ button[data-step] { font: 0.75rem var(--mono) }
 .moments { display: flex; flex-wrap: wrap; gap: 0.3rem }
 .more > summary { color: var(--soft); padding: 0.25rem 0 }
 .rows + .more > summary { padding: 0.55rem 1rem }
-.rows li { display: grid; grid-template-columns: 5.5rem 11rem 2fr 3fr; align-items: baseline; gap: 0.2rem 0.75rem; padding: 0.55rem 1rem }
+.rows li { display: grid; grid-template-columns: 4.75rem 10.5rem 3fr 2fr; align-items: baseline; gap: 0.2rem 0.75rem; padding: 0.55rem 1rem }
 .files .rows li { grid-template-columns: 2fr 9rem 1fr 30rem }
+.rows small { display: block; color: var(--soft) }
 .rows li > :nth-child(4) { color: var(--soft) }
 .files .rows li > :nth-child(4) { font-size: 0.75rem }
 

@@ -56,7 +56,7 @@ export const runTemplate = `<% const { record, answers, troubles, commands, repl
       <% const { lifetimeMs } = usage.resources[name] %>
       <li>
         <b><%= name %></b> <%~ include('@status', say.resourceStatus(resource)) %>
-        <span><code><%= resource.id ?? resource.name %></code> in <code><%= resource.scope %></code></span>
+        <span><code><%= resource.id ?? resource.name %></code> <small>in <%= resource.scope %></small></span>
         <% const notes = [say.lastRead(resource), lifetimeMs && 'lived ' + say.duration(lifetimeMs), resource.detail] %>
         <span><%= notes.filter(Boolean).join('; ') %></span>
       </li>
