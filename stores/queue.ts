@@ -31,8 +31,8 @@ export interface Queue<Data extends object> {
   touch(claims: readonly Claim<Data>[]): Promise<void>;
   /** Removes the jobs and adds those that follow, in one transaction. A claim that has lapsed removes nothing. */
   settle(settlements: readonly Settlement<Data>[]): Promise<void>;
-  /** The unclaimed jobs whose data contains this, in a form that `settle` can replace. */
-  waiting(data: Partial<Data>): Promise<Claim<Data>[]>;
+  /** Replaces the unclaimed jobs whose data contains this. A claim that is made meanwhile lapses. */
+  replaceWaiting(data: Partial<Data>, change: (job: Job<Data>) => Job<Data>): Promise<void>;
 }
 
 /** A store with a job engine in the same database. */

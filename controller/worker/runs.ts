@@ -81,9 +81,7 @@ export class Runs {
   /** Brings forward the runs that rest in the scopes that work again. */
   async wakeRecovered(): Promise<void> {
     for (const scope of [...this.#recovered]) {
-      const resting = await this.queue.waiting({ scopes: [scope] });
-      const woken = resting.map((claim) => ({ claim, next: { ...claim, urgent: true, ...earlyWake(claim.data) } }));
-      if (woken.length > 0) await this.queue.settle(woken);
+      await this.queue.replaceWaiting({ scopes: [scope] }, (job) => ({ ...job, urgent: true, ...earlyWake(job.data) }));
       this.#recovered.delete(scope);
     }
   }

@@ -1,4 +1,11 @@
-import { type ConstructorOptions, type IDatabase, type JobInsert, type JobWithMetadata, PgBoss } from 'pg-boss';
+import {
+  type ConstructorOptions,
+  type Db,
+  type JobAttempt,
+  type JobInsert,
+  type JobWithMetadata,
+  PgBoss,
+} from 'pg-boss';
 import { storeClosed } from '../checks.js';
 import type { Claim, Job, Queue } from '../queue.js';
 import { unavailable } from './connections.js';
@@ -30,7 +37,7 @@ function claimOf<Data extends object>(job: JobWithMetadata<Data>): Claim<Data> {
   return { id, retryCount, key: singletonKey ?? '', group: groupId ?? undefined, data };
 }
 
-function attemptOf({ id, retryCount }: Claim<object>): { id: string; retryCount: number } {
+function attemptOf({ id, retryCount }: Claim<object>): JobAttempt {
   return { id, retryCount };
 }
 
@@ -86,7 +93,7 @@ export class Boss {
   }
 
   /** Adds jobs to an open queue, in the caller's transaction. */
-  async insert(name: string, jobs: readonly Job<object>[], db: IDatabase): Promise<void> {
+  async insert(name: string, jobs: readonly Job<object>[], db: Db): Promise<void> {
     if (jobs.length > 0) await this.#boss.insert(name, inserts(jobs), { db });
   }
 
@@ -97,29 +104,45 @@ export class Boss {
       add: (jobs) => use((boss) => this.insert(name, jobs, boss.getDb())),
       claim: (batchSize, exceptGroups) =>
         use(async (boss) => {
-          const options = { batchSize, ignoreGroups: [...exceptGroups], includeMetadata: true } as const;
+          const options = { batchSize, ignoreGroups: [...exceptGroups], includeMetadata: true as const };
           return (await boss.fetch<Data>(name, options)).map(claimOf);
         }),
       touch: (claims) => use(async (boss) => void (await boss.touch(name, claims.map(attemptOf)))),
-      settle: (settlements) =>
+      settle: (settlements) => {
+        const attempts = settlements.map(({ claim }) => attemptOf(claim));
+        return use(() =>
+          this.#replace(
+            name,
+            attempts,
+            settlements.flatMap(({ next }) => next ?? []),
+          ),
+        );
+      },
+      replaceWaiting: (data, change) =>
         use(async (boss) => {
-          const attempts = settlements.map(({ claim }) => attemptOf(claim));
-          const following = settlements.flatMap(({ next }) => next ?? []);
-          // The log is the history, so a finished job is deleted rather than kept as completed.
-          if (following.length === 0) return void (await boss.deleteJob(name, attempts));
-          const transaction = await (boss.getDb() as Required<IDatabase>).beginTransaction();
-          try {
-            await boss.deleteJob(name, attempts, { db: transaction.db });
-            await this.insert(name, following, transaction.db);
-          } catch (error) {
-            await transaction.rollback().catch(() => {});
-            throw error;
-          }
-          await transaction.commit();
+          const found = await boss.findJobs<Data>(name, { data, queued: true, limit: mostFound });
+          if (found.length > 0)
+            await this.#replace(
+              name,
+              found.map(({ id }) => id),
+              found.map(claimOf).map(change),
+            );
         }),
-      waiting: (data) =>
-        use(async (boss) => (await boss.findJobs<Data>(name, { data, queued: true, limit: mostFound })).map(claimOf)),
     };
+  }
+
+  /** The log is the history, so a finished job is deleted rather than kept as completed. */
+  async #replace(name: string, old: string[] | JobAttempt[], following: readonly Job<object>[]): Promise<void> {
+    if (following.length === 0) return void (await this.#boss.deleteJob(name, old));
+    const transaction = await (this.#boss.getDb() as Required<Db>).beginTransaction();
+    try {
+      await this.#boss.deleteJob(name, old, { db: transaction.db });
+      await this.insert(name, following, transaction.db);
+    } catch (error) {
+      await transaction.rollback().catch(() => {});
+      throw error;
+    }
+    await transaction.commit();
   }
 
   supervise(): Promise<void> {
