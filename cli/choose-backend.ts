@@ -1,7 +1,5 @@
 import type { Backend } from '../backends/backend.js';
 import { localBackend } from '../backends/local/index.js';
-import { shapesOf } from '../controller/plan.js';
-import type { ResourceShape } from '../events/request.js';
 import type { Config } from './config.js';
 import { badUsage } from './failures.js';
 
@@ -25,7 +23,7 @@ export async function chooseBackend(config: Config, asked: string | undefined): 
   return backendCalled(config, chosen ?? names[0] ?? 'local');
 }
 
-/** The resources of the backend that is asked for or configured. Undefined stands for the default three. */
-export async function chosenResources(config: Config, asked: string | undefined): Promise<ResourceShape[] | undefined> {
-  return asked === undefined && config.backends.length === 0 ? undefined : shapesOf(await chooseBackend(config, asked));
+/** The backend whose resources the model should have. Undefined stands for the model's own. */
+export async function modelledBackend(config: Config, asked: string | undefined): Promise<Backend | undefined> {
+  return asked === undefined && config.backends.length === 0 ? undefined : chooseBackend(config, asked);
 }

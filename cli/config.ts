@@ -78,7 +78,8 @@ export async function loadConfig(flags: CommonFlags): Promise<Config> {
 }
 
 export function invariantsOf({ invariants = [] }: Config): Invariant[] {
-  if (Array.isArray(invariants) && invariants.every((invariant) => typeof invariant?.name === 'string'))
-    return invariants;
-  throw badUsage('The config\'s "invariants" export must be an array of invariants, each with a name.');
+  const isInvariant = (one: Partial<Invariant> | null): boolean =>
+    typeof one?.name === 'string' && typeof one.check === 'function';
+  if (Array.isArray(invariants) && invariants.every(isInvariant)) return invariants;
+  throw badUsage('The config\'s "invariants" export must be an array, each with a name and a check function.');
 }

@@ -30,6 +30,7 @@ export function buildProgram(): Command {
   addRunCommands(program);
   addOperatorCommands(program);
   addViewCommands(program);
+  program.helpCommand('help [command]', 'say what a command takes');
   for (const command of [program, ...program.commands]) addCommonFlags(command);
   return program;
 }

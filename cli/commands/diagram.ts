@@ -1,6 +1,7 @@
+import { shapesOf } from '../../controller/plan.js';
 import { mermaidDiagram } from '../../views/diagram.js';
 import { machineSource } from '../../views/diagram-source.js';
-import { chosenResources } from '../choose-backend.js';
+import { modelledBackend } from '../choose-backend.js';
 import { loadConfig } from '../config.js';
 import { badUsage } from '../failures.js';
 import type { CommonFlags } from '../flags/run.js';
@@ -13,11 +14,12 @@ interface DiagramFlags extends CommonFlags {
 }
 
 export async function diagram(flags: DiagramFlags): Promise<number> {
-  const { format, region, backend } = flags;
+  const { format, region } = flags;
   if (format === 'xstate' && region !== undefined) {
     throw badUsage("A region's guards read the other regions, so the machine comes whole. Leave out --region.");
   }
-  const resources = await chosenResources(await loadConfig(flags), backend);
+  const backend = await modelledBackend(await loadConfig(flags), flags.backend);
+  const resources = backend && shapesOf(backend);
   const text = format === 'xstate' ? machineSource({ resources }) : mermaidDiagram({ resources, region });
   await stdout.lines([text.trimEnd()]);
   return 0;

@@ -19,8 +19,9 @@ export function durationMs(text: string): number {
 
 /** Every unit is a power of 1024, as it is for `docker run --memory`. */
 export function sizeBytes(text: string): number {
-  const [, amount, unit] = /^(\d+(?:\.\d+)?) ?(?:([kmgt])(?:i?b)?|b?)$/i.exec(text) ?? [];
-  return bytes.parse(`${amount}${unit ?? ''}b`) ?? refuse('Give a size, as in 4096, 512kB, 64MB or 2GB.');
+  const [match, whole, amount, unit = ''] = /^(?:(\d+) ?b?|(\d+(?:\.\d+)?) ?([kmgt])(?:i?b)?)$/i.exec(text) ?? [];
+  const parsed = match === undefined ? null : bytes.parse(`${whole ?? amount}${unit && `${unit}b`}`);
+  return parsed ?? refuse('Give a size, as in 4096, 512kB, 64MB or 2GB.');
 }
 
 export function count(text: string): number {

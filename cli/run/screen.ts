@@ -29,7 +29,7 @@ export class Screen {
 
   /** Keeps the status line up to date until `stop`. */
   show(status: () => string): void {
-    if (this.isLive) this.#timer = setInterval(() => this.#draw(status()), redrawMs).unref();
+    if (this.isLive) this.#timer = setInterval(() => this.draw(status()), redrawMs).unref();
   }
 
   /** Resolves once the reader has taken the bytes, so that a slow one slows the copying. */
@@ -76,7 +76,7 @@ export class Screen {
     this.#drawn = '';
   }
 
-  #draw(status: string): void {
+  draw(status: string): void {
     // A line that wraps could not be erased in one go.
     const text = plain(status).slice(0, (stderr.stream.columns || 80) - 1);
     if (this.#midLine || stderr.closed || text === this.#drawn) return;

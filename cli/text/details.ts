@@ -24,15 +24,19 @@ function lastSight(resource: ResourceRecord): string | undefined {
   if (last === undefined) return undefined;
   const at = time(last.at);
   if (resource.foreign) return `had another owner at ${at}`;
-  if (last.saw === 'unknown') return `could not be read at ${at}`;
+  if (resource.errors.some((error) => error.at === last.at) && last.saw === 'unknown')
+    return `could not be read at ${at}`;
   if (resource.status === 'restored') return `read back at ${at}`;
   if (last.saw === 'present') return `still present at ${at}`;
-  return isOpen(resource) ? `not found at ${at}, which proves nothing yet` : `seen absent at ${at}`;
+  return isOpen(resource) || last.saw === 'unknown'
+    ? `not found at ${at}, which proves nothing yet`
+    : `seen absent at ${at}`;
 }
 
 export function resourceDetail(resource: ResourceRecord): string {
   const { errors, detail, status } = resource;
   if (status === 'written-off') return sentences([shortened(detail ?? ''), lastSight(resource)]);
+  if (status === 'not-created') return sentences([shortened(errors.at(-1)?.message ?? ''), lastSight(resource)]);
   const failed = failures(errors);
   const overcome = failed === undefined && errors.length > 0 && `after ${counted(errors.length, 'failed call')}`;
   return sentences([lastSight(resource), failed ?? shortened(detail ?? ''), overcome]);

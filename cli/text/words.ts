@@ -21,7 +21,9 @@ export function size(byteCount: number): string {
 }
 
 export function duration(ms: number): string {
-  return prettyMs(ms, { unitCount: 2 }).replace(/(\d)([a-z])/g, '$1 $2');
+  return prettyMs(ms, { unitCount: 2 })
+    .replace(/(\d)([a-z])/g, '$1 $2')
+    .replace(/ m\b/, ' min');
 }
 
 /** Exact, with at least two decimals. */

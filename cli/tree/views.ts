@@ -10,6 +10,15 @@ export function addViewCommands(program: Command): void {
     .option('--json', 'as an object, or an array for several files')
     .action(lazily(async () => (await import('../commands/simulate.js')).simulate));
   program
+    .command('verify')
+    .description('run the proof; exits 1 on a violation, or if it was cut short')
+    .option('--deep', 'search every mix of three faults, which takes many minutes')
+    .option('--backend <name>', "with this backend's resources", nonEmpty)
+    .option('--max-states <count>', 'cut a search short past this many (default: 15000000)', count)
+    .option('--save <file>', 'write a counterexample there, as a scenario', nonEmpty)
+    .option('--json', 'as JSON')
+    .action(lazily(async () => (await import('../commands/verify.js')).verify));
+  program
     .command('report [run]')
     .description('write one page, which works offline, about a run or all runs')
     .requiredOption('--html <file>', 'the file to write', nonEmpty)
