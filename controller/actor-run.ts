@@ -1,5 +1,4 @@
 import type { AnyActorScope } from 'xstate';
-import { CloseoutError } from '../events/errors.js';
 import type { RunEvent } from '../events/event.js';
 import type { RunRecord } from '../projections/record.js';
 import { ChartMirror } from './actor-chart.js';
@@ -26,10 +25,8 @@ export interface Intention {
 }
 
 async function rejoin(controller: Controller, runId: string, following: Following): Promise<RunRecord> {
-  const history = await controller.events(runId);
-  // The controller takes an id that it lacks for a prefix, which would hand this actor someone else's run.
-  if (history[0]?.runId !== runId) throw new CloseoutError('not-found', `There is no run "${runId}" to restore.`);
-  for (const event of history) following.onEvent?.(event);
+  // `resume` gives no events for a run that is closed already, and the chart needs them.
+  for (const event of await controller.events(runId)) following.onEvent?.(event);
   return controller.resume(runId, following);
 }
 

@@ -1,16 +1,11 @@
 // A driver of your own for the pure core. It needs no Node, and makes one call at a time.
-import { formatVersion, initialState, interpret, isDue, pending, restore, step } from 'closeout/core';
+import { initialState, interpret, isDue, pending, restore, step, toStored } from 'closeout/core';
 
 /** Steps one event, and stores it with the moves that it made. */
 async function commit({ storage, clock }, state, event, now = clock.now()) {
   const stepped = step(state, event, now);
   if (stepped === null) throw new Error(`The chart refuses ${event.type}.`);
-  await storage.append({
-    ...event,
-    v: formatVersion,
-    at: new Date(now).toISOString(),
-    transitions: stepped.transitions,
-  });
+  await storage.append(toStored(event, stepped));
   return stepped.state;
 }
 

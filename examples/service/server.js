@@ -6,7 +6,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
-import { CloseoutError, createController } from 'closeout';
+import { createController } from 'closeout';
 import { localBackend } from 'closeout/local';
 import { sqliteStore } from 'closeout/sqlite';
 
@@ -15,13 +15,6 @@ if (!STATE_DIR || !SERVICE_TOKEN) throw new Error('Set STATE_DIR and SERVICE_TOK
 
 const store = sqliteStore(join(STATE_DIR, 'runs.db'));
 const controller = createController({ backend: localBackend({ root: join(STATE_DIR, 'sandboxes') }), store });
-
-/** The controller also takes a prefix of an id, and a client that asks for job-1 must not get job-10. */
-async function recordOf(id) {
-  const record = await controller.record(id);
-  if (record.runId !== id) throw new CloseoutError('not-found', `There is no run "${id}".`);
-  return record;
-}
 
 const routes = {
   async 'PUT /runs/ID'(id, request, response) {
@@ -32,22 +25,20 @@ const routes = {
     send(response, 202, { runId });
   },
   async 'GET /runs/ID/events'(id, request, response) {
-    const { runId } = await recordOf(id);
+    // An unknown id must fail before the headers go out.
+    await controller.record(id);
     const gone = new AbortController();
     response.on('close', () => gone.abort());
     response.writeHead(200, { 'content-type': 'text/event-stream', connection: 'close' });
     const afterSeq = Number(request.headers['last-event-id']) || 0;
     await pipeline(async function* () {
-      for await (const event of controller.follow(runId, { afterSeq, signal: gone.signal })) {
+      for await (const event of controller.follow(id, { afterSeq, signal: gone.signal })) {
         yield `id: ${event.seq}\ndata: ${JSON.stringify(event)}\n\n`;
       }
     }, response);
   },
-  'GET /runs/ID': async (id, _, response) => send(response, 200, await recordOf(id)),
-  async 'POST /runs/ID/cancel'(id, _, response) {
-    const { runId } = await recordOf(id);
-    send(response, 200, await controller.cancel(runId));
-  },
+  'GET /runs/ID': async (id, _, response) => send(response, 200, await controller.record(id)),
+  'POST /runs/ID/cancel': async (id, _, response) => send(response, 200, await controller.cancel(id)),
 };
 
 const statuses = { 'bad-request': 400, 'not-found': 404, 'admission-refused': 429, closed: 503 };

@@ -155,6 +155,20 @@ test('the actor follows a retry', async () => {
   expect(actor.getSnapshot().context).toMatchObject({ runId: 'job-retry', regions: { task: 'succeeded' } });
 });
 
+test('a restored actor whose host was lost meanwhile still gets the retry that it asked for', async () => {
+  const { logic, controller, newController } = setUp({
+    task: ({ runId }) => ({ durationMs: runId === 'job' ? 600_000 : 1 }),
+    faults: [{ on: 'host.report', fault: 'vanished' }],
+  });
+  const first = createActor(parentOf(logic, { ...request, id: 'job', retry: true })).start();
+  await running(first);
+  const snapshot = persisted(first);
+  await controller.close();
+
+  const { record } = await toPromise(createActor(parentOf(runLogic(newController())), { snapshot }).start());
+  expect(record).toMatchObject({ retryOf: 'job', phase: 'complete' });
+});
+
 test("a user's inspector gets the real chart and each event, and no value of a variable", async () => {
   const { logic, controller } = setUp();
   const sent: StatelyInspectionEvent[] = [];

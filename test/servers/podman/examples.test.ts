@@ -14,6 +14,8 @@ echo "job done with $ACTIONS_RUNNER_INPUT_JITCONFIG"
 `;
 const image = await engine.importImage('runner', { files: { '/home/runner/run.sh': runner } });
 
+const main = 'examples/ci-fleet/main.js';
+
 async function setUp() {
   const github = await startGithub();
   onTestFinished(github.close);
@@ -24,12 +26,12 @@ async function setUp() {
     FLEET_TOKEN: github.token,
     FLEET_IMAGE: image,
   };
-  return { github, run: () => runScript('examples/ci-fleet/main.js', [], variables) };
+  return { github, variables };
 }
 
 test('the CI fleet example gives a container a runner and a deploy key, and removes all three', async () => {
-  const { github, run } = await setUp();
-  const result = await run();
+  const { github, variables } = await setUp();
+  const result = await runScript(main, [], variables);
 
   expect(result).toMatchObject({ code: 0, stderr: '', left: [] });
   expect(result.stdout).toMatch(/job done with .*\ntask: success\nkey: removed\nhost: removed\nrunner: removed\n$/);
@@ -39,14 +41,20 @@ test('the CI fleet example gives a container a runner and a deploy key, and remo
   expect(await engine.containers()).toEqual([]);
 });
 
-test('when GitHub refuses the deletes, the example fails though its job passed, and keeps its log', async () => {
-  const { github, run } = await setUp();
+test('when GitHub refuses the deletes, the example fails though its job passed, and says what closes the run', async () => {
+  const { github, variables } = await setUp();
   github.inject(answering('DELETE', { status: 403, body: { message: 'Forbidden' } }));
-  const { code, stdout, left } = await run();
+  const { code, stdout } = await runScript(main, [], { ...variables, TMPDIR: engine.dir });
 
   expect(code).toBe(1);
   expect(stdout).toContain(
     'task: success\nkey: unconfirmed\nhost: removed\nrunner: unconfirmed\nNext: closeout cleanup',
   );
-  expect(left).toEqual([expect.stringMatching(/^closeout-ci-fleet-/)]);
+
+  github.inject();
+  const [, runId = '', store = '', config = ''] =
+    /Next: closeout cleanup (\S+) --store (.+) --config (.+)/.exec(stdout) ?? [];
+  const args = ['cleanup', runId, '--store', store, '--config', config];
+  expect(await runScript('dist/cli/main.js', args, variables)).toMatchObject({ code: 0 });
+  expect(github.at('repos/acme/app')).toEqual({ runners: [], keys: [] });
 });
