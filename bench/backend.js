@@ -1,5 +1,8 @@
 export const request = { argv: ['true'], input: null, maxOutputBytes: 0 };
 
+/** The baselines have no cap on calls at once. The default cap would hold some runs back to a later commit. */
+export const uncapped = { maxCallsPerScope: 1000 };
+
 const ended = { state: 'ended', result: { exitCode: 0, signal: null, durationMs: 1 } };
 
 /** A key, a host that needs it and a runner that needs the host. Each call answers at once, and is counted. */

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import Database from 'libsql';
 import { createController } from '../dist/index.js';
 import { sqliteStore } from '../dist/stores/sqlite/index.js';
-import { lifecycle, noOpBackend } from './backend.js';
+import { lifecycle, noOpBackend, uncapped } from './backend.js';
 import { figure, interleaved, perSecond } from './measure.js';
 
 /** Writes a store's commits again, with prepared statements and nothing else: the events, and each run's head. */
@@ -32,7 +32,7 @@ async function compare(folder, concurrency) {
   const onCommit = (count) => commits.push(appends.splice(0, count));
   const store = sqliteStore(join(folder, `store-${concurrency}.db`), { onCommit });
   const append = (given) => appends.push(given) && store.append(given);
-  const controller = createController({ backend: noOpBackend(), store: { ...store, append } });
+  const controller = createController({ ...uncapped, backend: noOpBackend(), store: { ...store, append } });
   const write = rawWriter(join(folder, `raw-${concurrency}.db`));
 
   const rates = await interleaved(

@@ -1,0 +1,172 @@
+import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from 'vitest';
+import { systemClock } from '../../../controller/system-clock.js';
+import { messageOf } from '../../../events/errors.js';
+import { type ControllerOptions, createController } from '../../../index.js';
+import { memoryBlobs } from '../../../stores/memory/blobs.js';
+import { postgresStore } from '../../../stores/postgres/index.js';
+import { queuedStore, startWorker, type WorkerOptions } from '../../../worker.js';
+import { closing } from '../../stores/samples.js';
+import { freePort, type PostgresServer, sql, startPostgres } from './server.js';
+import { job, worldBackend } from './worker-backend.js';
+import { count, openRuns, runJobs, until } from './worker-fleet.js';
+import { World } from './worker-world.js';
+
+let server: PostgresServer;
+let url: string;
+let world: World;
+let errors: string[];
+beforeAll(async () => {
+  server = await startPostgres();
+});
+beforeEach(async () => {
+  [url, world, errors] = [await server.createDatabase(), new World(), []];
+});
+afterAll(() => server.stop());
+
+const backend = (name = 'cloud') => worldBackend(name, world.send, { tries: 1 });
+const open = () => closing(queuedStore(url, { blobs: memoryBlobs() }));
+const producer = (options: Partial<ControllerOptions> = {}) =>
+  createController({ store: open(), backend: backend(), ...options });
+const allClosed = () => until(async () => expect(await count(url, openRuns)).toBe(0));
+const jobOf = async (runId: string) => (await sql(url, `SELECT * FROM ${runJobs} AND singleton_key = $1`, [runId]))[0];
+
+async function work(options: Partial<WorkerOptions> = {}) {
+  const onError = (error: unknown) => errors.push(messageOf(error));
+  const worker = await startWorker({ store: open(), backend: backend(), onError, ...options });
+  onTestFinished(() => worker.stop());
+  return worker;
+}
+
+test('a run and its job are stored together or not at all', async () => {
+  const controller = producer();
+  await controller.enqueue({ ...job, id: 'kept' });
+  await controller.enqueue({ ...job, id: 'kept' });
+  await sql(url, "ALTER TABLE closeout_queue.job ADD CHECK (singleton_key <> 'refused')");
+  await expect(controller.enqueue({ ...job, id: 'refused' })).rejects.toMatchObject({ code: 'store-unavailable' });
+  expect(await sql(url, 'SELECT stream FROM closeout.events')).toEqual([{ stream: 'kept' }]);
+  expect(await sql(url, `SELECT singleton_key FROM ${runJobs}`)).toEqual([{ singleton_key: 'kept' }]);
+});
+
+test('a budget holds across producers, and a refused run gets no job', async () => {
+  // Each run reserves the host's price for its lifetime of an hour.
+  const producers = [1, 2, 3].map(() => producer({ budgetMicros: 5_000_000 }));
+  const request = { ...job, lifetimeMs: 3_600_000 };
+  const answers = await Promise.allSettled(producers.flatMap((one) => [1, 2, 3, 4].map(() => one.enqueue(request))));
+  const refusals = answers.flatMap((answer) => (answer.status === 'rejected' ? answer.reason.code : []));
+  expect(refusals).toEqual(Array(7).fill('admission-refused'));
+  expect(await count(url, runJobs)).toBe(5);
+});
+
+test("one worker's unconfirmed create keeps every producer out, until the worker resolves it", async () => {
+  const lossy = worldBackend(
+    'cloud',
+    (request) =>
+      request.call === 'create' && request.resource === 'host' ? Promise.reject('reset') : world.send(request),
+    { tries: 1 },
+  );
+  const controller = producer({ backend: lossy });
+  const runId = await controller.enqueue(job);
+  let aheadMs = 0;
+  await work({ backend: lossy, clock: { ...systemClock, now: () => Date.now() + aheadMs } });
+  await until(async () => expect(await count(url, `${runJobs} AND data ? 'scopes'`)).toBe(1));
+  await expect(controller.enqueue(job)).rejects.toMatchObject({ code: 'admission-refused' });
+  aheadMs = 86_400_000;
+  await sql(url, "UPDATE closeout_queue.job SET start_after = now() WHERE name = 'runs'");
+  await allClosed();
+  expect((await controller.record(runId)).cleanup.resources.host?.status).toBe('absent-after-expiry');
+  await controller.enqueue(job);
+});
+
+test('a worker that stops hands its running tasks on, and keeps to its concurrency', async () => {
+  world.holds = () => true;
+  const controller = producer();
+  const runIds = await Promise.all([1, 2, 3].map(() => controller.enqueue(job)));
+  const first = await work({ concurrency: 2 });
+  await until(() => expect(world.started).toHaveLength(2));
+  await first.stop();
+  expect(await count(url, `${runJobs} AND state = 'created'`)).toBe(3);
+  expect(await count(url, 'closeout.heads WHERE seq = 1')).toBe(1);
+
+  await work();
+  world.endTasks();
+  await allClosed();
+  expect(world.started.toSorted()).toEqual(runIds.toSorted());
+  for (const runId of runIds) expect((await controller.record(runId)).task.outcome).toBe('success');
+  expect(errors).toEqual([]);
+});
+
+test('a worker that stops with a grace period finishes what it has begun', async () => {
+  world.holds = () => true;
+  await producer().enqueue(job);
+  const worker = await work();
+  await until(() => expect(world.started).toHaveLength(1));
+  const stopped = worker.stop({ graceMs: 100_000 });
+  world.endTasks();
+  await stopped;
+  expect([await count(url, openRuns), await count(url, runJobs), world.resources.size]).toEqual([0, 0, 0]);
+});
+
+test('a run that was started directly is left to its driver, and picked up once that is gone', async () => {
+  world.holds = () => true;
+  const store = postgresStore(url, { blobs: memoryBlobs() });
+  const { runId } = await createController({
+    store,
+    backend: backend(),
+    leaseMs: 3000,
+    yieldExpiredLeases: true,
+    onError() {},
+  }).start(job);
+  await until(() => expect(world.started).toHaveLength(1));
+  const { controller } = await work();
+  expect(await jobOf(runId)).toBeUndefined();
+  await store.close();
+  world.endTasks();
+  await allClosed();
+  expect(await controller.record(runId)).toMatchObject({
+    task: { outcome: 'success' },
+    cleanup: { status: 'verified' },
+  });
+});
+
+test('a damaged run and an unknown backend are reported once, and hold nothing up', async () => {
+  const controller = producer({ backends: [backend('other')] });
+  await controller.enqueue({ ...job, id: 'damaged' });
+  await controller.enqueue({ ...job, id: 'foreign', backend: 'other' });
+  await sql(url, "UPDATE closeout.heads SET hash = 'wrong' WHERE stream = 'damaged'");
+  await work();
+  await until(async () => expect((await jobOf('damaged'))?.data).toEqual({ failures: 1 }));
+  const parked = await jobOf('foreign');
+  await controller.enqueue({ ...job, id: 'sound' });
+  await until(async () => expect(await count(url, openRuns)).toBe(2));
+  expect(await jobOf('foreign')).toMatchObject({ id: parked?.id, state: 'created' });
+  expect(errors.filter((error) => error.includes('"other"'))).toHaveLength(1);
+  expect(errors).toContainEqual(expect.stringContaining('cannot drive run damaged'));
+  const pause = await jobOf('damaged');
+  expect(pause?.start_after - pause?.created_on).toBeGreaterThan(3000);
+
+  await work({ backend: backend('other') });
+  await until(async () => expect((await controller.record('foreign')).task.outcome).toBe('success'));
+});
+
+test('where only deletes fail, the first resting run to close wakes the others', async () => {
+  world.fails = ({ call }) => call === 'delete';
+  const controller = producer();
+  for (const id of ['a', 'b']) await controller.enqueue({ ...job, id });
+  await work();
+  await until(async () => expect(await count(url, `${runJobs} AND data ? 'scopes'`)).toBe(2));
+  await sql(url, "UPDATE closeout_queue.job SET start_after = now() + interval '1 day' WHERE name = 'runs'");
+  world.fails = () => false;
+  await sql(url, "UPDATE closeout_queue.job SET start_after = now() WHERE singleton_key = 'a'");
+  await allClosed();
+  expect(world.resources.size).toBe(0);
+});
+
+test('a worker says what is wrong with its store, and never shows the password', async () => {
+  const plain = closing(postgresStore(url, { blobs: memoryBlobs() }));
+  await expect(work({ store: plain as never })).rejects.toThrow('queuedStore');
+  url = `postgres://user:hunter2@127.0.0.1:${await freePort()}/none`;
+  for (const attempt of [work, () => producer({ owner: 'us' }).enqueue(job)]) {
+    const error = await attempt().catch((thrown) => thrown);
+    expect(error).toMatchObject({ code: 'store-unavailable', message: expect.not.stringContaining('hunter2') });
+  }
+});
