@@ -78,8 +78,8 @@ export interface Provider extends ProviderTraits {
 
 /** Changes something that outlives the run, such as a staging deployment, and puts it back. */
 export interface SharedProvider extends ProviderTraits {
-  /** Reads the present state: first as the baseline, and later to check the restore. */
-  capture(intent: Intent, context: CallContext): Promise<Capture>;
+  /** Reads the present state: first to be the baseline, while that is still null, and later to check the restore. */
+  capture(intent: Intent, baseline: Snapshot | null, context: CallContext): Promise<Capture>;
   change(intent: Intent, baseline: Snapshot, context: CallContext): Promise<void>;
   /** Must be safe to repeat. */
   restore(intent: Intent, baseline: Snapshot, context: CallContext): Promise<void>;

@@ -1,4 +1,4 @@
-import type { RunRecord } from '../projections/record.js';
+import type { NextStep, RunRecord } from '../projections/record.js';
 import type { Alert } from './options.js';
 
 /** How long an alert waits for other runs that are failing in the same scope. */
@@ -13,9 +13,14 @@ interface Group {
   timer?: NodeJS.Timeout | undefined;
 }
 
-/** The scopes in which a run rests. Held artifacts count for the host's. */
-export function restingScopes({ next, cleanup: { resources } }: RunRecord): string[] {
-  return [...new Set(next.map(({ region }) => (resources[region] ?? resources.host).scope))];
+/** The scope that a step concerns. Held artifacts count for the host's. */
+export function scopeOfStep({ cleanup: { resources } }: RunRecord, { region }: NextStep): string {
+  return (resources[region] ?? resources.host).scope;
+}
+
+/** The scopes in which a run rests. */
+export function restingScopes(record: RunRecord): string[] {
+  return [...new Set(record.next.map((step) => scopeOfStep(record, step)))];
 }
 
 /** Turns runs that come to rest into one alert for each scope. */

@@ -1,4 +1,5 @@
 import { CloseoutError } from '../events/errors.js';
+import { retryIdOf } from '../events/request.js';
 import { mayRetry } from '../projections/completion.js';
 import type { RunRecord } from '../projections/record.js';
 import type { Driver } from './driver.js';
@@ -15,10 +16,6 @@ export interface StartedRun<Name extends string = string> {
   readonly runId: string;
   /** The record, once the run is closed or at rest. After a retry, it is the retry's. */
   readonly done: Promise<RunRecord<Name>>;
-}
-
-export function retryIdOf(runId: string): string {
-  return `${runId}-retry`;
 }
 
 async function finish(
@@ -45,7 +42,11 @@ async function finish(
 }
 
 /** The second attempt's record, or undefined if it is refused: the first one's still stands. */
-async function retry(runtime: Runtime, first: Submission, following: Following): Promise<RunRecord | undefined> {
+export async function retry(
+  runtime: Runtime,
+  first: Pick<Submission, 'runId' | 'request' | 'task'>,
+  following: Following,
+): Promise<RunRecord | undefined> {
   const vault = new Vault();
   await vault.resolve(first.request.secrets, runtime.secrets);
   const second = { ...first, runId: retryIdOf(first.runId), retryOf: first.runId, vault };

@@ -60,6 +60,7 @@ export async function cleanup(runtime: Runtime, options: CleanupOptions): Promis
     if (options.dryRun) return isDriven(runtime, head) ? 'driven' : readRecord(store, head);
     const taken = await takeOver(runtime, head, {
       following: options,
+      onlyInReach: options.runId === undefined,
       ...(options.quick
         ? { maxWaitMs: quick.maxWaitMs, leavesRunningTask: true }
         : { decide: (state, now) => decide(state, { do: 'cleanup' }, now) }),

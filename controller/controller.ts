@@ -6,7 +6,7 @@ import { type StartedRun, start } from './attempts.js';
 import { type AuditReport, audit } from './audit.js';
 import { type CleanupOptions, type CleanupReport, cleanup } from './cleanup.js';
 import { applyDecision, cancel, type ResumeOptions, reconcileUsage, resume } from './decisions.js';
-import { findRun, follow, type ListOptions, readLog, readRecord, records } from './history.js';
+import { completeId, findRun, follow, type ListOptions, readLog, readRecord, records } from './history.js';
 import type { ControllerOptions, RunOptions } from './options.js';
 import { type PruneReport, prune } from './prune.js';
 import type { RunRequest } from './request.js';
@@ -15,7 +15,7 @@ import { saveArtifacts } from './save-artifacts.js';
 import { enqueue, prepare } from './start.js';
 import { type SweepOptions, type SweepReport, sweep } from './sweep.js';
 
-/** Runs tasks and answers for them. Wherever it takes a run's id, a unique prefix is enough. */
+/** Runs tasks and answers for them. A method that takes a run's id throws `not-found` unless it is exact. */
 export interface Controller<Name extends string = string> {
   /** Runs a task until it is closed or at rest. A task that fails is a record, and never an exception. */
   run(request: RunRequest<Name>, options?: RunOptions): Promise<RunRecord<Name>>;
@@ -23,7 +23,7 @@ export interface Controller<Name extends string = string> {
   start(request: RunRequest<Name>, options?: RunOptions): Promise<StartedRun<Name>>;
   /** Logs a run for a worker to drive, and gives its id. Its lifetime starts now. */
   enqueue(request: RunRequest<Name>): Promise<string>;
-  /** Drives an abandoned or resting run until it is closed or at rest, or waits for the driver that has it. */
+  /** Drives an abandoned or resting run until it is closed or at rest, with its retry, or waits for the driver that has it. */
   resume(runId: string, options?: ResumeOptions): Promise<RunRecord<Name>>;
   /** Cancels a run, whichever process drives it, and waits for its cleanup. */
   cancel(runId: string): Promise<RunRecord<Name>>;
@@ -41,12 +41,17 @@ export interface Controller<Name extends string = string> {
   /** Records a closed run's bill, in millionths of a currency unit. */
   reconcileUsage(runId: string, billedMicros: number): Promise<RunRecord<Name>>;
 
+  /** Completes a prefix that a person typed into the id of the one run that it fits. */
+  find(prefix: string): Promise<string>;
   record(runId: string): Promise<RunRecord<Name>>;
   /** Newest first. */
   list(options?: ListOptions): AsyncIterable<RunRecord<Name>>;
   /** The run's events so far, checked against the hash chain. */
   events(runId: string): Promise<RunEvent[]>;
-  /** The run's events, old and new, until it is closed or at rest. The signal ends the following, and not the run. */
+  /**
+   * The run's events, old and new, until it is closed or at rest, the controller closes, or the signal aborts. None of
+   * that cancels the run. An unknown id throws on the first read.
+   */
   follow(runId: string, options?: { afterSeq?: number; signal?: AbortSignal }): AsyncIterable<RunEvent>;
   /** A stretch of the log of all runs and sweeps. Save the cursor, and pass it back to read on. */
   readLog(options?: { cursor?: string | null; limit?: number }): Promise<{ events: LogEvent[]; cursor: string | null }>;
@@ -99,6 +104,7 @@ export function createController<Name extends string>(options: ControllerOptions
     abandonArtifacts: (runId) => applyDecision(runtime, runId, { do: 'abandon-artifacts' }),
     writeOff: (runId, reason) => applyDecision(runtime, runId, { do: 'write-off', reason }),
     reconcileUsage: (runId, billedMicros) => reconcileUsage(runtime, runId, billedMicros),
+    find: (prefix) => completeId(store, prefix),
     record,
     list: (given = {}) => records(runtime, given),
     events: async (runId) => readChecked(store, await findRun(store, runId)),

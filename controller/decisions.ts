@@ -1,5 +1,6 @@
 import { CloseoutError } from '../events/errors.js';
 import { limits } from '../events/limits.js';
+import { isInteractive, retryIdOf } from '../events/request.js';
 import { type Decision, decide } from '../machines/operator.js';
 import { restore } from '../machines/restore.js';
 import { isAtRest } from '../machines/standing.js';
@@ -7,7 +8,7 @@ import { mayRetry, recordOf } from '../projections/completion.js';
 import { planOf } from '../projections/projection.js';
 import type { RunRecord } from '../projections/record.js';
 import { readChecked } from '../stores/codec.js';
-import { retryIdOf } from './attempts.js';
+import { retry } from './attempts.js';
 import { checkWhole } from './check-options.js';
 import { findRun, readRecord } from './history.js';
 import { Journal } from './journal.js';
@@ -80,10 +81,12 @@ export async function resume(
 
   const record = await taken.done;
   const { request } = planOf(taken.journal.events);
-  if (maxWaitMs !== undefined && request.retry && !taken.cancelRequested && mayRetry(record)) {
-    const second = { runId: retryIdOf(record.runId), retryOf: record.runId, request, vault: new Vault() };
-    await enqueue(runtime, second).catch(runtime.onError);
-  }
+  // An interactive task's function went with the process that began it.
+  if (!request.retry || isInteractive(request) || taken.cancelRequested || !mayRetry(record)) return record;
+  if (maxWaitMs === undefined) return (await retry(runtime, { runId, request }, following)) ?? record;
+  await enqueue(runtime, { runId: retryIdOf(runId), retryOf: runId, request, vault: new Vault() }).catch(
+    runtime.onError,
+  );
   return record;
 }
 

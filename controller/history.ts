@@ -1,6 +1,7 @@
 import { sleep } from '../events/clock.js';
 import { CloseoutError } from '../events/errors.js';
 import type { RunEvent } from '../events/event.js';
+import { retryIdOf } from '../events/request.js';
 import { recordOf } from '../projections/completion.js';
 import type { RunRecord } from '../projections/record.js';
 import { decode, type LogEvent, readChecked } from '../stores/codec.js';
@@ -28,18 +29,26 @@ export async function* allHeads(store: Store, of: HeadQuery['of']): AsyncIterabl
   yield* page;
 }
 
-/** The run with this id, or the only one whose id starts with it. */
-export async function findRun(store: Store, idOrPrefix: string): Promise<Head> {
-  const exact = idOrPrefix.startsWith('$') ? null : await store.head(idOrPrefix);
-  const [first, second] = exact
-    ? [exact]
-    : idOrPrefix === ''
-      ? []
-      : await store.heads({ of: 'runs', prefix: idOrPrefix, limit: 2 });
-  const quoted = JSON.stringify(idOrPrefix);
-  if (first === undefined) throw new CloseoutError('not-found', `There is no run ${quoted}. See "closeout list".`);
+function noSuchRun(id: string): CloseoutError {
+  return new CloseoutError('not-found', `There is no run ${JSON.stringify(id)}. See "closeout list".`);
+}
+
+export async function findRun(store: Store, runId: string): Promise<Head> {
+  const head = runId.startsWith('$') ? null : await store.head(runId);
+  if (head === null) throw noSuchRun(runId);
+  return head;
+}
+
+/** The id that is this text, or else the only one that starts with it. */
+export async function completeId(store: Store, prefix: string): Promise<string> {
+  if (prefix === '' || prefix.startsWith('$')) throw noSuchRun(prefix);
+  if (await store.head(prefix)) return prefix;
+  const ids = (await store.heads({ of: 'runs', prefix, limit: 3 })).map(({ stream }) => stream);
+  // A retry's id starts with its first attempt's, which would otherwise have no unique prefix.
+  const [first, second] = ids.filter((id) => !ids.some((other) => id === retryIdOf(other)));
+  if (first === undefined) throw noSuchRun(prefix);
   if (second === undefined) return first;
-  throw new CloseoutError('not-found', `${quoted} fits several runs, such as ${first.stream} and ${second.stream}.`);
+  throw new CloseoutError('not-found', `${JSON.stringify(prefix)} fits several runs, such as ${first} and ${second}.`);
 }
 
 export async function readRecord(store: Store, head: Head): Promise<RunRecord> {

@@ -13,7 +13,7 @@ import { admissionFor, refusal } from './admission.js';
 import type { Runtime } from './runtime.js';
 
 /** How long a resting run is left before a worker tries it again. */
-const restMs = 60_000;
+export const restMs = 60_000;
 /** A driver rides out a short outage of the store, since what it holds in memory cannot be resumed. */
 const retryDelaysMs = [250, 1000, 3000, 6000];
 

@@ -4,10 +4,9 @@ import type { Provider, SharedProvider } from '../backends/provider.js';
 import type { Command, Reply, ResourceCall } from '../events/command.js';
 import { ProviderError } from '../events/errors.js';
 import type { NewEvent } from '../events/event.js';
-import { plannedOf } from '../machines/ledger.js';
 import type { Journal } from './journal.js';
 import { performOnHost } from './perform-host.js';
-import { scopeOf } from './plan.js';
+import { outOfReach } from './plan.js';
 import { checked, inspect, listAll } from './provider-calls.js';
 import type { TaskFunction } from './request.js';
 import type { Runtime } from './runtime.js';
@@ -35,15 +34,11 @@ const captured = z.object({
   foreign: z.boolean().default(false),
 });
 
-/** The provider that a resource was planned with. Through any other, "not found" would mean nothing. */
+/** The provider that a resource was planned with. */
 export function providerOf({ backend, journal }: RunContext, resource: string): Provider | SharedProvider {
-  const { plan } = journal.state;
-  const { scope } = plannedOf(plan, resource);
-  const provider = backend.providers[resource];
-  const actual = provider && scopeOf(provider, plan.request.params[resource] ?? {});
-  if (provider !== undefined && actual === scope) return provider;
-  const message = `the ${resource} belongs to ${scope}, but this backend ${actual ? `reaches ${actual}` : 'has none'}`;
-  throw new ProviderError('refused', message);
+  const problem = outOfReach(backend, journal.state.plan, resource);
+  if (problem !== undefined) throw new ProviderError('refused', problem);
+  return backend.providers[resource] as Provider | SharedProvider;
 }
 
 async function performOnResource(run: RunContext, resource: string, command: ResourceCall, call: Call): Promise<Reply> {
@@ -73,7 +68,7 @@ async function performOnResource(run: RunContext, resource: string, command: Res
     case 'capture': {
       const answer = checked(
         captured,
-        await call.within(timeoutMs, () => shared.capture(command.intent, call)),
+        await call.within(timeoutMs, () => shared.capture(command.intent, command.baseline, call)),
         'capture',
       );
       return {

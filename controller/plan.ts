@@ -7,6 +7,7 @@ import { pinMismatches } from '../events/report.js';
 import type { LoggedRequest, Plan, ResourceShape } from '../events/request.js';
 import type { Labels, Params } from '../events/resource.js';
 import { orderInventory } from '../machines/inventory.js';
+import { plannedOf } from '../machines/ledger.js';
 import { createPlan, type PlanOptions } from '../machines/plan.js';
 import { badRequest } from './parse-request.js';
 
@@ -17,8 +18,17 @@ export function resourceName({ owner, run }: Pick<Labels, 'owner' | 'run'>, reso
   return `closeout-${hash('sha256', `${owner}/${run}/${resource}`).slice(0, 16)}-${resource.toLowerCase()}`;
 }
 
-export function scopeOf(provider: ProviderTraits, params: Params): string {
+function scopeOf(provider: ProviderTraits, params: Params): string {
   return provider.scopeOf?.(params) ?? provider.scope;
+}
+
+/** Why this backend must not touch a planned resource, if it must not. Through another scope, "not found" means nothing. */
+export function outOfReach(backend: Backend, plan: Plan, resource: string): string | undefined {
+  const { scope } = plannedOf(plan, resource);
+  const provider = backend.providers[resource];
+  const actual = provider && scopeOf(provider, plan.request.params[resource] ?? {});
+  if (actual === scope) return undefined;
+  return `the ${resource} belongs to ${scope}, but this backend ${actual ? `reaches ${actual}` : 'has none'}`;
 }
 
 /** All of a backend's resources, in the order of their creation. */

@@ -7,6 +7,9 @@ import { limits } from '../events/limits.js';
 import type { Resource } from '../events/resource.js';
 import type { Orphan, SweepEvent } from '../events/sweep-event.js';
 import { seal } from '../stores/codec.js';
+import { scopeOfStep } from './alerts.js';
+import { allHeads, isDamage, readRecord } from './history.js';
+import { restMs } from './journal.js';
 import { resourceName } from './plan.js';
 import { inspect, listAll } from './provider-calls.js';
 import type { Runtime } from './runtime.js';
@@ -154,16 +157,36 @@ class Sweep {
   }
 }
 
+/** The scopes whose retry-after has not ended, as resting runs have logged it, each with its end. */
+async function pausedScopes({ store, clock }: Runtime, { quick }: SweepOptions): Promise<Map<string, string>> {
+  const paused = new Map<string, string>();
+  for await (const head of allHeads(store, 'open')) {
+    // A quick pass reads only the runs that are put off for longer than a plain rest, as a retry-after makes them.
+    if (!head.summary?.resting || (quick && (head.summary.dueAt ?? 0) <= clock.now() + restMs)) continue;
+    const record = await readRecord(store, head).catch((error: unknown) =>
+      isDamage(error) ? undefined : Promise.reject(error),
+    );
+    for (const step of record?.next ?? []) {
+      if (record === undefined || step.do !== 'cleanup' || step.notBefore === null) continue;
+      if (Date.parse(step.notBefore) > clock.now()) paused.set(scopeOfStep(record, step), step.notBefore);
+    }
+  }
+  return paused;
+}
+
 /** Removes this owner's expired, idle and fully matching resources that belong to no open run. It kills nothing. */
 export async function sweep(runtime: Runtime, options: SweepOptions): Promise<SweepReport> {
   const pass = new Sweep(runtime, await runtime.owner(), options);
+  const paused = await pausedScopes(runtime, options);
   const swept = new Set<string>();
   for (const backend of runtime.backends.values()) {
     for (const [resource, provider] of Object.entries(backend.providers)) {
       const place = `${resource} ${provider.scope}`;
       if (isShared(provider) || swept.has(place)) continue;
       swept.add(place);
-      await pass.provider(backend, resource, provider);
+      const until = paused.get(provider.scope);
+      if (until === undefined) await pass.provider(backend, resource, provider);
+      else pass.failed.push({ scope: provider.scope, resource, message: `it asked for no calls before ${until}` });
     }
   }
   const { orphans, failed } = pass;

@@ -1,6 +1,7 @@
 import { sleep } from '../events/clock.js';
 import { CloseoutError } from '../events/errors.js';
 import type { NewEvent } from '../events/event.js';
+import type { Plan } from '../events/request.js';
 import { restore } from '../machines/restore.js';
 import { isAtRest } from '../machines/standing.js';
 import type { RunState } from '../machines/step.js';
@@ -11,7 +12,7 @@ import { Driver, type DriverOptions } from './driver.js';
 import { findRun, isDriven, pollMs, readRecord } from './history.js';
 import { Journal } from './journal.js';
 import type { Following } from './options.js';
-import { controllerVersion } from './plan.js';
+import { controllerVersion, outOfReach } from './plan.js';
 import type { Runtime } from './runtime.js';
 import { Vault } from './vault.js';
 
@@ -19,10 +20,21 @@ export interface Takeover extends DriverOptions {
   /** The operator's events for the run as it stands. */
   readonly decide?: (state: RunState, now: number) => NewEvent[];
   readonly following?: Following;
+  /** Throw, and append nothing, if the run's resources are in a scope that this controller does not reach. */
+  readonly onlyInReach?: boolean;
 }
 
 export function isConflict(error: unknown): boolean {
   return error instanceof CloseoutError && error.code === 'conflict';
+}
+
+/** Every call would be refused, and a healthy run of another machine or engine would come to rest for nothing. */
+function assertInReach(runtime: Runtime, plan: Plan): void {
+  const backend = runtime.backend(plan.request.backend);
+  for (const { resource } of plan.inventory) {
+    const problem = outOfReach(backend, plan, resource);
+    if (problem !== undefined) throw new CloseoutError('not-allowed', `It was left alone: ${problem}.`);
+  }
 }
 
 /**
@@ -38,6 +50,7 @@ export async function takeOver(
   const events = await readChecked(runtime.store, head);
   const journal = new Journal(runtime, restore(events), events);
   const { plan } = journal.state;
+  if (options.onlyInReach) assertInReach(runtime, plan);
   const wasResting = isAtRest(journal.state);
   const decided = options.decide?.(journal.state, journal.now()) ?? [];
   if (wasResting && decided.length === 0) return 'at-rest';

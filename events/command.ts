@@ -4,7 +4,8 @@ import type { Intent, Resource, Snapshot } from './resource.js';
 
 /** A call to a resource's provider. A shared resource has `capture`, `change` and `restore` in place of the others. */
 export type ResourceCall =
-  | { readonly call: 'create' | 'list' | 'capture'; readonly intent: Intent }
+  | { readonly call: 'create' | 'list'; readonly intent: Intent }
+  | { readonly call: 'capture'; readonly intent: Intent; readonly baseline: Snapshot | null }
   | { readonly call: 'change' | 'restore'; readonly intent: Intent; readonly baseline: Snapshot }
   | { readonly call: 'inspect'; readonly id: string }
   | { readonly call: 'delete'; readonly id: string; readonly revision: string | null };

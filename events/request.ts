@@ -100,3 +100,7 @@ export function hostAndDependencies(inventory: readonly ResourceShape[]): Readon
   }
   return names;
 }
+
+export function retryIdOf(runId: string): string {
+  return `${runId}-retry`;
+}

@@ -37,7 +37,7 @@ export function fakeProvider(live: LiveWorld, resource: string, traits: FakeProv
 export function fakeSharedProvider(live: LiveWorld, resource: string, traits: FakeProvider): SharedProvider {
   return {
     ...traitsOf(resource, traits),
-    capture: (intent) => live.call<'captured'>(resource, { call: 'capture', intent }),
+    capture: (intent, baseline) => live.call<'captured'>(resource, { call: 'capture', intent, baseline }),
     change: async (intent, baseline) => void (await live.call(resource, { call: 'change', intent, baseline })),
     restore: async (intent, baseline) => void (await live.call(resource, { call: 'restore', intent, baseline })),
     manualRestore: ({ versions }) => `deploy ${resource} ${versions[0]?.id}`,

@@ -1,7 +1,7 @@
 import type { HostCall, Reply, ResourceCall } from '../events/command.js';
 import type { FailureKind } from '../events/errors.js';
 import type { ProcessResult } from '../events/report.js';
-import type { Labels } from '../events/resource.js';
+import type { Intent, Labels } from '../events/resource.js';
 
 /** How one fake provider behaves. */
 export interface FakeProvider {
@@ -55,8 +55,8 @@ export interface Thing {
 
 /** A command as it reaches the fake world, with what the world needs of the request. */
 export type WorldCall =
-  | Exclude<ResourceCall, { call: 'create' | 'list' | 'capture' }>
-  | (Extract<ResourceCall, { call: 'create' | 'list' | 'capture' }> & { readonly call: 'create' | 'capture' })
+  | Exclude<ResourceCall, { call: 'create' | 'list' }>
+  | { readonly call: 'create'; readonly intent: Intent }
   | { readonly call: 'list'; readonly name: string | undefined; readonly labels: Partial<Labels> }
   | Extract<HostCall, { call: 'report' | 'stop' | 'readFile' }>
   | { readonly call: 'handshake' | 'stage' | 'output'; readonly id: string }

@@ -2,6 +2,8 @@ import type { Region, Transitions } from './region.js';
 
 const closing: Transitions = { 'artifacts.completed': 'complete', 'artifacts.missed': 'missing' };
 
+const reported = { target: 'collecting', guard: 'taskAwaitsReport' };
+
 export const artifactsRegion: Region = {
   description: 'Which results were saved.',
   initial: 'waiting',
@@ -17,9 +19,9 @@ export const artifactsRegion: Region = {
     expected: {
       description: 'The task was sent. Its files are collected whatever the outcome.',
       on: {
-        'task.succeeded': 'collecting',
-        'task.failed': 'collecting',
-        'task.timedOut': 'collecting',
+        'task.succeeded': reported,
+        'task.failed': reported,
+        'task.timedOut': reported,
         'task.overran': { target: 'stopping', guard: 'taskIsOverdue' },
         'task.unresolved': 'stopping',
         'task.cancelled': 'stopping',

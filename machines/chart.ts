@@ -36,6 +36,7 @@ export function conditionsOf(resources: readonly ResourceShape[]): Readonly<Reco
   const conditions: Record<string, Condition> = {
     everyResourceIsPresent: present(resources.map(({ resource }) => resource)),
     taskIsReady: { task: ['ready'] },
+    taskAwaitsReport: { task: ['running', 'watching', 'overdue'] },
     taskIsOverdue: { task: ['overdue'] },
     taskIsBeingShutOut: { task: ['claiming'] },
     taskHasOutcome: { task: outcomes },

@@ -42,9 +42,11 @@ export function pendingForResource(state: RunState, planned: PlannedResource): D
 
   const read = (type: 'resource.readSent' | 'resource.probeSent' = 'resource.readSent'): Due[] => {
     const call: ResourceCall =
-      planned.kind === 'owned' && id !== null
-        ? { call: 'inspect', id }
-        : { call: planned.kind === 'owned' ? 'list' : 'capture', intent: intentOf(state, planned) };
+      planned.kind === 'shared'
+        ? { call: 'capture', intent: intentOf(state, planned), baseline }
+        : id === null
+          ? { call: 'list', intent: intentOf(state, planned) }
+          : { call: 'inspect', id };
     return [send({ type, data: { name, call: call.call } }, call)];
   };
 

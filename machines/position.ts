@@ -32,6 +32,7 @@ export class Position {
 
   static readonly #initial = new Map<string, Position>();
 
+  /** @internal */
   static initial(resources: readonly ResourceShape[]): Position {
     const key = resources.map(({ resource, kind, dependsOn }) => `${resource}:${kind}:${dependsOn}`).join(' ');
     let position = Position.#initial.get(key);
@@ -53,7 +54,7 @@ export class Position {
     return position;
   }
 
-  /** Null if the chart refuses the event. */
+  /** @internal Null if the chart refuses the event. */
   follow(type: string): Edge | null {
     let edge = this.#edges.get(type);
     if (edge === undefined) {
@@ -72,17 +73,19 @@ export class Position {
     return { to, transitions: Object.freeze(transitions) };
   }
 
-  /** The position with these regions moved, or null if the chart has no such state. */
+  /** @internal The position with these regions moved, or null if the chart has no such state. */
   moved(states: Readonly<Record<string, string>>): Position | null {
     const { machine, regions } = this.#chart;
     if (Object.entries(states).some(([region, state]) => regions[region]?.states[state] === undefined)) return null;
     return Position.#intern(this.#chart, machine.resolveState({ value: { ...this.value, ...states }, context: {} }));
   }
 
+  /** @internal */
   of(region: string): string {
     return this.value[region] ?? '';
   }
 
+  /** @internal */
   is(region: string, tag: 'settled' | 'resting'): boolean {
     return this.#chart.regions[region]?.states[this.of(region)]?.tags?.includes(tag) ?? false;
   }

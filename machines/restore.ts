@@ -1,6 +1,6 @@
 import { CloseoutError } from '../events/errors.js';
-import type { TimedEvent, Transition } from '../events/event.js';
-import { fold, initialState, type RunState } from './step.js';
+import { formatVersion, type NewEvent, type TimedEvent, type Transition } from '../events/event.js';
+import { fold, initialState, type RunState, type Stepped } from './step.js';
 
 /**
  * For each stored format, the states that the chart has renamed since, by their stored name. When a state is renamed
@@ -10,6 +10,11 @@ const renamedStates: Readonly<Record<number, Readonly<Record<string, string>>>> 
 
 /** What `restore` needs of a stored event. */
 export type StoredEvent = TimedEvent & { readonly v: number; readonly transitions: readonly Transition[] };
+
+/** An accepted event as a driver stores it. */
+export function toStored(event: NewEvent, { state, transitions }: Stepped): StoredEvent {
+  return { v: formatVersion, at: new Date(state.ledger.now).toISOString(), ...event, transitions };
+}
 
 /**
  * Rebuilds a run's state from its log. It follows the stored `transitions` and does not ask the chart to accept the

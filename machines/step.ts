@@ -7,10 +7,11 @@ import { initialLedger, type Lane, type Ledger, ledgerOf, plannedOf } from './le
 import { isFar, type Pace } from './pace.js';
 import { chartEventType, Position } from './position.js';
 
-/** All that a driver knows of a run. `position.value` is the state of each region; treat the rest as opaque. */
+/** All that a driver knows of a run. `position.value` is the state of each region. */
 export interface RunState {
   readonly plan: Plan;
   readonly position: Position;
+  /** @internal */
   readonly ledger: Ledger;
 }
 

@@ -3,12 +3,17 @@ import type { Region, State, Transitions } from './region.js';
 const beforeStart: Transitions = { 'task.unavailable': 'unavailable', 'task.cancelled': 'cancelled' };
 
 const afterExecute: Transitions = {
-  'task.succeeded': 'succeeded',
-  'task.failed': 'failed',
-  'task.timedOut': 'timedOut',
   'task.unresolved': 'unresolved',
   'task.cancelled': 'cancelled',
   'task.commandEnded': {},
+};
+
+/** A report is on its way. */
+const asking: Transitions = {
+  ...afterExecute,
+  'task.succeeded': 'succeeded',
+  'task.failed': 'failed',
+  'task.timedOut': 'timedOut',
 };
 
 /** An outcome has no way out. What arrives later is kept as evidence. */
@@ -39,7 +44,7 @@ export const taskRegion: Region = {
     running: {
       description: 'The task was sent, and is never sent again.',
       on: {
-        ...afterExecute,
+        ...asking,
         'task.commandSent': {},
         'task.callFailed': 'watching',
         'task.seenRunning': 'watching',
@@ -49,7 +54,7 @@ export const taskRegion: Region = {
     watching: {
       description: 'A broken connection is not an outcome. The host is asked for its report.',
       on: {
-        ...afterExecute,
+        ...asking,
         'task.readSent': {},
         'task.callFailed': {},
         'task.seenRunning': {},
@@ -76,7 +81,7 @@ export const taskRegion: Region = {
     overdue: {
       description: 'The wait has ended. Still running is a timeout, and no report is unresolved.',
       on: {
-        ...afterExecute,
+        ...asking,
         'task.readSent': {},
         'task.callFailed': {},
         'task.seenUnstarted': 'claiming',

@@ -25,7 +25,7 @@ const task = z.strictObject({
 const provider = z.strictObject({
   idempotentCreate: z.boolean().optional(),
   readLagMs: ms.optional(),
-  createWindowMs: ms.nullish().transform((value) => value ?? undefined),
+  createWindowMs: ms.optional(),
   lookalikes: z.int().min(0).max(10_000).optional(),
   oneTimeSecret: z.boolean().optional(),
   tries: z.int().min(1).max(100).optional(),

@@ -42,8 +42,6 @@ interface State {
   readonly versions: Snapshot['versions'];
   /** The active deployment's. */
   readonly mark: Mark | null;
-  /** This run made one of the latest deployments, so its baseline is logged already. */
-  readonly changedBefore: boolean;
 }
 
 /** Deploys a version to a Cloudflare Worker for the length of a run, and puts the old one back. Params: `version`. */
@@ -53,9 +51,6 @@ export function cloudflareStaging(options: CloudflareStagingOptions): SharedProv
   const scope = `${baseUrl}/accounts/${accountId}/workers/scripts/${worker}`;
   const endpoint = ({ signal }: CallContext): Endpoint => ({ url: `${scope}/deployments`, token, signal });
   const versionOf = (params: Params): string => parseSettings('params for staging', paramsSchema, params).version;
-  // Runs that have a baseline but were kept from deploying, each until its next capture. Losing an entry only makes
-  // that capture wait for the Worker to be free.
-  const keptOut = new Set<string>();
   let lastChange: Promise<void> = Promise.resolve();
 
   function heldBy({ run }: Mark): ProviderError {
@@ -70,7 +65,6 @@ export function cloudflareStaging(options: CloudflareStagingOptions): SharedProv
     const { versions, mark } = await readState(endpoint(context), intent);
     if (mark?.step === 'staged') {
       if (mark.ours) return;
-      keptOut.add(intent.idempotencyKey);
       throw heldBy(mark);
     }
     if (!isDeepStrictEqual(versions, baseline.versions)) {
@@ -87,13 +81,12 @@ export function cloudflareStaging(options: CloudflareStagingOptions): SharedProv
       versionOf(params);
     },
 
-    async capture(intent, context) {
-      const { versions, mark, changedBefore } = await readState(endpoint(context), intent);
-      const hasBaseline = keptOut.delete(intent.idempotencyKey) || changedBefore;
+    async capture(intent, baseline, context) {
+      const { versions, mark } = await readState(endpoint(context), intent);
       const foreign = !mark?.ours;
       if (mark?.step !== 'staged') return { snapshot: { versions }, foreign };
       // Taken for a baseline, another run's change would be put back after that run had undone it.
-      if (!hasBaseline) throw heldBy(mark);
+      if (baseline === null) throw heldBy(mark);
       // The mark keeps other runs out, so a restore is due even if the staged version is the baseline's own.
       return { snapshot: { versions, detail: { stagedBy: mark.run } }, foreign };
     },
@@ -129,12 +122,8 @@ async function readState(endpoint: Endpoint, intent: Intent): Promise<State> {
     if (!(error instanceof ProviderError) || error.kind !== 'unknown') throw error;
     throw new ProviderError('try-later', error.message);
   });
-  const marks = deployments.map((deployment) => markOf(deployment, intent));
-  return {
-    versions: deployments[0]?.versions ?? [],
-    mark: marks[0] ?? null,
-    changedBefore: marks.some((mark) => mark?.ours),
-  };
+  const [active] = deployments;
+  return { versions: active?.versions ?? [], mark: active ? markOf(active, intent) : null };
 }
 
 function shellWord(text: string): string {

@@ -19,7 +19,8 @@ const whole = (id) => ({ versions: [{ id, percentage: 100 }] });
 function run(id = 'a', version = cloudflare.candidate, options = {}) {
   const [provider, call] = [staging(options), context({ version })];
   return {
-    capture: () => provider.capture(intent(id), call),
+    capture: () => provider.capture(intent(id), null, call),
+    readBack: () => provider.capture(intent(id), whole(cloudflare.baseline), call),
     change: () => provider.change(intent(id), whole(cloudflare.baseline), call),
     restore: () => provider.restore(intent(id), whole(cloudflare.baseline), call),
   };
@@ -71,16 +72,16 @@ test('of two changes sent at once through one provider, only the first deploys',
 
 test('a run of the same id under another owner is another run', async () => {
   await run('a').change();
-  await expect(staging().capture(intent('a', { owner: 'them' }), context())).rejects.toThrow(/has staged/);
+  await expect(staging().capture(intent('a', { owner: 'them' }), null, context())).rejects.toThrow(/has staged/);
 });
 
 test("a run that stages the baseline's own version still holds the Worker until it restores", async () => {
   const first = run('a', cloudflare.baseline);
   await first.change();
-  expect((await first.capture()).snapshot).not.toEqual(whole(cloudflare.baseline));
+  expect((await first.readBack()).snapshot).not.toEqual(whole(cloudflare.baseline));
   await expect(run('b').capture()).rejects.toThrow(/has staged/);
   await first.restore();
-  expect((await first.capture()).snapshot).toEqual(whole(cloudflare.baseline));
+  expect((await first.readBack()).snapshot).toEqual(whole(cloudflare.baseline));
 });
 
 test('a deployment made after the baseline was read is not overwritten by the change', async () => {

@@ -90,12 +90,12 @@ test('revoked permission is never taken for absence', async () => {
   expect(held).toEqual({ runners: [], keys: [] });
 });
 
-test('after the hourly limit, a resumed run makes no call until it resets', async () => {
+test('after the hourly limit, a cleanup makes no call until it resets', async () => {
   const { github, clock, controller, run } = await setUp(() => github.inject(primaryRateLimit(3600)));
   const { runId } = await run();
   github.inject();
   const calls = github.exchanges.length;
-  await controller.resume(runId);
+  await controller.cleanup();
   expect(github.exchanges).toHaveLength(calls);
   await sleep(clock, 3_600_000);
   await controller.cleanup();

@@ -53,6 +53,12 @@ function lateOf({ late, things }: Site): Site['late'] {
   return [...kept].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, entry]) => entry);
 }
 
+/** A site without what is the same throughout a search, such as its traits and the run's labels. */
+function siteFacts({ resource, things, late, foreignDeleted, unguardedDeletes }: Site): unknown {
+  const changing = things.map(({ name, labels, process, ...thing }) => [...Object.values(thing), process?.endsAt]);
+  return [resource, changing, late, foreignDeleted, unguardedDeletes];
+}
+
 /** Gives equal parts of a system one object and one number, after rounding their times and renumbering revisions. */
 export class Canon {
   readonly #byText = new Map<string, object>();
@@ -67,10 +73,14 @@ export class Canon {
     return number;
   }
 
-  #one<Part extends object>(part: Part, round: (part: Part) => Part): Part {
+  #one<Part extends object>(
+    part: Part,
+    round: (part: Part) => Part,
+    factsOf: (part: Part) => unknown = Object.values,
+  ): Part {
     if (this.#numbers.has(part)) return part;
     const result = round(part);
-    const text = JSON.stringify(result);
+    const text = JSON.stringify(factsOf(result));
     const known = this.#byText.get(text) as Part | undefined;
     if (known !== undefined) return known;
     this.#byText.set(text, result);
@@ -113,7 +123,7 @@ export class Canon {
     for (const name in before) {
       const site = before[name] as Site;
       const call = sent[name];
-      world[name] = this.#one(site, Canon.#site);
+      world[name] = this.#one(site, Canon.#site, siteFacts);
       if (call?.call === 'delete' && world[name] !== site)
         calls = { ...calls, [name]: { ...call, revision: renumbered(call.revision, site) } };
       resources[name] = this.#one(state.ledger.resources[name] as ResourceLedger, (entry) => Canon.#entry(entry, site));

@@ -1,19 +1,22 @@
-import type { Command } from '../../events/command.js';
+import type { Command, Reply } from '../../events/command.js';
 import type { NewEvent } from '../../events/event.js';
 import { isInteractive } from '../../events/request.js';
 import type { Fault } from '../../fake-backend/faults.js';
 import { answer } from '../../fake-backend/world.js';
 import { type Due, isDue } from '../../machines/due.js';
+import { interpret } from '../../machines/interpret.js';
 import { type Decision, decide } from '../../machines/operator.js';
 import { pending } from '../../machines/pending.js';
 import { isClosed } from '../../machines/standing.js';
 import { callMoves, dueMove, worldCallOf } from './call-moves.js';
+import { running } from './canonical.js';
 import type { Move } from './move.js';
 import { type System, siteOf, stepped, withLedger, withSite } from './system.js';
 import { now, past } from './time.js';
 import { noCreateCanAppear, timeMoves, worldMoves } from './time-moves.js';
 
 const crashes: readonly Fault[] = [{ fault: 'crash-before' }, { fault: 'crash-after' }, { fault: 'late' }];
+const lateSuccess: Reply = { kind: 'report', report: { state: 'ended', result: running.result } };
 const decisions: readonly Decision[] = [
   { do: 'cleanup' },
   { do: 'resolve-attempt' },
@@ -129,14 +132,18 @@ export function movesOf(system: System, withFaults = true): Move[] {
   operatorMoves(system, moves);
   if (withFaults) crashMoves(system, inFlight, moves);
   if (!state.position.is('task', 'settled')) event('fault', { kind: 'cancel' }, { type: 'task.cancelled', data: {} });
-  if (isInteractive(state.plan.request) && system.landed) {
-    if (state.position.of('task') === 'running')
-      event('choice', { kind: 'due' }, { type: 'task.commandSent', data: { command: 1, argv: ['step'] } });
+  if (isInteractive(state.plan.request) && state.position.of('artifacts') !== 'waiting') {
+    const sent: NewEvent = { type: 'task.commandSent', data: { command: 1, argv: ['step'] } };
+    if (system.landed && state.position.of('task') === 'running') event('choice', { kind: 'due' }, sent);
     event(
       'choice',
       { kind: 'due' },
       { type: 'task.commandEnded', data: { command: 1, exitCode: 0, signal: null, error: null } },
     );
+  }
+  // closeout's own driver drops a call that it has timed out, but another driver may pass its reply on.
+  if (state.position.of('artifacts') === 'stopping' && system.calls.task === undefined) {
+    event('choice', { kind: 'due' }, interpret(state, { region: 'task', call: 'execute' }, lateSuccess));
   }
   return moves;
 }

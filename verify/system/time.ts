@@ -3,7 +3,7 @@ import { policy } from '../../events/policy.js';
 // Time stands still at `now`, and every moment is one of three: past, near enough to wait for, or too far. Time passes
 // by bringing one moment closer, in any order, which covers every choice of durations at once.
 
-export const now = Date.UTC(2026, 0, 5, 10);
+export const now = 1000;
 export const past = 0;
 export const near = now + 1;
 export const far = now + 1_000_000_000;

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { callsOf, providersOf } from '../../fake-backend/backend.js';
 import { faultFits, faultNames, type ScriptedFault } from '../../fake-backend/faults.js';
+import type { FakeFile } from '../../fake-backend/site.js';
 import type { Scenario } from '../scenario.js';
 
 /** What to generate. */
@@ -47,7 +48,7 @@ const task: fc.Arbitrary<Scenario['task']> = fc.oneof(
       durationMs: fc.constantFrom(1, 119_999, 125_000, 600_000),
       overruns: fc.boolean(),
       commands: fc.constantFrom(undefined, undefined, 2),
-      files: fc.constantFrom(
+      files: fc.constantFrom<Record<string, FakeFile>>(
         { 'report.json': '{}' },
         {},
         { 'report.json': { symlink: '/' } },

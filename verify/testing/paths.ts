@@ -1,6 +1,6 @@
-import type { NewEvent } from '../../events/event.js';
+import { isOf, type NewEvent } from '../../events/event.js';
 import { regionsOf } from '../../machines/chart.js';
-import { chartEventType } from '../../machines/position.js';
+import { chartEventType, type Position } from '../../machines/position.js';
 import { initialState, type RunState } from '../../machines/step.js';
 import { allTransitions, transitionName } from '../chart-proof.js';
 import type { Scenario } from '../scenario.js';
@@ -8,12 +8,13 @@ import type { Simulation } from '../simulate.js';
 import { planOf } from '../system/model.js';
 import { search } from '../system/search.js';
 import { chain, inTurn, modelOf, type Resources, type Search, shapesOf } from '../system/searches.js';
+import { type System, stepped } from '../system/system.js';
 import { toScenario } from '../system/to-scenario.js';
 import { type TraceStep, traceOf } from '../system/trace.js';
 
 type Value = RunState['position']['value'];
 
-/** One way through the lifecycle, which the real core takes against the fake world. */
+/** One way through the lifecycle. */
 export interface Path {
   /** The transition that it was made to cover, such as `host.deleting on host.deleteRejected`. */
   readonly title: string;
@@ -25,12 +26,12 @@ export interface Path {
   readonly scenarioCovers: boolean;
 }
 
-/** Paths that between them take every transition that can happen. */
+/** Paths that between them take every transition of the chart. */
 export interface Coverage {
   readonly paths: readonly Path[];
   readonly covered: readonly string[];
-  /** Transitions of the chart that these providers and this kind of task never give rise to. */
-  readonly impossible: readonly string[];
+  /** Transitions whose event never occurs with these providers and this kind of task. None by default. */
+  readonly uncovered: readonly string[];
 }
 
 /** The transitions that an event takes from a state: one in each region that listens for it there. */
@@ -95,10 +96,63 @@ async function pathOf(
 }
 
 function defaultSearches(): Search[] {
-  const lagging = { readLagMs: 60_000 };
-  const windowed = { ...lagging, createWindowMs: 900_000 };
+  const windowed = { readLagMs: 60_000, createWindowMs: 900_000 };
   const interactive = { ...chain(true, windowed, windowed, windowed), interactive: true };
-  return [...inTurn('', chain(false), ['task', 'artifacts']), ...inTurn('', interactive, ['task'])];
+  return [...inTurn('', chain(false), ['task', 'artifacts']), ...inTurn('', interactive, ['task']).slice(-1)];
+}
+
+/** A place on a path: the first system after `path` that is at this position. */
+interface Place {
+  readonly search: Search;
+  readonly path: readonly number[];
+  readonly position: Position;
+}
+
+/** Where each transition is first taken, where it could first be taken, and one event of each type. */
+class Survey {
+  readonly taken = new Map<string, Omit<Place, 'position'>>();
+  readonly enabled = new Map<string, Place & { readonly type: string }>();
+  readonly samples = new Map<string, NewEvent>();
+  readonly #seen = new Set<Position>();
+
+  async add(one: Search, regions: ReturnType<typeof regionsOf>, all: ReadonlySet<string>): Promise<void> {
+    const onVisit = ({ last, state: { position } }: System, path: () => number[]): void => {
+      if (last?.event === undefined) return;
+      const from = { ...position.value };
+      for (const move of last.transitions ?? []) from[move.region] = move.from;
+      for (const name of taken(all, from, last.event))
+        if (!this.taken.has(name)) this.taken.set(name, { search: one, path: path() });
+      this.samples.set(last.event.type, last.event);
+      if (this.#seen.has(position)) return;
+      this.#seen.add(position);
+      for (const [region, state] of Object.entries(position.value)) {
+        for (const type of Object.keys(regions[region]?.states[state]?.on ?? {})) {
+          const name = transitionName(region, state, type);
+          if (!this.enabled.has(name) && position.follow(type))
+            this.enabled.set(name, { search: one, path: path(), position, type });
+        }
+      }
+    };
+    await search(one.model, one.space(), { invariants: [], maxStates: Infinity, onVisit });
+  }
+
+  /** An event for one of the chart's types, made from one that was seen, perhaps for another resource. */
+  sample(type: string): NewEvent | undefined {
+    const [name = '', verb] = type.split('.');
+    const seen = this.samples.get(type) ?? this.samples.get(`resource.${verb}`);
+    return seen && isOf('resource', seen) ? ({ ...seen, data: { ...seen.data, name } } as NewEvent) : seen;
+  }
+}
+
+/** Some transitions are for a provider that breaks its word. No fault leads there, so their event is added by hand. */
+function provoked({ search: { model, space }, path, position }: Place, event: NewEvent): TraceStep[] {
+  const trace = traceOf(model, space(), path);
+  const isThere = ({ system }: TraceStep['events'][number]): boolean => system.state.position === position;
+  const index = trace.findIndex(({ events }) => events.some(isThere));
+  const { note, events } = trace[index] as TraceStep;
+  const upTo = events.slice(0, events.findIndex(isThere) + 1);
+  const system = stepped((upTo.at(-1) as TraceStep['events'][number]).system, event);
+  return [...trace.slice(0, index), { note, systems: [], events: [...upTo, { event, transitions: [], system }] }];
 }
 
 /** Generates paths that cover every transition, for a key, a host and a runner or for your own resources. */
@@ -106,30 +160,26 @@ export async function coveringPaths(
   options: { readonly resources?: Resources; readonly interactive?: boolean } = {},
 ): Promise<Coverage> {
   const custom = options.resources && modelOf(options.resources, options.interactive);
-  const searches = custom ? inTurn('', custom, ['task', 'artifacts']) : defaultSearches();
-  const all = allTransitions(regionsOf(shapesOf(custom ?? chain(false))));
+  const regions = regionsOf(shapesOf(custom ?? chain(false)));
+  const all = allTransitions(regions);
+  const survey = new Survey();
+  for (const one of custom ? inTurn('', custom, ['task', 'artifacts']) : defaultSearches())
+    await survey.add(one, regions, all);
+
   const covered = new Set<string>();
   const paths: Path[] = [];
-
-  for (const one of searches) {
-    const firstPaths = new Map<string, number[]>();
-    await search(one.model, one.space(), {
-      invariants: [],
-      maxStates: Infinity,
-      onVisit({ last, state }, path) {
-        if (last?.event === undefined) return;
-        const from = { ...state.position.value };
-        for (const move of last.transitions ?? []) from[move.region] = move.from;
-        for (const name of taken(all, from, last.event)) if (!firstPaths.has(name)) firstPaths.set(name, path());
-      },
-    });
-    // The last to be found have the longest paths, which take many of the others on their way.
-    for (const [title, path] of [...firstPaths].reverse()) {
-      if (covered.has(title)) continue;
-      const made = await pathOf(one, title, traceOf(one.model, one.space(), path), all);
-      for (const name of takenBy(all, initialState(planOf(one.model)).position.value, made.steps)) covered.add(name);
-      paths.push(made);
-    }
+  const add = async (one: Search, title: string, trace: readonly TraceStep[]): Promise<void> => {
+    const path = await pathOf(one, title, trace, all);
+    for (const name of takenBy(all, initialState(planOf(one.model)).position.value, path.steps)) covered.add(name);
+    paths.push(path);
+  };
+  // The last to be found have the longest paths, which take many of the others on their way.
+  for (const [title, { search: one, path }] of [...survey.taken].reverse()) {
+    if (!covered.has(title)) await add(one, title, traceOf(one.model, one.space(), path));
   }
-  return { paths, covered: [...covered].sort(), impossible: [...all].filter((name) => !covered.has(name)) };
+  for (const [title, place] of survey.enabled) {
+    const event = survey.sample(place.type);
+    if (!covered.has(title) && event !== undefined) await add(place.search, title, provoked(place, event));
+  }
+  return { paths, covered: [...covered].sort(), uncovered: [...all].filter((name) => !covered.has(name)) };
 }

@@ -14,7 +14,8 @@ function logged(snapshot: Snapshot): Snapshot {
 export function sharedRules(provider: SharedProvider, options: SharedCheckOptions): Rule[] {
   const api = new Caller(provider, options);
   const intent = api.intent();
-  const capture = (): Promise<Capture> => api.call('capture', (context) => provider.capture(intent, context));
+  let known: Snapshot | null = null;
+  const capture = (): Promise<Capture> => api.call('capture', (context) => provider.capture(intent, known, context));
   let changeSent = false;
 
   // Nothing is changed unless there is a baseline that a restore can bring back.
@@ -23,6 +24,7 @@ export function sharedRules(provider: SharedProvider, options: SharedCheckOption
     const snapshot = logged((await capture()).snapshot);
     const whole = snapshot.versions.length === 1 && snapshot.versions[0]?.percentage === 100;
     demand(whole, `the baseline is not one version at 100%: ${show(snapshot)}`);
+    known = snapshot;
     return snapshot;
   });
   const changed = once(async () => {
