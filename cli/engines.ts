@@ -13,7 +13,7 @@ async function loggedEngines(place: Workplace, quick: boolean): Promise<Map<stri
     if (!place.isEngine(summary?.backend)) return;
     // The general pass reports a run that cannot be read.
     const record = await place.general.record(stream).catch(() => undefined);
-    const address = record?.cleanup.resources.host?.scope;
+    const address = record?.cleanup.resources.host.scope;
     if (address === undefined) return;
     const runIds = engines.get(address) ?? [];
     engines.set(address, runIds);

@@ -2,7 +2,6 @@ import type { Backend } from '../backends/backend.js';
 import { localBackend } from '../backends/local/index.js';
 import { type Controller, createController } from '../controller/controller.js';
 import type { ControllerOptions } from '../controller/options.js';
-import type { RunRecord } from '../projections/record.js';
 import type { Store } from '../stores/store.js';
 import { backendCalled } from './choose-backend.js';
 import { type Config, loadConfig } from './config.js';
@@ -59,13 +58,14 @@ export class Workplace {
   }
 
   /** The controller that can drive a run. A container's engine is the one in the log, whatever DOCKER_HOST is now. */
-  async controllerOf({ backend, cleanup }: RunRecord): Promise<Controller> {
-    return this.isEngine(backend) ? this.engine(cleanup.resources.host?.scope ?? '') : this.general;
+  async controllerOf(runId: string): Promise<Controller> {
+    const { backend, cleanup } = await this.general.record(runId);
+    return this.isEngine(backend) ? this.engine(cleanup.resources.host.scope) : this.general;
   }
 
   /** Whatever is still under way stays in the log, for the next command. */
-  async close(): Promise<void> {
-    await atMost(closeMs, Promise.all(this.#controllers.map((controller) => controller.close())));
+  async close(patienceMs = closeMs): Promise<void> {
+    await atMost(patienceMs, Promise.all(this.#controllers.map((controller) => controller.close())));
     await this.store.close();
   }
 }
@@ -86,9 +86,9 @@ async function open(flags: CommonFlags, creates: boolean): Promise<Workplace> {
 type Work<Given> = (given: Given) => Promise<number>;
 
 /** For a command that may start a history. */
-export async function inWorkplace(flags: CommonFlags, work: Work<Workplace>): Promise<number> {
+export async function inWorkplace(flags: CommonFlags, work: Work<Workplace>, patienceMs?: number): Promise<number> {
   const place = await open(flags, true);
-  return work(place).finally(() => place.close());
+  return work(place).finally(() => place.close(patienceMs));
 }
 
 /** For a command that works on the runs that there are. Where there is no store, it makes none. */

@@ -34,11 +34,11 @@ function checkFlags(flags: CleanupFlags, runId: string | undefined): void {
 
 async function decide(
   place: Workplace,
-  runId: string,
-  decision: (controller: Controller) => Promise<RunRecord>,
+  prefix: string,
+  decision: (controller: Controller, runId: string) => Promise<RunRecord>,
 ): Promise<CleanupReport> {
-  const controller = await place.controllerOf(await place.general.record(runId));
-  return merged([{ ...emptyReport, records: [await decision(controller)] }]);
+  const runId = await place.general.find(prefix);
+  return merged([{ ...emptyReport, records: [await decision(await place.controllerOf(runId), runId)] }]);
 }
 
 /** One run that cannot be resolved yet does not stop the others. */
@@ -68,17 +68,17 @@ function sayingWaits(): (event: RunEvent) => void {
   };
 }
 
-async function perform(place: Workplace, flags: CleanupFlags, runId: string | undefined): Promise<CleanupReport> {
+async function perform(place: Workplace, flags: CleanupFlags, prefix: string | undefined): Promise<CleanupReport> {
   const { resolveAttempt, abandonArtifacts, writeOff, reason = '', dryRun, backend } = flags;
   if (resolveAttempt === 'all') return resolveAll(place);
-  if (resolveAttempt) return decide(place, resolveAttempt, (controller) => controller.resolveAttempt(resolveAttempt));
-  if (abandonArtifacts)
-    return decide(place, abandonArtifacts, (controller) => controller.abandonArtifacts(abandonArtifacts));
-  if (writeOff) return decide(place, writeOff, (controller) => controller.writeOff(writeOff, reason));
+  if (resolveAttempt) return decide(place, resolveAttempt, (controller, id) => controller.resolveAttempt(id));
+  if (abandonArtifacts) return decide(place, abandonArtifacts, (controller, id) => controller.abandonArtifacts(id));
+  if (writeOff) return decide(place, writeOff, (controller, id) => controller.writeOff(id, reason));
 
   const options = { dryRun, onEvent: sayingWaits() };
-  if (runId !== undefined) {
-    return (await place.controllerOf(await place.general.record(runId))).cleanup({ ...options, runId });
+  if (prefix !== undefined) {
+    const runId = await place.general.find(prefix);
+    return (await place.controllerOf(runId)).cleanup({ ...options, runId });
   }
   const asked = backend === undefined ? undefined : await backendCalled(place.config, backend);
   return cleanEverywhere(place, options, asked && place.isEngine(backend) ? [asked.providers.host.scope] : []);

@@ -15,7 +15,7 @@ interface EventsFlags extends CommonFlags {
 async function* logOf(controller: Controller, runId: string, { follow }: EventsFlags): AsyncIterable<RunEvent> {
   const checked = await controller.events(runId);
   yield* checked;
-  if (follow) yield* controller.follow(checked[0]?.runId ?? runId, { afterSeq: checked.length });
+  if (follow) yield* controller.follow(runId, { afterSeq: checked.length });
 }
 
 async function* shaped(log: AsyncIterable<RunEvent>, { format }: EventsFlags): AsyncIterable<unknown> {
@@ -26,10 +26,10 @@ async function* shaped(log: AsyncIterable<RunEvent>, { format }: EventsFlags): A
   }
 }
 
-export function events(flags: EventsFlags, runId: string): Promise<number> {
+export function events(flags: EventsFlags, prefix: string): Promise<number> {
   if (flags.json && flags.format === 'timeline') throw badUsage('A timeline is text. Leave out --json.');
   return withController(flags, async (controller) => {
-    const items = shaped(logOf(controller, runId, flags), flags);
+    const items = shaped(logOf(controller, await controller.find(prefix), flags), flags);
     if (flags.json) return printJsonArray(items).then(() => 0);
     for await (const item of items) {
       await stdout.lines([typeof item === 'string' ? item : JSON.stringify(item)]);

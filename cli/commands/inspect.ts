@@ -26,5 +26,7 @@ export async function inspect(flags: InspectFlags, target: string): Promise<numb
   // No run's id has a slash, but one may end in ".json".
   const isFile = target.includes('/') || (/\.json$/i.test(target) && existsSync(target));
   if (isFile) return serve((await simulateFile(target, flags)).events, flags);
-  return withController(flags, async (controller) => serve(await controller.events(target), flags));
+  return withController(flags, async (controller) =>
+    serve(await controller.events(await controller.find(target)), flags),
+  );
 }

@@ -11,9 +11,9 @@ export function printRecord(record: RunRecord, { json }: CommonFlags): Promise<v
   return json ? printJson(record) : stdout.lines(recordLines(record));
 }
 
-export function show(flags: CommonFlags, runId: string): Promise<number> {
+export function show(flags: CommonFlags, prefix: string): Promise<number> {
   return withController(flags, async (controller) => {
-    const record = await controller.record(runId);
+    const record = await controller.record(await controller.find(prefix));
     await printRecord(record, flags);
     if (flags.json || record.cleanup.status !== 'unresolved' || record.next.length > 0) return 0;
     // The events alone cannot tell a run that is under way from one whose driver has died.
@@ -25,18 +25,18 @@ export function show(flags: CommonFlags, runId: string): Promise<number> {
   });
 }
 
-export function logs(flags: CommonFlags, runId: string): Promise<number> {
+export function logs(flags: CommonFlags, prefix: string): Promise<number> {
   return withController(flags, async (controller) => {
-    const output = await controller.output(runId);
+    const output = await controller.output(await controller.find(prefix));
     if (output === null) warn('No output is kept for this run: it had none, none was to be kept, or it was pruned.');
     else await stdout.write(output);
     return 0;
   });
 }
 
-export function artifacts(flags: CommonFlags & { readonly out?: string }, runId: string): Promise<number> {
+export function artifacts(flags: CommonFlags & { readonly out?: string }, prefix: string): Promise<number> {
   return withController(flags, async (controller) => {
-    const record = await controller.record(runId);
+    const record = await controller.record(await controller.find(prefix));
     const { items, status } = record.artifacts;
     const copied = flags.out === undefined ? undefined : await controller.saveArtifacts(record.runId, flags.out);
     if (flags.json) await printJson(items);
@@ -47,9 +47,10 @@ export function artifacts(flags: CommonFlags & { readonly out?: string }, runId:
   });
 }
 
-export function cancel(flags: CommonFlags, runId: string): Promise<number> {
+export function cancel(flags: CommonFlags, prefix: string): Promise<number> {
   return inHistory(flags, async (place) => {
-    const controller = await place.controllerOf(await place.general.record(runId));
+    const runId = await place.general.find(prefix);
+    const controller = await place.controllerOf(runId);
     const record = await controller.cancel(runId);
     await printRecord(record, flags);
     if (record.task.outcome !== 'cancelled') warn('The task had ended already, and its outcome stands.');

@@ -1,4 +1,5 @@
 import type { Controller } from '../../controller/controller.js';
+import type { RunEvent } from '../../events/event.js';
 import { htmlReport } from '../../views/report/index.js';
 import { badUsage } from '../failures.js';
 import { writeText } from '../files.js';
@@ -28,13 +29,12 @@ async function chosenRuns(controller: Controller, mostClosed = 1000): Promise<st
   return [...runIds];
 }
 
-export function report(flags: ReportFlags, runId: string | undefined): Promise<number> {
-  if (runId !== undefined && flags.limit !== undefined) throw badUsage('--limit is for a report of all runs.');
+export function report(flags: ReportFlags, prefix: string | undefined): Promise<number> {
+  if (prefix !== undefined && flags.limit !== undefined) throw badUsage('--limit is for a report of all runs.');
   return withController(flags, async (controller) => {
-    const runs = [];
-    for (const id of runId === undefined ? await chosenRuns(controller, flags.limit) : [runId]) {
-      runs.push(await controller.events(id));
-    }
+    const runIds = prefix === undefined ? await chosenRuns(controller, flags.limit) : [await controller.find(prefix)];
+    const runs: RunEvent[][] = [];
+    for (const runId of runIds) runs.push(await controller.events(runId));
     await writeText(flags.html, htmlReport(runs));
     warn(`wrote ${flags.html}, with ${counted(runs.length, 'run')}`);
     return 0;

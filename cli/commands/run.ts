@@ -1,10 +1,9 @@
-import type { Controller } from '../../controller/controller.js';
-import type { RunRecord } from '../../projections/record.js';
 import type { Inspector } from '../../views/inspector/index.js';
 import { chooseBackend } from '../choose-backend.js';
 import { reportFailure } from '../failures.js';
 import type { RunFlags } from '../flags/run.js';
 import { conclude } from '../run/conclude.js';
+import { cutShort, leaveAtOnce } from '../run/cut-short.js';
 import { exitCodeOf } from '../run/exit-code.js';
 import { Narrator } from '../run/narrator.js';
 import { quickPass } from '../run/quick-pass.js';
@@ -16,17 +15,6 @@ import { inWorkplace, type Workplace } from '../workplace.js';
 
 /** How long the quick pass may hold up the start of the run, and then its end. It goes on beside the run between. */
 const passMs = 500;
-/** How long the store has to take a last word, when the user or a fault has cut the run short. */
-const lastWordMs = 2000;
-
-/** Says where a run stands that this process will not see to its end. */
-async function cutShort(controller: Controller, runId: string | undefined, flags: RunFlags): Promise<void> {
-  if (runId === undefined) return;
-  const record = await atMost(lastWordMs, controller.record(runId)).catch(() => undefined);
-  if (record !== undefined) await conclude(record, flags);
-  if (record?.usage.reservation.status !== 'released')
-    warn(`Run ${runId} is still open. Run: closeout cleanup ${runId}`);
-}
 
 async function drive(
   place: Workplace,
@@ -54,40 +42,24 @@ async function drive(
 
   const { onEvent, onProgress } = narrator;
   const running = controller.run(request, { signal, onEvent, onProgress, onOutput: screen.output, out: flags.out });
-  let record: RunRecord | undefined;
-  try {
-    record = await Promise.race([running, insisted.then(() => undefined)]);
-    if (record !== undefined) await atMost(passMs, pass);
-  } catch (error) {
-    screen.stop();
-    const exitCode = reportFailure(error, 125);
-    await cutShort(controller, narrator.runId, flags);
-    return exitCode;
-  } finally {
-    screen.stop();
-    release();
-  }
-  if (record === undefined) return leave(place, controller, narrator.runId, flags);
+  const left = insisted.then(() => undefined);
+  const ended = await Promise.race([Promise.allSettled([running]), left]);
+  screen.stop();
+  if (ended === undefined) return leaveAtOnce(place, narrator.runId, flags);
+  await Promise.all([controller.close(), atMost(passMs, pass)]);
+  release();
 
+  const [result] = ended;
+  if (result.status === 'rejected') {
+    const exitCode = reportFailure(result.reason, 125);
+    if (narrator.runId !== undefined) await cutShort(place, narrator.runId, flags);
+    return exitCode;
+  }
+  const record = result.value;
   const saved = record.artifacts.items.some(({ status }) => status === 'collected');
   if (flags.out !== undefined && saved) narrator.say(`the artifacts are in ${flags.out}`);
   await conclude(record, flags);
   return exitCodeOf(record);
-}
-
-/** Every call had its intent logged first, so leaving at once is as safe as a crash, and the log has it all. */
-async function leave(
-  place: Workplace,
-  controller: Controller,
-  runId: string | undefined,
-  flags: RunFlags,
-): Promise<never> {
-  if (runId !== undefined) await atMost(lastWordMs, place.store.requestCancel(runId)).catch(() => {});
-  await atMost(
-    lastWordMs,
-    cutShort(controller, runId, flags).then(() => stderr.flush()),
-  );
-  process.exit(runId === undefined ? 130 : 125);
 }
 
 async function inspected(place: Workplace, flags: RunFlags, argv: readonly string[]): Promise<number> {
@@ -109,5 +81,6 @@ async function inspected(place: Workplace, flags: RunFlags, argv: readonly strin
 
 export async function run(flags: RunFlags, argv: readonly string[]): Promise<number> {
   if (flags.enqueue) return (await import('../run/enqueue.js')).enqueue(flags, argv);
-  return inWorkplace(flags, (place) => (flags.inspect ? inspected : drive)(place, flags, argv));
+  // Whatever the quick pass has not finished by the end is left for the next one.
+  return inWorkplace(flags, (place) => (flags.inspect ? inspected : drive)(place, flags, argv), 0);
 }

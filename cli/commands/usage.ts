@@ -65,13 +65,14 @@ async function printTotals(controller: Controller, budgetMicros: number | null, 
   return damaged.length > 0 ? 1 : 0;
 }
 
-export function usage(flags: UsageFlags, runId: string | undefined): Promise<number> {
+export function usage(flags: UsageFlags, prefix: string | undefined): Promise<number> {
   const { billed, budget, json } = flags;
-  if (runId === undefined && billed !== undefined)
+  if (prefix === undefined && billed !== undefined)
     throw badUsage('A bill is for one run: closeout usage RUN --billed AMOUNT');
-  if (runId !== undefined && budget !== undefined) throw badUsage('A budget is for all runs. Leave out the run.');
+  if (prefix !== undefined && budget !== undefined) throw badUsage('A budget is for all runs. Leave out the run.');
   return inHistory(flags, async ({ general, config }) => {
-    if (runId === undefined) return printTotals(general, budget ?? config.options.budgetMicros ?? null, json);
+    if (prefix === undefined) return printTotals(general, budget ?? config.options.budgetMicros ?? null, json);
+    const runId = await general.find(prefix);
     const record = await (billed === undefined ? general.record(runId) : general.reconcileUsage(runId, billed));
     await (json ? printJson(record.usage) : stdout.lines(runLines(record)));
     return 0;

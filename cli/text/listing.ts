@@ -34,7 +34,7 @@ export interface StuckGroup {
 }
 
 function causesOf({ phase, cleanup, artifacts }: RunRecord): Omit<StuckGroup, 'runIds'>[] {
-  const scope = cleanup.resources.host?.scope ?? '';
+  const { scope } = cleanup.resources.host;
   if (phase !== 'needs-reconciliation') return [{ scope, cause: 'no driver', message: null }];
   const held = { scope, cause: 'host held for unsaved artifacts', message: artifacts.errors.at(-1)?.message ?? null };
   const resting = Object.entries(cleanup.resources).filter(([, resource]) => resource.resting && isOpen(resource));
