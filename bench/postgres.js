@@ -34,9 +34,10 @@ export default async function postgres(folder) {
     const [ours, dbos] = sides;
     if (ours.calls !== dbos.calls) throw new Error(`closeout makes ${ours.calls} calls, and DBOS ${dbos.calls}.`);
     const figures = [];
+    // The crowd goes first, since lone runs are too few to warm the compiler up in one round.
     for (const [concurrency, atLeast, forMs] of [
-      [1, 3, 1500],
       [64, 10, 2500],
+      [1, 3, 1500],
     ]) {
       const load = { concurrency, forMs };
       const rates = await interleaved(
@@ -44,7 +45,9 @@ export default async function postgres(folder) {
         () => ours.rate(load),
         () => dbos.rate(load),
       );
-      figures.push(figure(`PostgreSQL against DBOS, ${concurrency} at a time`, { ...rates, unit: 'runs/s', atLeast }));
+      figures.unshift(
+        figure(`PostgreSQL against DBOS, ${concurrency} at a time`, { ...rates, unit: 'runs/s', atLeast }),
+      );
     }
     return figures;
   } finally {

@@ -50,5 +50,7 @@ async function compare(folder, concurrency) {
 }
 
 export default async function sqlite(folder) {
-  return [await compare(folder, 1), await compare(folder, 64)];
+  // The crowd goes first, since lone runs are too few to warm the compiler up in one round.
+  const crowd = await compare(folder, 64);
+  return [await compare(folder, 1), crowd];
 }

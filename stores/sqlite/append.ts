@@ -12,6 +12,10 @@ const moveHead = `
     holder = ?8, lease_until = ?9, cancel_requested = cancel_requested AND ?5
   WHERE stream = ?1 AND seq = ?10`;
 
+/** Most appends leave the summary as it was. A column that is not named costs no index or trigger work. */
+const moveHeadOnly = `
+  UPDATE heads SET seq = ?2, hash = ?3, holder = ?4, lease_until = ?5 WHERE stream = ?1 AND seq = ?6 AND summary = ?7`;
+
 export const selectUnconfirmed = `SELECT ${row('stream, summary')} FROM heads WHERE unconfirmed`;
 const selectTotal = `SELECT ${row('committed_micros')} FROM meta`;
 const selectStream = `SELECT ${row('1')} FROM heads WHERE stream = ?`;
@@ -45,17 +49,13 @@ function advanceHead(connection: Connection, { stream, entries, summary, lease, 
   const micros = summary?.committedMicros ?? 0;
   const refusal = expected === 0 && admission && refusalOf(admission, micros, otherRuns(connection));
   if (refusal) return connection.rows(selectStream, [stream]).length > 0 ? { status: 'conflict' } : refusal;
-  const head = [
-    stream,
-    expected + entries.length,
-    entries.at(-1)?.hash ?? '',
-    summary && JSON.stringify(summary),
-    summary?.open ? 1 : 0,
-    summary?.unconfirmedScopes.length ? 1 : 0,
-    micros,
-    lease?.holder ?? null,
-    lease && Date.now() + lease.ttlMs,
-  ];
+  const end = [stream, expected + entries.length, entries.at(-1)?.hash ?? ''];
+  const hold = [lease?.holder ?? null, lease && Date.now() + lease.ttlMs];
+  const text = summary && JSON.stringify(summary);
+  if (expected > 0 && summary?.open && connection.run(moveHeadOnly, [...end, ...hold, expected, text]) > 0) {
+    return { status: 'committed' };
+  }
+  const head = [...end, text, summary?.open ? 1 : 0, summary?.unconfirmedScopes.length ? 1 : 0, micros, ...hold];
   const changes = expected === 0 ? connection.run(insertHead, head) : connection.run(moveHead, [...head, expected]);
   return { status: changes > 0 ? 'committed' : 'conflict' };
 }

@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { createController } from '../../../index.js';
+import { systemClock } from '../../../controller/system-clock.js';
+import { createController, type Intent } from '../../../index.js';
 import { memoryBlobs } from '../../../stores/memory/blobs.js';
 import { queuedStore } from '../../../worker.js';
 import { closing } from '../../stores/samples.js';
@@ -15,14 +16,15 @@ beforeAll(async () => {
 afterAll(() => server.stop());
 
 /** Stops a worker in the middle of its work, and gives the time until other workers had every run that it held. */
-async function takeoverMs(worker: WorkerProcess, signal: NodeJS.Signals): Promise<number> {
+async function takeover(worker: WorkerProcess, signal: NodeJS.Signals): Promise<{ ms: number; held: string[] }> {
   await until(async () => expect((await worker.held()).length).toBeGreaterThan(10));
   worker.signal(signal);
   const stoppedAt = performance.now();
-  expect(await worker.held()).not.toEqual([]);
+  const held = await worker.held();
+  expect(held).not.toEqual([]);
   // With the engine's default settings this takes minutes. How close it comes to 15 s depends on the machine's load.
   await until(async () => expect(await worker.held()).toEqual([]), 55_000);
-  return Math.round(performance.now() - stoppedAt);
+  return { ms: Math.round(performance.now() - stoppedAt), held };
 }
 
 test('1,000 runs close, each done once, though workers die, one sleeps past its lease and the database crashes', {
@@ -53,11 +55,12 @@ test('1,000 runs close, each done once, though workers die, one sleeps past its 
   await enqueue('first');
   await until(() => expect(world.started.length).toBeGreaterThan(100));
   const [afterKill, afterPause] = await Promise.all([
-    takeoverMs(killed, 'SIGKILL'),
-    takeoverMs(paused, 'SIGSTOP'),
+    takeover(killed, 'SIGKILL'),
+    takeover(paused, 'SIGSTOP'),
     addWorker(),
   ]);
-  await annotate(`takeover: ${afterKill} ms after a kill, ${afterPause} ms after a pause`);
+  await annotate(`takeover: ${afterKill.ms} ms after a kill, ${afterPause.ms} ms after a pause`);
+  const callsBeforeWake = world.calls.length;
   paused.signal('SIGCONT');
 
   await enqueue('second');
@@ -69,12 +72,23 @@ test('1,000 runs close, each done once, though workers die, one sleeps past its 
 
   expect(repeated(world.made)).toEqual([]);
   expect(repeated(world.started)).toEqual([]);
+  // A create that the sleeper had committed can go out after its window, when its run is closed. That is the sweep's.
+  const sentOnWaking = world.calls
+    .slice(callsBeforeWake)
+    .filter(({ caller, call }) => caller === paused.pid && call === 'create')
+    .map(({ argument }) => argument as Intent)
+    .flatMap(({ name, labels }) => (afterPause.held.includes(labels.run) ? name : []));
+  expect([...world.resources.values()].filter(({ name }) => !sentOnWaking.includes(name))).toEqual([]);
+  await annotate(`${world.resources.size} creates landed after their run was closed`);
+  const pastExpiry = { ...systemClock, now: () => Date.now() + 86_400_000 };
+  await createController({ store, backend, clock: pastExpiry }).sweep();
   expect([...world.resources.values()]).toEqual([]);
   const stored = new Set((await sql(url, 'SELECT hash FROM closeout.events')).map(({ hash }) => hash));
   const acknowledged = workers.flatMap((worker) => worker.notes().flatMap(({ committed }) => committed ?? []));
   expect(acknowledged.length).toBeGreaterThan(20_000);
   expect(acknowledged.filter((hash) => !stored.has(hash))).toEqual([]);
-  expect(await producer.audit()).toMatchObject({ problems: [], streams: 1000 });
+  expect((await producer.audit()).problems).toEqual([]);
+  expect(await count(url, 'closeout.heads WHERE summary IS NOT NULL')).toBe(1000);
 
   const succeeded: string[] = [];
   for await (const { runId, task, cleanup } of producer.list()) {

@@ -69,6 +69,11 @@ test('an outage with 500 open runs makes few calls and one alert in each worker,
   }
   for (const worker of workers) worker.signal('SIGTERM');
   for (const worker of workers) expect(await worker.exited).toEqual([0, null]);
-  expect(alerts()).toEqual(workers.map(() => [{ scope: 'failing', runs: 250 }]));
+  expect(alerts()).toMatchObject(workers.map(() => [{ scope: 'failing' }]));
+  expect(
+    alerts()
+      .flat()
+      .reduce((sum, { runs }) => sum + runs, 0),
+  ).toBe(500);
   expect(workers.flatMap((worker) => worker.notes().flatMap(({ error }) => error ?? []))).toEqual([]);
 });

@@ -25,7 +25,7 @@ export interface Note {
 }
 
 /** The Node that pg-boss declares. */
-function workerNode(): string {
+export function workerNode(): string {
   if (process.versions.node.localeCompare('22.12', 'en', { numeric: true }) >= 0) return process.execPath;
   const path = fileURLToPath(new URL('../../../.cache/node22/bin/node', import.meta.url));
   if (existsSync(path)) return path;

@@ -1,3 +1,6 @@
+import { execFile } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from 'vitest';
 import { systemClock } from '../../../controller/system-clock.js';
 import { messageOf } from '../../../events/errors.js';
@@ -8,7 +11,7 @@ import { queuedStore, startWorker, type WorkerOptions } from '../../../worker.js
 import { closing } from '../../stores/samples.js';
 import { freePort, type PostgresServer, sql, startPostgres } from './server.js';
 import { job, worldBackend } from './worker-backend.js';
-import { count, openRuns, runJobs, until } from './worker-fleet.js';
+import { count, openRuns, runJobs, until, workerNode } from './worker-fleet.js';
 import { World } from './worker-world.js';
 
 let server: PostgresServer;
@@ -159,6 +162,12 @@ test('where only deletes fail, the first resting run to close wakes the others',
   await sql(url, "UPDATE closeout_queue.job SET start_after = now() WHERE singleton_key = 'a'");
   await allClosed();
   expect(world.resources.size).toBe(0);
+});
+
+test('examples/worker.js passes its own checks', async () => {
+  const example = fileURLToPath(new URL('../../../examples/worker.js', import.meta.url));
+  const { stdout } = await promisify(execFile)(workerNode(), [example], { env: { ...process.env, DATABASE_URL: url } });
+  expect(stdout).toBe('task success, cleanup verified\n');
 });
 
 test('a worker says what is wrong with its store, and never shows the password', async () => {
