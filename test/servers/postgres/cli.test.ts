@@ -1,0 +1,79 @@
+import { existsSync, rmSync } from 'node:fs';
+import { afterAll, describe, expect, test } from 'vitest';
+import { until, user } from '../../cli/home.js';
+import { startSeaweed } from './seaweed.js';
+import { startPostgres } from './server.js';
+
+const [postgres, seaweed] = await Promise.all([startPostgres(), startSeaweed()]);
+afterAll(() => Promise.all([postgres.stop(), seaweed.stop()]));
+const { endpoint, bucket, credentials } = seaweed.options;
+const s3 = {
+  AWS_ENDPOINT_URL: endpoint,
+  AWS_ACCESS_KEY_ID: credentials.accessKeyId,
+  AWS_SECRET_ACCESS_KEY: credentials.secretAccessKey,
+};
+const making = ['--artifact', 'a', 'sh', '-c', 'echo made | tee a'];
+
+describe.concurrent('the command line on PostgreSQL', () => {
+  test('a run is kept in the database and a bucket, and read back from there', async (t) => {
+    const me = user(t, {
+      ...s3,
+      CLOSEOUT_STORE: await postgres.createDatabase(),
+      CLOSEOUT_BLOBS: `s3://${bucket}/cli`,
+    });
+    const { code, value: record } = await me.json('run', '--id', 'first', ...making);
+    rmSync(me.home, { recursive: true });
+    const [list, logs, audit] = await Promise.all([
+      me.json('list'),
+      me.closeout('logs', 'fir'),
+      me.json('audit'),
+      me.closeout('artifacts', 'fir', '--out', 'out'),
+    ]);
+    expect([code, list.value, logs.stdout, audit.value.ok, me.read('out/a')]).toEqual([
+      0,
+      [record],
+      'made\n',
+      true,
+      'made\n',
+    ]);
+    expect(existsSync(me.home)).toBe(false);
+  });
+
+  test('move takes a history and its bytes over, and a second time adds nothing', async (t) => {
+    const me = user(t, s3);
+    const [url, blobs] = [await postgres.createDatabase(), `s3://${bucket}/moved`];
+    const { value: record } = await me.json('run', '--id', 'old', ...making);
+    expect((await me.json('move', '--to', url, '--to-blobs', blobs)).value.streams).toBe(1);
+    expect((await me.json('move', '--to', url, '--to-blobs', blobs)).value.streams).toBe(0);
+    rmSync(me.home, { recursive: true });
+    expect((await me.json('show', 'old', '--store', url)).value).toEqual(record);
+    expect((await me.closeout('--store', url, '--blobs', blobs, 'logs', 'old')).stdout).toBe('made\n');
+  });
+
+  test('a worker drives queued runs, and on SIGTERM finishes the one that it has and takes no more', async (t) => {
+    const me = user(t, { CLOSEOUT_STORE: await postgres.createDatabase() });
+    const queued = await me.closeout('run', '--enqueue', '--artifact', 'result', ...me.waitingTask);
+    const runId = queued.stdout.trim();
+    expect([queued.code, (await me.json('show', runId)).value.phase]).toEqual([0, 'planned']);
+
+    const worker = me.start(['worker', '--concurrency', '2', '--grace', '2m']);
+    await until(() => me.has('starts'));
+    worker.child.kill('SIGTERM');
+    await worker.said('draining');
+    await me.closeout('run', '--enqueue', '--id', 'later', 'true');
+    me.write('go', '');
+    expect((await worker.done).code).toBe(0);
+    expect((await me.json('list')).value).toMatchObject([
+      { runId: 'later', phase: 'planned' },
+      { runId, phase: 'complete' },
+    ]);
+    expect(me.leftovers()).toEqual([]);
+  });
+
+  test('a wrong password gives a clear error that does not repeat it, and runs nothing', async (t) => {
+    const me = user(t, { CLOSEOUT_STORE: postgres.url.replace(/:[\w-]+@/, ':hunter2@') });
+    const { code, stderr } = await me.closeout('run', ...me.waitingTask);
+    expect([code, stderr]).toEqual([125, expect.stringContaining('password authentication failed')]);
+    expect([stderr.includes('hunter2'), me.has('starts')]).toEqual([false, false]);
+  });
+});
