@@ -1,5 +1,6 @@
 import { CloseoutError } from '../events/errors.js';
 import { retryIdOf } from '../events/request.js';
+import { isAtRest } from '../machines/standing.js';
 import { mayRetry } from '../projections/completion.js';
 import type { RunRecord } from '../projections/record.js';
 import type { Driver } from './driver.js';
@@ -34,7 +35,7 @@ async function finish(
       onEvent: (event) => event.seq > committed && following.onEvent?.(event),
     });
   }
-  if (record.phase === 'needs-reconciliation' || record.usage.reservation.status === 'released') return record;
+  if (isAtRest(driver.journal.state)) return record;
   throw new CloseoutError(
     'closed',
     `The controller closed while run ${runId} was open. "closeout cleanup" resumes it.`,

@@ -77,15 +77,20 @@ export async function resume(
     },
   });
   if (taken === 'driven' && maxWaitMs === undefined) return join(runtime, head.stream, following);
-  if (typeof taken === 'string') return readRecord(runtime.store, head);
+  if (taken === 'driven') return readRecord(runtime.store, head);
 
-  const record = await taken.done;
-  const { request } = planOf(taken.journal.events);
+  const record = taken === 'at-rest' ? await readRecord(runtime.store, head) : await taken.done;
+  if (!mayRetry(record) || (taken !== 'at-rest' && taken.cancelRequested)) return record;
+  const { request } = planOf(await readChecked(runtime.store, await findRun(runtime.store, runId)));
   // An interactive task's function went with the process that began it.
-  if (!request.retry || isInteractive(request) || taken.cancelRequested || !mayRetry(record)) return record;
+  if (!request.retry || isInteractive(request)) return record;
+  // The retry's id is fixed, so a driver that died just before this point, or just after it, makes one retry all the same.
   if (maxWaitMs === undefined) return (await retry(runtime, { runId, request }, following)) ?? record;
   await enqueue(runtime, { runId: retryIdOf(runId), retryOf: runId, request, vault: new Vault() }).catch(
-    runtime.onError,
+    (error: unknown) => {
+      if (error instanceof CloseoutError && error.code === 'store-unavailable') throw error;
+      runtime.onError(error);
+    },
   );
   return record;
 }

@@ -1,4 +1,5 @@
 import { type Command, changesWorld, type Failure, type Reply } from '../events/command.js';
+import { ProviderError } from '../events/errors.js';
 import { plannedOf } from '../machines/ledger.js';
 import { hasLostSecret, isWanted, taskProcess } from '../machines/standing.js';
 import type { Audience } from './audience.js';
@@ -96,6 +97,8 @@ export class Dispatcher {
   async send(command: Command, pass: Pass, replied: (reply: Reply) => void): Promise<void> {
     const call = this.#run.newCall(command.resource);
     this.#calls.set(command, call);
+    const { clock, leases } = this.#run.runtime;
+    const loggedAt = clock.now();
     let reply: Reply | undefined;
     let scopeFailure: Failure | undefined;
     if (await (changesWorld(command.call) ? this.#committer.durable() : this.#holding)) {
@@ -104,6 +107,15 @@ export class Dispatcher {
       if (command.call === 'delete' && command.resource === 'host' && this.#output) await this.#output.drain();
       const ended = this.#audience.call(command, this.#scopeOf(command));
       try {
+        // After a long pause another driver may have searched, found nothing and closed the run.
+        if (
+          (command.call === 'create' || command.call === 'change') &&
+          clock.now() - loggedAt > leases.lease.ttlMs / 2
+        ) {
+          throw new ProviderError('try-later', 'not sent: the controller was held up too long after its intent', {
+            resourceOnly: true,
+          });
+        }
         reply = await perform(this.#run, command, call);
       } catch (error) {
         reply = { kind: 'failed', error: failureOf(error, (text) => this.#run.vault.redact(text)) };

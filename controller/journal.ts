@@ -17,6 +17,14 @@ export const restMs = 60_000;
 /** A driver rides out a short outage of the store, since what it holds in memory cannot be resumed. */
 const retryDelaysMs = [250, 1000, 3000, 6000];
 
+let latest = { now: Number.NaN, iso: '' };
+
+/** Most events share their millisecond with the one before, and formatting costs as much as hashing. */
+function isoOf(now: number): string {
+  if (latest.now !== now) latest = { now, iso: new Date(now).toISOString() };
+  return latest.iso;
+}
+
 /** One run's state and log, as its only writer sees them. Events are stepped at once, and committed in batches. */
 export class Journal {
   state: RunState;
@@ -51,7 +59,7 @@ export class Journal {
     const stepped = step(this.state, event, now);
     if (stepped === null) return false;
     const { type, data } = event;
-    const at = new Date(now).toISOString();
+    const at = isoOf(now);
     const sealed = seal<RunEvent>(this.runId, this.events.at(-1), { at, type, data, transitions: stepped.transitions });
     this.state = stepped.state;
     this.events.push(sealed.event);

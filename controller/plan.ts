@@ -80,7 +80,6 @@ export function planRun(request: LoggedRequest, backend: Backend, options: Omit<
   const resources = resourcesOf(backend, request).map((shape) => {
     const provider = backend.providers[shape.resource] ?? backend.providers.host;
     return {
-      ...shape,
       name: resourceName({ owner: options.owner, run: options.runId }, shape.resource),
       scope: scopeOf(provider, request.params[shape.resource] ?? {}),
       idempotentCreate: !isShared(provider) && provider.idempotentCreate,
@@ -89,6 +88,7 @@ export function planRun(request: LoggedRequest, backend: Backend, options: Omit<
       createWindowMs: provider.createWindowMs,
       tries: provider.tries,
       microsPerHour: backend.microsPerHour?.[shape.resource],
+      ...shape,
     };
   });
   return createPlan({ ...options, request, resources, controllerVersion });

@@ -52,7 +52,6 @@ export async function prepare(runtime: Runtime, given: RunRequest, runsHere: boo
 
 async function newJournal(runtime: Runtime, { runId, retryOf, request }: Submission): Promise<Journal> {
   const owner = await runtime.owner();
-  runtime.assertOpen();
   const now = runtime.clock.now();
   const { lateChargeMicros = 0 } = runtime.options;
   const plan = planRun(request, runtime.backend(request.backend), { owner, runId, retryOf, now, lateChargeMicros });
@@ -81,6 +80,7 @@ export async function begin(
     if (holds) return void (await assertSameRequest(runtime, submission));
   }
 
+  runtime.assertOpen();
   const driver = new Driver(runtime, journal, { vault, task });
   driver.follow(following);
   driver.advance();

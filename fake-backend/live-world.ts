@@ -29,10 +29,17 @@ export function unwrap<Kind extends Reply['kind']>(reply: Reply, fault?: Fault):
   throw new ProviderError(kind, message, { retryAfterMs, resourceOnly: fault?.fault === 'busy' });
 }
 
+function runOf({ things }: Site, call: WorldCall): string | undefined {
+  if ('intent' in call) return call.intent.labels.run;
+  return 'labels' in call ? call.labels.run : things.find(({ id }) => id === call.id)?.labels.run;
+}
+
 /** The pure world, set going on a clock. */
 export class LiveWorld {
   readonly script: FaultScript;
   readonly clock: Clock;
+  /** Called as each call leaves the controller, before any time has passed. */
+  onSend: ((arrival: Arrival) => void) | undefined;
   readonly #options: LiveWorldOptions;
   readonly #sites: Record<string, Site>;
   readonly #watchers = new Set<() => void>();
@@ -71,17 +78,12 @@ export class LiveWorld {
 
   async call<Kind extends Reply['kind']>(resource: string, call: WorldCall): Promise<Extract<Reply, { kind: Kind }>> {
     const fault = this.script.next(resource, call.call);
+    const arrival = { resource, call: call.call, runId: runOf(this.site(resource), call), fault };
+    this.onSend?.(arrival);
     await this.#travel();
-    const before = this.site(resource);
-    const labels =
-      'intent' in call
-        ? call.intent.labels
-        : 'labels' in call
-          ? call.labels
-          : before.things.find(({ id }) => id === call.id)?.labels;
-    const { site, reply } = answer(before, call, fault, this.clock.now());
+    const { site, reply } = answer(this.site(resource), call, fault, this.clock.now());
     this.replace(site);
-    this.#options.onCall?.({ resource, call: call.call, runId: labels?.run, fault });
+    this.#options.onCall?.(arrival);
     if (fault?.fault === 'hang') await new Promise(() => {});
     await this.#travel();
     return unwrap<Kind>(reply, fault);

@@ -109,11 +109,11 @@ export function laneOf(ledger: Ledger, region: string): Lane {
   return region === 'task' || region === 'artifacts' ? ledger[region] : ledgerOf(ledger, region);
 }
 
+/** Each spread comes last, since V8 is slow to add a property to a copy, and to copy the result. */
 export function initialLedger(plan: Plan): Ledger {
   const { request, expiresAt, inventory } = plan;
   const lane = freshLane(plannedOf(plan, 'host').tries);
   const resource = ({ tries }: PlannedResource): ResourceLedger => ({
-    ...freshLane(tries),
     id: null,
     revision: null,
     baseline: null,
@@ -126,15 +126,15 @@ export function initialLedger(plan: Plan): Ledger {
     suspect: false,
     secret: 'none',
     givenUp: false,
+    ...freshLane(tries),
   });
   return {
     now: 0,
     expiresAt,
     tooLateAt: expiresAt - request.deadlineMs - policy.reportGraceMs + 1,
     resolvableAt: expiresAt + policy.resolveGraceMs,
-    task: { ...lane, waitEndsAt: 0, waitEnded: false, seenRunning: false, functionLost: false },
+    task: { waitEndsAt: 0, waitEnded: false, seenRunning: false, functionLost: false, ...lane },
     artifacts: {
-      ...lane,
       items: null,
       next: 0,
       deferred: [],
@@ -143,6 +143,7 @@ export function initialLedger(plan: Plan): Ledger {
       bytesLeft: request.maxArtifactTotalBytes,
       shutOut: false,
       lastTryFailed: false,
+      ...lane,
     },
     resources: Object.fromEntries(inventory.map((planned) => [planned.resource, resource(planned)])),
   };

@@ -44,7 +44,10 @@ export function fold(plan: Plan, before: Ledger, event: NewEvent, now: number): 
   if (isOf('resource', event)) {
     const { name } = event.data;
     const entry = foldResource(ledgerOf(before, name), event, plannedOf(plan, name), paceOf(plan, name, now));
-    return { ...before, now, resources: { ...before.resources, [name]: entry } };
+    // A computed key in a literal takes V8's slow path, and this runs for most events.
+    const resources = { ...before.resources };
+    resources[name] = entry;
+    return { ...before, now, resources };
   }
   if (event.type === 'run.resumed') return resumed(plan, before, now);
 

@@ -1,4 +1,5 @@
 import type { CallName } from '../events/command.js';
+import { CloseoutError } from '../events/errors.js';
 import type { RunEvent } from '../events/event.js';
 import type { Arrival, LiveWorld } from '../fake-backend/live-world.js';
 import { initialState, type RunState, step } from '../machines/step.js';
@@ -14,15 +15,17 @@ export interface Violation {
   readonly message: string;
 }
 
+const maxEvents = 20_000;
+
 interface Watched {
   state: RunState;
   facts: Facts;
   record: RunRecord;
-  /** For each call such as `host.create`: intents committed, less calls that have arrived. */
+  /** For each call such as `host.create`: intents committed, less calls that have gone out. */
   readonly credit: Map<string, number>;
 }
 
-/** Checks the invariants on a real controller, at each event that is committed and each call that arrives. */
+/** Checks the invariants on a real controller, at each event that is committed and each call that goes out. */
 export class Monitor {
   readonly #found = new Map<string, Violation>();
   readonly #runs = new Map<string, Watched>();
@@ -32,6 +35,7 @@ export class Monitor {
   constructor(live: LiveWorld, invariants: readonly Invariant[]) {
     this.#live = live;
     this.#invariants = invariants;
+    live.onSend = (arrival) => this.#sent(arrival);
   }
 
   /** The first violation of each invariant. */
@@ -51,6 +55,8 @@ export class Monitor {
     }
     const run = this.#runs.get(event.runId);
     if (run === undefined) return;
+    if (event.seq > maxEvents)
+      throw new CloseoutError('bad-request', `${event.runId} does not come to rest within ${maxEvents} events.`);
     const { plan } = run.state;
     const stepped = step(run.state, event, Date.parse(event.at));
     if (stepped === null)
@@ -67,7 +73,7 @@ export class Monitor {
     this.#check(run, { before, event });
   }
 
-  arrived({ resource, call, runId }: Arrival): void {
+  #sent({ resource, call, runId }: Arrival): void {
     const run = this.#runs.get(runId ?? '');
     // What is deleted once a run is closed is the sweep's doing, and its intent is in the sweep's own stream.
     if (intents[call] === undefined || run?.record.usage.reservation.status === 'released') return;

@@ -98,9 +98,7 @@ function stageOf(scenario: CheckedScenario, options: SimulateOptions): Stage {
     ...scenario,
     clock,
     command: () => ({ durationMs: Math.ceil(durationMs / commands) }),
-    onCall(arrival) {
-      const { fault, runId } = arrival;
-      monitor.arrived(arrival);
+    onCall({ fault, runId }) {
       if (fault?.fault === 'crash-before' || fault?.fault === 'crash-after') system.crash(fault.ms ?? defaultFaultMs);
       // The scenario's own wait sees the run to rest, and sees any error on the way.
       if (fault?.fault === 'cancel' && runId !== undefined) system.controller.cancel(runId).catch(() => {});
@@ -124,7 +122,12 @@ function stageOf(scenario: CheckedScenario, options: SimulateOptions): Stage {
 export async function simulate(given: Scenario, options: SimulateOptions = {}): Promise<Simulation> {
   const scenario = checkScenario(given);
   const stage = stageOf(scenario, options);
-  const { system, monitor, backend } = stage;
+  // However it ends, no timer of the controller's is left to keep the virtual clock turning.
+  return play(stage).finally(() => stage.system.crash(0));
+}
+
+async function play(stage: Stage): Promise<Simulation> {
+  const { scenario, system, monitor, backend } = stage;
 
   await system.toRest((controller) =>
     Promise.all(Array.from({ length: scenario.runs ?? 1 }, () => stage.startRun(controller))),
@@ -142,7 +145,6 @@ export async function simulate(given: Scenario, options: SimulateOptions = {}): 
     world: backend.world(),
     afterwards,
   };
-  await controller.close();
   const { violations } = monitor;
   const unmet = mismatches(scenario.expect ?? {}, { ...output, violations });
   return {

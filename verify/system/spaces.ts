@@ -45,11 +45,11 @@ export function unreduced(): Space {
   };
 }
 
-/** Of the moves of a teardown, those of the first region that can go on by itself. */
+/** Of the moves of a teardown, those of the first region that has a call in flight. */
 function firstRegionOnly({ state }: System, moves: readonly Move[]): readonly Move[] {
   for (const region of ['task', ...state.plan.inventory.map(({ resource }) => resource)]) {
-    const own = moves.filter((move) => move.region === region && move.kind === 'step');
-    if (own.length > 0) return own;
+    const own = moves.filter((move) => move.region === region);
+    if (own.some(({ note }) => note.kind === 'call' || note.kind === 'ending')) return own;
   }
   return moves;
 }

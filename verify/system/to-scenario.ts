@@ -3,6 +3,7 @@ import type { Scenario } from '../scenario.js';
 import { type SimulateOptions, type Simulation, simulate } from '../simulate.js';
 import { files } from './canonical.js';
 import { artifacts, deadlineMs, type Model, tries } from './model.js';
+import { shapesOf } from './searches.js';
 import type { TraceStep } from './trace.js';
 
 /** A path has an order and no durations, so a scenario has to guess some. These are the guesses, likeliest first. */
@@ -22,7 +23,7 @@ interface Call {
   fault: Fault | undefined;
 }
 
-function callsOf(steps: readonly TraceStep[], { cancelsEarly, lateMs }: Timing): Call[] {
+function callsOf(model: Model, steps: readonly TraceStep[], { cancelsEarly, lateMs }: Timing): Call[] {
   const calls: Call[] = [];
   let owed: Fault | undefined;
   const execute = (): Call | undefined => calls.find(({ on }) => on === 'host.execute');
@@ -41,7 +42,7 @@ function callsOf(steps: readonly TraceStep[], { cancelsEarly, lateMs }: Timing):
     if (note.kind === 'call') add(note.on, note.fault);
     else if (note.kind === 'ending' && note.fault) {
       rideOn(execute(), { fault: 'response-lost' });
-      if (note.fault.fault === 'vanished' || note.fault.fault === 'relabelled') owed = note.fault;
+      if (!['request-lost', 'response-lost', 'late'].includes(note.fault.fault)) add('host.report', note.fault);
     } else if (note.kind === 'cancel')
       rideOn(awaitsTask ? execute() : cancelsEarly ? calls.at(-1) : undefined, { fault: 'cancel' });
     else if (note.kind === 'crash') {
@@ -52,7 +53,11 @@ function callsOf(steps: readonly TraceStep[], { cancelsEarly, lateMs }: Timing):
     if (note.kind === 'call' || note.kind === 'ending')
       awaitsTask = events.length === 0 || (awaitsTask && note.kind === 'call');
   }
-  if (owed) rideOn(calls.at(-1), owed);
+  // A cancellation before any call rides on the run's first.
+  const [first] = shapesOf(model);
+  if (owed && calls.length === 0)
+    add(`${first?.resource}.${first?.kind === 'shared' ? 'capture' : 'create'}`, undefined);
+  else if (owed) rideOn(calls.at(-1), owed);
   return calls;
 }
 
@@ -84,7 +89,13 @@ function scenarioOf(model: Model, steps: readonly TraceStep[], timing: Timing): 
 
   const own = Object.entries(model.providers).map(([name, traits]) => [name, { tries, lookalikes: 3, ...traits }]);
   const providers = { key: null, runner: null, ...Object.fromEntries(own) };
-  return { request: { deadlineMs, artifacts }, task, providers, faults: faultsOf(callsOf(steps, timing)), afterwards };
+  return {
+    request: { deadlineMs, artifacts },
+    task,
+    providers,
+    faults: faultsOf(callsOf(model, steps, timing)),
+    afterwards,
+  };
 }
 
 /** A scenario for a path, and its simulation. `shows` is false if no timing that was tried made the real controller follow it. */
