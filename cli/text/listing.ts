@@ -5,7 +5,7 @@ import { paintPhase } from './record.js';
 import { type Colors, counted, shortened, some, time } from './words.js';
 
 /** Fixed, so that rows can be printed as they are read. */
-const widths = [16, 19, 20, 19, 9, 11];
+const widths = [16, 10, 20, 13];
 
 function row(cells: readonly string[], paintThird: (text: string) => string = String): string {
   const padded = cells.map((cell, at) => cell.padEnd(widths[at] ?? 0));
@@ -15,13 +15,23 @@ function row(cells: readonly string[], paintThird: (text: string) => string = St
     .trimEnd();
 }
 
-export const listHeading = row(['RUN', 'REQUESTED', 'PHASE', 'TASK', 'ARTIFACTS', 'CLEANUP', 'SOURCE']);
+export const listHeading = row(['RUN', 'REQUESTED', 'PHASE', 'TASK', 'NOTES']);
+
+function outcomeOf({ task: { outcome, reason, exitCode } }: RunRecord): string {
+  if (reason === 'exit-code') return `exit ${exitCode}`;
+  return reason === 'sandbox-unavailable' ? 'unavailable' : (reason ?? outcome ?? '-');
+}
 
 export function listRow(record: RunRecord, colors: Colors): string {
-  const { runId, requestedAt, phase, task, artifacts, cleanup, source } = record;
-  const outcome = task.reason === 'exit-code' ? `exit ${task.exitCode}` : (task.reason ?? task.outcome ?? '-');
-  const cells = [runId, time(requestedAt), phase, outcome, artifacts.status, cleanup.status];
-  return row([...cells, plain(shortened(source ?? '', 40))], paintPhase(record, colors));
+  const { runId, requestedAt, phase, artifacts, cleanup, source } = record;
+  const notes = [
+    cleanup.status === 'written-off' && 'written off',
+    artifacts.status === 'missing' && 'artifacts missing',
+    source && plain(shortened(source, 40)),
+  ];
+  // The time of day for today's runs, and the date for older ones.
+  const when = time(requestedAt).slice(0, 10);
+  return row([runId, when, phase, outcomeOf(record), notes.filter(Boolean).join(', ')], paintPhase(record, colors));
 }
 
 /** Stuck runs that have one thing in common. */

@@ -111,6 +111,17 @@ describe.concurrent('the operator', () => {
     expect(ids.map(existsSync)).toEqual([false, true, true]);
   });
 
+  test('a provider that hangs in the quick pass does not keep the next run from ending', async (t) => {
+    const me = operator(t);
+    me.write('delete-hangs', '');
+    const first = me.start(['run', '--id', 'left', 'true']);
+    await first.said('hanging');
+    first.child.kill('SIGKILL');
+    await first.done;
+    expect(await me.json('run', '--backend', 'local', 'true')).toMatchObject({ code: 0, value: { phase: 'complete' } });
+    expect((await me.json('list', '--stuck')).value).toMatchObject([{ runId: 'left' }]);
+  });
+
   test('a local user’s commands call no container engine, unless they ask for its sweep', async (t) => {
     const me = user(t);
     const calls: unknown[] = [];

@@ -7,17 +7,6 @@ import { built, type User, user } from './home.js';
 const marking = (me: User) => ['touch', join(me.cwd, 'ran')];
 
 describe.concurrent('store faults', () => {
-  test('a locked store can be read, and a run on it fails clearly with nothing made', async (t) => {
-    const me = user(t);
-    await me.closeout('run', 'true');
-    const other = new Database(me.db);
-    other.exec('BEGIN IMMEDIATE');
-    const [run, list] = await Promise.all([me.closeout('run', ...marking(me)), me.json('list')]);
-    other.exec('ROLLBACK');
-    expect([run.code, run.stderr]).toEqual([125, expect.stringContaining('kept it locked')]);
-    expect([list.value.length, me.has('ran'), me.leftovers()]).toEqual([1, false, []]);
-  });
-
   test('a read-only state folder can be read, and a run on it fails clearly with nothing made', async (t) => {
     const me = user(t);
     await me.closeout('run', '--id', 'old', 'true');

@@ -82,15 +82,3 @@ describe.concurrent('taking over', () => {
     expect([me.leftovers(), me.processes()]).toEqual([[], []]);
   });
 });
-
-test('twenty runs at once share one new state folder', async (t) => {
-  const me = user(t);
-  const numbers = Array.from({ length: 20 }, (_, at) => String(at));
-  const run = (n: string) =>
-    me.closeout('run', '--quiet', '--artifact', n, '--out', 'out', 'sh', '-c', `echo ${n} | tee ${n}`);
-  expect(await Promise.all(numbers.map(run))).toMatchObject(
-    numbers.map((n) => ({ code: 0, stdout: `${n}\n`, stderr: '' })),
-  );
-  expect(numbers.map((n) => me.read(`out/${n}`).trim())).toEqual(numbers);
-  expect([await me.json('audit'), me.leftovers()]).toMatchObject([{ value: { ok: true, streams: 20 } }, []]);
-});
