@@ -14,7 +14,7 @@ let supervisor: Supervisor | undefined;
 // A task that ends every `node` it can find means its own.
 process.title = 'closeout-supervisor';
 // The deadline holds with the controller dead.
-controller.on('error', () => {});
+for (const stream of [controller, process.stderr]) stream.on('error', () => {});
 onJsonLines<Assignment | Order>(controller, (message) => {
   if (!('type' in message)) begin(message);
   else if (supervisor) obey(supervisor, message);

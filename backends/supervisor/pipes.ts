@@ -28,7 +28,7 @@ export class Pipes {
     const number = this.#count++;
     const nameOf = (stream: Stream): string => `${number}.${stream}`;
     const pathOf = (stream: Stream): string => join(controlFiles(controlDir).pipes, nameOf(stream));
-    execFileSync('mkfifo', ['-m', '600', ...STREAMS.map(pathOf)]);
+    execFileSync('mkfifo', ['-m', '600', ...STREAMS.map(pathOf)], { stdio: 'pipe' });
     let current = listener;
     const pair = STREAMS.map((stream) => {
       const pipe = new Pipe(pathOf(stream), createMasker(masked), {
