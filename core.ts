@@ -1,6 +1,6 @@
 export { type Command, changesWorld, type Failure, type Reply } from './events/command.js';
 export { CloseoutError } from './events/errors.js';
-export { formatVersion, type NewEvent, type RunEvent, type TimedEvent, type Transition } from './events/event.js';
+export type { NewEvent, RunEvent, TimedEvent, Transition } from './events/event.js';
 export type { Plan, ResourceShape } from './events/request.js';
 export { createChart } from './machines/chart.js';
 export { type Due, isDue } from './machines/due.js';

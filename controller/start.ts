@@ -14,7 +14,7 @@ import { badRequest, parseRequest } from './parse-request.js';
 import { fitToBackend, planRun } from './plan.js';
 import type { RunRequest, TaskFunction } from './request.js';
 import type { Runtime } from './runtime.js';
-import { isConflict } from './takeover.js';
+import { isConflict, launch } from './takeover.js';
 import { Vault } from './vault.js';
 
 /** A request that is ready to be logged. */
@@ -82,16 +82,8 @@ export async function begin(
 
   runtime.assertOpen();
   const driver = new Driver(runtime, journal, { vault, task });
-  driver.follow(following);
-  driver.advance();
-  try {
-    await driver.holding;
-    return driver;
-  } catch (error) {
-    await driver.done.catch(() => {});
-    if (!isConflict(error)) throw error;
-    return void (await assertSameRequest(runtime, submission));
-  }
+  if (await launch(driver, following)) return driver;
+  return void (await assertSameRequest(runtime, submission));
 }
 
 /** Logs a new run with no driver, for a worker to pick up. */

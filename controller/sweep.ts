@@ -7,12 +7,10 @@ import { limits } from '../events/limits.js';
 import type { Resource } from '../events/resource.js';
 import type { Orphan, SweepEvent } from '../events/sweep-event.js';
 import { seal } from '../stores/codec.js';
-import { scopeOfStep } from './alerts.js';
-import { allHeads, isDamage, readRecord } from './history.js';
-import { restMs } from './journal.js';
 import { resourceName } from './plan.js';
 import { inspect, listAll } from './provider-calls.js';
 import type { Runtime } from './runtime.js';
+import { pausedScopes, reasonToKeep } from './sweep-rules.js';
 import { Call, timeoutMsOf } from './timed-call.js';
 
 /** How to sweep. */
@@ -40,21 +38,6 @@ export interface SweepReport {
 
 const confirmDelaysMs = [0, 250, 1000, 3000, 10_000];
 const quickMs = 3000;
-
-/** Why an orphan must stay, if it must. */
-function reasonToKeep(
-  { name, labels, running }: Resource,
-  resource: string,
-  owner: string,
-  now: number,
-): SweptOrphan['status'] | undefined {
-  const { run, expiry = '' } = labels;
-  const matches =
-    labels.owner === owner && run && /^\d+$/.test(expiry) && name === resourceName({ owner, run }, resource);
-  if (!matches) return 'kept-mismatch';
-  if (Number(expiry) * 1000 > now) return 'kept-unexpired';
-  return running ? 'kept-running' : undefined;
-}
 
 class Sweep {
   readonly orphans: SweptOrphan[] = [];
@@ -157,27 +140,10 @@ class Sweep {
   }
 }
 
-/** The scopes whose retry-after has not ended, as resting runs have logged it, each with its end. */
-async function pausedScopes({ store, clock }: Runtime, { quick }: SweepOptions): Promise<Map<string, string>> {
-  const paused = new Map<string, string>();
-  for await (const head of allHeads(store, 'open')) {
-    // A quick pass reads only the runs that are put off for longer than a plain rest, as a retry-after makes them.
-    if (!head.summary?.resting || (quick && (head.summary.dueAt ?? 0) <= clock.now() + restMs)) continue;
-    const record = await readRecord(store, head).catch((error: unknown) =>
-      isDamage(error) ? undefined : Promise.reject(error),
-    );
-    for (const step of record?.next ?? []) {
-      if (record === undefined || step.do !== 'cleanup' || step.notBefore === null) continue;
-      if (Date.parse(step.notBefore) > clock.now()) paused.set(scopeOfStep(record, step), step.notBefore);
-    }
-  }
-  return paused;
-}
-
 /** Removes this owner's expired, idle and fully matching resources that belong to no open run. It kills nothing. */
 export async function sweep(runtime: Runtime, options: SweepOptions): Promise<SweepReport> {
   const pass = new Sweep(runtime, await runtime.owner(), options);
-  const paused = await pausedScopes(runtime, options);
+  const paused = await pausedScopes(runtime, options.quick ?? false);
   const swept = new Set<string>();
   for (const backend of runtime.backends.values()) {
     for (const [resource, provider] of Object.entries(backend.providers)) {

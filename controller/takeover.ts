@@ -28,6 +28,20 @@ export function isConflict(error: unknown): boolean {
   return error instanceof CloseoutError && error.code === 'conflict';
 }
 
+/** Sets a new driver going, and waits for its first commit. False if another driver's append came first. */
+export async function launch(driver: Driver, following: Following): Promise<boolean> {
+  driver.follow(following);
+  driver.advance();
+  try {
+    await driver.holding;
+    return true;
+  } catch (error) {
+    await driver.done.catch(() => {});
+    if (isConflict(error)) return false;
+    throw error;
+  }
+}
+
 /** Every call would be refused, and a healthy run of another machine or engine would come to rest for nothing. */
 function assertInReach(runtime: Runtime, plan: Plan): void {
   const backend = runtime.backend(plan.request.backend);
@@ -65,16 +79,7 @@ export async function takeOver(
   for (const event of decided) journal.accept(event);
   const driver = new Driver(runtime, journal, { ...options, vault, wasResting });
   if (head.cancelRequested) driver.cancel();
-  driver.follow(options.following ?? {});
-  driver.advance();
-  try {
-    await driver.holding;
-    return driver;
-  } catch (error) {
-    await driver.done.catch(() => {});
-    if (isConflict(error)) return 'driven';
-    throw error;
-  }
+  return (await launch(driver, options.following ?? {})) ? driver : 'driven';
 }
 
 /** Gives a follower each event once, however many times the run changes driver. */

@@ -13,6 +13,7 @@ export interface Due {
   readonly command?: Command;
 }
 
+/** Whether to do it at `now`, in epoch milliseconds. */
 export function isDue({ at, until }: Due, now: number): boolean {
   return at <= now && (until === undefined || now < until);
 }
