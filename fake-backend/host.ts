@@ -6,7 +6,7 @@ import type { Report } from '../events/report.js';
 import type { LiveWorld } from './live-world.js';
 import { fakeProvider } from './providers.js';
 import { changed, type FakeFile, type FakeProvider, type Process } from './site.js';
-import { endProcess, type FakeTask, fakeRuntimeId, reportOf, sizeOf, startProcess } from './world-host.js';
+import { endProcess, type FakeTask, fakeRuntimeId, outputOf, reportOf, sizeOf, startProcess } from './world-host.js';
 
 /** What one command of an interactive task does on the fake host. By default it exits 0 at once. */
 export type FakeCommand = (
@@ -52,7 +52,7 @@ function sessionOf(live: LiveWorld, id: string, command: FakeCommand): Session {
       const result = { exitCode: 0, signal: null, stdout: '', stderr: '', truncated: false, ...given };
       whileOpen((process) => ({
         files: { ...process.files, ...files },
-        output: process.output + result.stdout + result.stderr,
+        output: [...process.output, ...outputOf(result.stdout, result.stderr)],
       }));
       const { process } = await live.whileRunning(id, durationMs, new AbortController().signal);
       return (process?.endsAt ?? 0) > live.clock.now() ? result : { ...result, exitCode: null, signal: 'SIGTERM' };
@@ -94,13 +94,10 @@ export function fakeHost(live: LiveWorld, traits: FakeProvider, script: HostScri
     },
     async output(id, { cursor, waitMs }, { signal }) {
       await live.call('host', { call: 'output', id });
-      const unread = (): string => live.host(id).process?.output.slice(Number(cursor)) ?? '';
-      if (unread() === '') await live.whileRunning(id, waitMs, signal);
-      const text = unread();
-      return {
-        chunks: text ? [{ stream: 'stdout', bytes: Buffer.from(text) }] : [],
-        cursor: String(Number(cursor) + text.length),
-      };
+      const unread = (): Process['output'] => live.host(id).process?.output.slice(Number(cursor)) ?? [];
+      if (unread().length === 0) await live.whileRunning(id, waitMs, signal);
+      const chunks = unread().map(({ stream, text }) => ({ stream, bytes: Buffer.from(text) }));
+      return { chunks, cursor: String(Number(cursor) + chunks.length) };
     },
     async stop(id, { unstartedOnly }) {
       return (await live.call<'stopped'>('host', { call: 'stop', id, unstartedOnly })).shutOut ? 'shut-out' : 'started';

@@ -30,7 +30,7 @@ export interface Process {
   readonly endsAt: number;
   readonly result: ProcessResult;
   readonly files: Readonly<Record<string, FakeFile>>;
-  readonly output: string;
+  readonly output: readonly { readonly stream: 'stdout' | 'stderr'; readonly text: string }[];
 }
 
 /** One resource that a create made. It stays in the site after its deletion, as its idempotency key does. */

@@ -29,6 +29,15 @@ export interface FakeTask {
   /** The supervisor fails to enforce the deadline. */
   readonly overruns?: boolean | undefined;
   readonly output?: string | undefined;
+  readonly errorOutput?: string | undefined;
+}
+
+export function outputOf(stdout = '', stderr = ''): Process['output'] {
+  const both = [
+    { stream: 'stdout', text: stdout },
+    { stream: 'stderr', text: stderr },
+  ] as const;
+  return both.filter(({ text }) => text !== '');
 }
 
 export function startProcess(task: FakeTask, deadlineMs: number, now: number): Process {
@@ -37,7 +46,8 @@ export function startProcess(task: FakeTask, deadlineMs: number, now: number): P
     durationMs > deadlineMs && !task.overruns
       ? { exitCode: null, signal: 'SIGTERM', durationMs: deadlineMs, timedOut: true, containment: 'complete' }
       : { exitCode, signal, durationMs, outOfMemory, integrityFailed: task.integrityFailed, containment: 'complete' };
-  const { files = { 'report.json': '{}' }, output = '' } = task;
+  const { files = { 'report.json': '{}' } } = task;
+  const output = outputOf(task.output, task.errorOutput);
   return { startedAt: now, endsAt: now + result.durationMs, result, files, output };
 }
 

@@ -40,7 +40,10 @@ export interface Simulation {
   readonly violations: readonly Violation[];
 }
 
-const firstRun = 'run-1';
+function idOf({ request }: CheckedScenario, nth: number): string {
+  if (typeof request?.id !== 'string') return `run-${nth}`;
+  return nth === 1 ? request.id : `${request.id}-${nth}`;
+}
 
 function requestOf({ request, task = {} }: CheckedScenario, id: string): RunRequest {
   const { commands, exitCode = 0 } = task;
@@ -62,7 +65,8 @@ interface Stage {
   startRun(controller: Controller): Promise<unknown>;
 }
 
-async function perform({ clock, backend, system, monitor, startRun }: Stage, step: Step): Promise<boolean> {
+async function perform({ scenario, clock, backend, system, monitor, startRun }: Stage, step: Step): Promise<boolean> {
+  const firstRun = idOf(scenario, 1);
   switch (step.do) {
     case 'heal':
       backend.heal();
@@ -114,7 +118,8 @@ function stageOf(scenario: CheckedScenario, options: SimulateOptions): Stage {
     committed: (event) => monitor.committed(event),
   });
   let runs = 0;
-  const startRun = (controller: Controller): Promise<unknown> => controller.run(requestOf(scenario, `run-${++runs}`));
+  const startRun = (controller: Controller): Promise<unknown> =>
+    controller.run(requestOf(scenario, idOf(scenario, ++runs)));
   return { scenario, clock, backend, system, monitor, startRun };
 }
 
@@ -139,6 +144,7 @@ async function play(stage: Stage): Promise<Simulation> {
   }
 
   const { controller } = system;
+  const firstRun = idOf(scenario, 1);
   const output = {
     record: await controller.record(firstRun),
     events: await controller.events(firstRun),

@@ -1,4 +1,7 @@
 export { type ScenarioOptions, scenarioArbitrary } from './arbitraries.js';
-export * from './conformance/index.js';
+export { checkHost, checkProvider, checkSharedProvider } from './conformance/index.js';
+export type { HostCheckOptions, ProviderCheckOptions, SharedCheckOptions } from './conformance/options.js';
+export type { Probe } from './conformance/probes.js';
+export type { Conformance } from './conformance/rules.js';
 export { type InjectOptions, injectFaults } from './inject-faults.js';
 export { type Coverage, coveringPaths, type Path } from './paths.js';

@@ -1,16 +1,16 @@
-import { isOf, type NewEvent } from '../../events/event.js';
+import type { NewEvent } from '../../events/event.js';
 import { regionsOf } from '../../machines/chart.js';
-import { chartEventType, type Position } from '../../machines/position.js';
+import { chartEventType } from '../../machines/position.js';
 import { initialState, type RunState } from '../../machines/step.js';
-import { allTransitions, transitionName } from '../chart-proof.js';
+import { allTransitions } from '../chart-proof.js';
 import type { Scenario } from '../scenario.js';
 import type { Simulation } from '../simulate.js';
 import { planOf } from '../system/model.js';
-import { search } from '../system/search.js';
 import { chain, inTurn, modelOf, type Resources, type Search, shapesOf } from '../system/searches.js';
-import { type System, stepped } from '../system/system.js';
+import { stepped } from '../system/system.js';
 import { toScenario } from '../system/to-scenario.js';
 import { type TraceStep, traceOf } from '../system/trace.js';
+import { type Place, Survey, taken } from './survey.js';
 
 type Value = RunState['position']['value'];
 
@@ -32,14 +32,6 @@ export interface Coverage {
   readonly covered: readonly string[];
   /** Transitions whose event never occurs with these providers and this kind of task. None by default. */
   readonly uncovered: readonly string[];
-}
-
-/** The transitions that an event takes from a state: one in each region that listens for it there. */
-function taken(all: ReadonlySet<string>, from: Value, event: NewEvent): string[] {
-  const type = chartEventType(event);
-  return Object.entries(from)
-    .map(([region, state]) => transitionName(region, state, type))
-    .filter((name) => all.has(name));
 }
 
 function takenBy(
@@ -99,49 +91,6 @@ function defaultSearches(): Search[] {
   const windowed = { readLagMs: 60_000, createWindowMs: 900_000 };
   const interactive = { ...chain(true, windowed, windowed, windowed), interactive: true };
   return [...inTurn('', chain(false), ['task', 'artifacts']), ...inTurn('', interactive, ['task']).slice(-1)];
-}
-
-/** A place on a path: the first system after `path` that is at this position. */
-interface Place {
-  readonly search: Search;
-  readonly path: readonly number[];
-  readonly position: Position;
-}
-
-/** Where each transition is first taken, where it could first be taken, and one event of each type. */
-class Survey {
-  readonly taken = new Map<string, Omit<Place, 'position'>>();
-  readonly enabled = new Map<string, Place & { readonly type: string }>();
-  readonly samples = new Map<string, NewEvent>();
-  readonly #seen = new Set<Position>();
-
-  async add(one: Search, regions: ReturnType<typeof regionsOf>, all: ReadonlySet<string>): Promise<void> {
-    const onVisit = ({ last, state: { position } }: System, path: () => number[]): void => {
-      if (last?.event === undefined) return;
-      const from = { ...position.value };
-      for (const move of last.transitions ?? []) from[move.region] = move.from;
-      for (const name of taken(all, from, last.event))
-        if (!this.taken.has(name)) this.taken.set(name, { search: one, path: path() });
-      this.samples.set(last.event.type, last.event);
-      if (this.#seen.has(position)) return;
-      this.#seen.add(position);
-      for (const [region, state] of Object.entries(position.value)) {
-        for (const type of Object.keys(regions[region]?.states[state]?.on ?? {})) {
-          const name = transitionName(region, state, type);
-          if (!this.enabled.has(name) && position.follow(type))
-            this.enabled.set(name, { search: one, path: path(), position, type });
-        }
-      }
-    };
-    await search(one.model, one.space(), { invariants: [], maxStates: Infinity, onVisit });
-  }
-
-  /** An event for one of the chart's types, made from one that was seen, perhaps for another resource. */
-  sample(type: string): NewEvent | undefined {
-    const [name = '', verb] = type.split('.');
-    const seen = this.samples.get(type) ?? this.samples.get(`resource.${verb}`);
-    return seen && isOf('resource', seen) ? ({ ...seen, data: { ...seen.data, name } } as NewEvent) : seen;
-  }
 }
 
 /** Some transitions are for a provider that breaks its word. No fault leads there, so their event is added by hand. */

@@ -1,0 +1,50 @@
+import { expect, test } from 'vitest';
+import { fakeBackend, virtualClock } from '../../fake-backend/index.js';
+import { describeProof, resourcesOf, simulate, verify } from '../../verify/index.js';
+
+test('the proof holds', { timeout: 300_000 }, async () => {
+  const proof = await verify();
+  console.log(describeProof(proof).join('\n'));
+  expect(proof).toMatchObject({ ok: true, exhaustive: true, counterexample: null });
+  expect(proof.invariants.map(({ holds }) => holds)).toEqual(Array(11).fill(true));
+  expect(proof.rates.libraryStates, '@xstate/graph finds the same states in the same space').toBe(proof.rates.states);
+});
+
+test('a proof that is cut short fails, and vouches for nothing', async () => {
+  const proof = await verify({ resources: { host: {} }, maxStates: 100 });
+  expect(proof).toMatchObject({ ok: false, exhaustive: false, counterexample: null });
+  expect(new Set(proof.invariants.map(({ holds }) => holds))).toEqual(new Set([null]));
+  expect(describeProof(proof).at(-1)).toMatch(/CUT SHORT/);
+});
+
+test("a user's own invariant is checked on a user's own resources, and its counterexample replays", async () => {
+  const providers = { key: null, runner: null, volume: {}, cache: {}, dns: { dependsOn: ['host'] } };
+  const invariants = [
+    {
+      name: 'volume-never-rests',
+      statement: 'The volume never needs an operator',
+      check: ({ record }) => (record.cleanup.resources.volume.resting ? 'the volume rests' : undefined),
+    },
+  ];
+  const resources = resourcesOf(fakeBackend({ clock: virtualClock(), providers }));
+  const { ok, counterexample, searches } = await verify({ resources, invariants });
+
+  expect(ok).toBe(false);
+  expect(searches.map(({ name }) => name).slice(0, 3)).toEqual([
+    'chart: host, volume',
+    'chart: host, cache',
+    'chart: host, dns',
+  ]);
+  expect(counterexample).toMatchObject({ invariant: 'volume-never-rests', reproduces: true });
+  expect((await simulate(counterexample.scenario, { invariants })).violations).toEqual([
+    { invariant: 'volume-never-rests', message: 'the volume rests' },
+  ]);
+});
+
+test.each([
+  [{ key: {} }, /must be called "host"/],
+  [{ host: { dependsOn: ['key'] }, key: { dependsOn: ['host'] } }, /in a circle: host → key → host/],
+  [{ host: {}, task: {} }, /cannot be called "task"/],
+])('a resource set that makes no chart is refused: %j', async (resources, message) => {
+  await expect(verify({ resources })).rejects.toThrow(message);
+});
