@@ -1,0 +1,88 @@
+// Writes the fixtures of the present stored format: a SQLite store and a PostgreSQL dump with every event type, and the
+// records that they give. Run it once for each new format, with `npx tsx`. It never replaces a format's fixtures.
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { sleep } from '../events/clock.js';
+import { formatVersion } from '../events/event.js';
+import { fakeBackend, virtualClock } from '../fake-backend/index.js';
+import { createController } from '../index.js';
+import { copyStore, folderBlobs, postgresStore } from '../stores/postgres/index.js';
+import { sqliteStore } from '../stores/sqlite/index.js';
+import { startPostgres } from '../test/servers/postgres/server.js';
+import { simulate } from '../verify/index.js';
+
+const fault = (on, name, more) => ({ on, fault: name, ...more });
+const always = { times: 'always' };
+const steps = (...names) => names.map((name) => (name === 'wait' ? { do: name, ms: 1_200_000 } : { do: name }));
+const once = { host: { idempotentCreate: false } };
+
+// The open runs come last, since an unconfirmed create keeps later runs out.
+const scenarios = {
+  billed: {
+    providers: { host: { microsPerHour: 90_000 } },
+    task: { output: 'hello\n' },
+    afterwards: [{ do: 'reconcile-usage', micros: 4200 }],
+  },
+  rough: {
+    providers: { key: { idempotentCreate: false }, runner: { readLagMs: 8000 }, staging: { shared: true } },
+    task: { exitCode: 1 },
+    faults: [
+      fault('key.create', 'response-lost'),
+      fault('host.execute', 'crash-after'),
+      fault('host.delete', 'slow', { ms: 1000 }),
+      fault('key.delete', 'vanished'),
+      fault('runner.delete', 'request-lost'),
+    ],
+  },
+  agent: { task: { commands: 2, durationMs: 600_000, files: { 'report.json': { bytes: 2 ** 21 } } } },
+  overran: {
+    task: { durationMs: 600_000, overruns: true },
+    faults: [fault('host.execute', 'response-lost'), fault('host.report', 'refused')],
+  },
+  unstarted: { faults: [fault('host.execute', 'request-lost')] },
+  cancelled: { faults: [fault('host.execute', 'cancel')] },
+  abandoned: {
+    task: { exitCode: null },
+    faults: [fault('host.readFile', 'unavailable', always)],
+    afterwards: steps('cleanup', 'abandon-artifacts'),
+  },
+  refused: { faults: [fault('host.create', 'refused')] },
+  uncovered: {
+    providers: once,
+    faults: [fault('host.create', 'late', { ms: 600_000 })],
+    afterwards: steps('wait', 'resolve-attempt', 'cleanup'),
+  },
+  swept: {
+    faults: [fault('host.delete', 'refused', { times: 2 }), fault('key.delete', 'relabelled')],
+    afterwards: steps('write-off', 'wait', 'cleanup', 'cleanup'),
+  },
+  'open-stuck': { faults: [fault('runner.confirm', 'unavailable', always)] },
+  'open-held': { faults: [fault('host.readFile', 'unavailable', always)] },
+};
+
+const folder = `test/fixtures/format-${formatVersion}`;
+mkdirSync(folder);
+const store = sqliteStore(join(folder, 'runs.db'));
+for (const [id, scenario] of Object.entries(scenarios)) await simulate({ ...scenario, request: { id } }, { store });
+
+const clock = virtualClock();
+const backend = fakeBackend({ clock, providers: once, faults: [fault('host.create', 'request-lost', { after: 1 })] });
+const options = { backend, store: clock.still(store), clock, owner: 'simulation' };
+const request = { argv: ['task'], input: null, artifacts: ['report.json'] };
+const [leaving, controller] = [createController(options), createController(options)];
+await leaving.start({ ...request, id: 'open-running' }).then(() => sleep(clock, 1000).then(() => leaving.close()));
+await controller.enqueue({ ...request, id: 'open-queued' });
+await controller.run({ ...request, id: 'open-unconfirmed' });
+
+const records = [];
+for await (const record of controller.list()) records.push(record);
+writeFileSync(join(folder, 'records.json'), `${JSON.stringify(records)}\n`);
+
+const server = await startPostgres();
+const url = await server.createDatabase();
+const postgres = postgresStore(url, { blobs: folderBlobs(join(folder, 'runs.db.blobs')) });
+await copyStore(store, postgres);
+await Promise.all([postgres.close(), store.close()]);
+execFileSync(join(server.bin, 'pg_dump'), ['--no-owner', '--no-privileges', '--file', join(folder, 'runs.sql'), url]);
+await server.stop();
