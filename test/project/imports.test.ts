@@ -1,0 +1,69 @@
+import { dirname, join } from 'node:path';
+import { build } from 'esbuild';
+import { expect, test } from 'vitest';
+import { filesMatching, read, root } from './sources.js';
+
+const core = ['events/', 'machines/', 'projections/'];
+const backendContracts = /^backends\/[\w-]+\.js$/;
+const storeContracts = /^stores\/(store|queue|codec|chain)\.js$/;
+
+/** What each folder may import, beside its own files. docs/architecture.md has the same table. */
+const rules = {
+  events: [],
+  machines: ['events/'],
+  projections: ['events/'],
+  backends: ['events/'],
+  'fake-backend': ['events/', backendContracts],
+  stores: ['events/'],
+  controller: [...core, backendContracts, storeContracts],
+  views: core,
+  verify: [...core, 'backends/', 'fake-backend/', 'stores/', 'controller/', /^views\/(timeline|plain)\.js$/],
+};
+const pureMayUse = { events: [], machines: ['xstate'], projections: ['immer'] };
+
+const importsOf = (path) =>
+  [...read(path).matchAll(/(?:^(?:import|export)[^'";]*?from |^import |import\()'([^']+)'/gm)].map(
+    ([, target]) => target,
+  );
+
+test.each(Object.entries(rules))('%s imports only what the architecture allows', (folder, allowed) => {
+  const files = filesMatching(new RegExp(`^${folder}/.*\\.ts$`));
+  const broken = files.flatMap((path) =>
+    importsOf(path)
+      .filter((target) => {
+        if (!target.startsWith('.')) return pureMayUse[folder]?.includes(target) === false;
+        const resolved = join(dirname(path), target);
+        return ![`${folder}/`, ...allowed].some((rule) =>
+          rule instanceof RegExp ? rule.test(resolved) : resolved.startsWith(rule),
+        );
+      })
+      .map((target) => `${path} imports ${target}`),
+  );
+  expect(files.flatMap(importsOf).length).toBeGreaterThan(5);
+  expect(broken).toEqual([]);
+});
+
+test('the core has no clock, randomness or I/O', () => {
+  const impure = /Date\.now|new Date\(\)|Math\.random|performance\.|setTimeout|\bprocess\.\w|\bfetch\(|\bBuffer\b/;
+  expect(filesMatching(/^(events|machines|projections)\//).filter((path) => impure.test(read(path)))).toEqual([]);
+});
+
+test('importing closeout loads no native module, provider SDK or fast-check', async () => {
+  const { metafile } = await build({
+    entryPoints: [join(root, 'index.ts')],
+    bundle: true,
+    write: false,
+    metafile: true,
+    format: 'esm',
+    platform: 'node',
+    packages: 'external',
+  });
+  const packages = Object.values(metafile.outputs).flatMap(({ imports }) =>
+    imports.map(({ path }) => path.split('/')[0]),
+  );
+  expect(new Set(packages.filter((name) => !name.startsWith('node:')))).toEqual(new Set(['immer', 'xstate', 'zod']));
+});
+
+test('the lockfiles name no registry', () => {
+  expect(filesMatching(/package-lock\.json$/).filter((path) => read(path).includes('"resolved"'))).toEqual([]);
+});
