@@ -6,6 +6,8 @@ const timeouts = { testTimeout: 120_000, hookTimeout: 120_000 };
 
 export default defineConfig({
   test: {
+    // Many tests mostly wait for processes and servers, so one more than two cores keeps both busy.
+    maxWorkers: 3,
     projects: [
       { test: { name: 'default', include: ['test/**/*.test.ts'], exclude: ['test/servers/**'], ...timeouts } },
       ...servers.map((name) => ({ test: { name, include: [`test/servers/${name}/**/*.test.ts`], ...timeouts } })),

@@ -14,7 +14,8 @@ function resolvableAt(ledger: Ledger, { landsByAt, visibleAt }: ResourceLedger):
 }
 
 /** The events that carry out a decision at `now`, to be stepped in order. None if the run does not allow it. */
-export function decide({ plan, position, ledger }: RunState, decision: Decision, now: number): NewEvent[] {
+export function decide(state: RunState, decision: Decision, now: number): NewEvent[] {
+  const { plan, position, ledger } = state;
   const names = plan.inventory.map(({ resource }) => resource);
   const mayCall = (name: string): boolean => !isFar(ledgerOf(ledger, name).notBeforeAt, now);
   const held = position.is('artifacts', 'resting');
@@ -43,7 +44,8 @@ export function decide({ plan, position, ledger }: RunState, decision: Decision,
 }
 
 /** When a resting run is next worth waking: after `pauseMs`, or sooner if waiting ends, but never before a retry-after. */
-export function wakeAt({ plan, position, ledger }: RunState, pauseMs: number): number {
+export function wakeAt(state: RunState, pauseMs: number): number {
+  const { plan, position, ledger } = state;
   const { now } = ledger;
   const moments: number[] = [];
   const consider = (name: string, turningPoint: number): void => {

@@ -15,7 +15,8 @@ export function isClosed({ position }: RunState): boolean {
 }
 
 /** Whether the run still needs what a region's call in flight would do. */
-export function isWanted({ position, ledger }: RunState, region: string): boolean {
+export function isWanted(state: RunState, region: string): boolean {
+  const { position, ledger } = state;
   const call = laneOf(ledger, region).flight?.call;
   return !(position.is('task', 'settled') && (region === 'task' || call === 'create' || call === 'change'));
 }
@@ -42,7 +43,8 @@ export function canChangeDriver(state: RunState): boolean {
 }
 
 /** The scope of each create that was given up on and is still unconfirmed. */
-export function unconfirmedScopes({ plan, ledger }: RunState): string[] {
+export function unconfirmedScopes(state: RunState): string[] {
+  const { plan, ledger } = state;
   return plan.inventory.filter(({ resource }) => ledgerOf(ledger, resource).givenUp).map(({ scope }) => scope);
 }
 
@@ -54,6 +56,7 @@ export function taskProcess({ position }: RunState): 'none' | 'may-run' | 'ended
 }
 
 /** Whether a secret that the task got, or was to get, went with an earlier driver. */
-export function hasLostSecret({ ledger }: RunState): boolean {
+export function hasLostSecret(state: RunState): boolean {
+  const { ledger } = state;
   return Object.values(ledger.resources).some(({ secret }) => secret === 'lost');
 }

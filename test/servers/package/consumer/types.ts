@@ -24,11 +24,9 @@ same<typeof record.task.outcome, 'success' | 'failure' | 'cancelled' | 'unresolv
 record.cleanup.resources.disk;
 // @ts-expect-error nor can a request name one
 controller.run({ argv: ['true'], params: { disk: {} } });
+const providers = { host: localHost() };
 // @ts-expect-error nor can a resource depend on one
-createController({
-  backend: { name: 'x', providers: { host: localHost() }, dependsOn: { host: ['disk'] } },
-  store: memoryStore(),
-});
+createController({ backend: { name: 'x', providers, dependsOn: { host: ['disk'] } }, store: memoryStore() });
 // @ts-expect-error a plain provider cannot be the host
 createController({ backend: { name: 'x', providers: { host: volume } }, store: memoryStore() });
 // @ts-expect-error a record is read-only
