@@ -64,14 +64,17 @@ export async function loadConfig(flags: CommonFlags): Promise<Config> {
   if (!file) return { backends: [], options: { onError }, invariants: undefined };
   if (!existsSync(file)) throw badUsage(`There is no config file ${resolve(file)}.`);
   const module = await import(pathToFileURL(resolve(file)).href).catch((error: unknown) => {
-    throw badUsage(`Cannot load ${file}: ${messageOf(error)}`, error);
+    const hint = Object(error).code === 'ERR_UNKNOWN_FILE_EXTENSION' ? '. Compile it to JavaScript first.' : '';
+    throw badUsage(`Cannot load ${file}: ${messageOf(error)}${hint}`, error);
   });
   const { default: main, invariants, ...named } = module;
   if (Object.keys(module).length === 0) throw badUsage(`${file} exports nothing. Export ${shapes}.`);
 
-  const options = optionsOf(file, main ?? named);
-  const backends = [...new Set([options.backend ?? [], options.backends ?? []].flat())];
-  if (!backends.every(isBackend)) throw badUsage(`Each backend in ${file} needs a name and providers.host.`);
+  const given = optionsOf(file, main ?? named);
+  const listed = [...new Set([given.backend ?? [], given.backends ?? []].flat())];
+  if (!listed.every(isBackend)) throw badUsage(`Each backend in ${file} needs a name and providers.host.`);
+  const backends = listed.map((backend) => ({ config: resolve(file), ...backend }));
+  const options = { ...given, ...(given.backend && { backend: backends[0] }) };
   const twice = backends.find(({ name }, at) => backends.findIndex((other) => other.name === name) < at);
   if (twice) throw badUsage(`${file} has two backends called "${twice.name}". Give each a name of its own.`);
   return { backends, options: { onError, ...options }, invariants };

@@ -12,7 +12,9 @@ export function describeEvent(event: NewEvent): string {
   const words = event.type
     .slice(event.type.indexOf('.') + 1)
     .replace(/[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`);
-  const what = 'call' in data ? words.replace(/^(read|call|create|delete)\b/, data.call) : words;
+  const named = 'call' in data ? words.replace(/^(read|call|create|delete)\b/, data.call) : words;
+  // A 500 is an answer of a kind, but it does not say what happened.
+  const what = named.replace(/ unanswered$/, ' in doubt');
 
   if (event.type === 'task.answeredLate') return `${event.data.call} answered late`;
   if (event.type === 'artifacts.listed')

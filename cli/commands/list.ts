@@ -13,11 +13,11 @@ interface ListFlags extends CommonFlags {
   readonly limit?: number;
 }
 
-async function printRows(records: AsyncIterable<RunRecord>): Promise<void> {
+async function printRows(records: AsyncIterable<RunRecord>, stuck = false): Promise<void> {
   const colors = colorsOf();
   let heading = [colors.dim(listHeading)];
   for await (const record of records) {
-    await stdout.lines([...heading, listRow(record, colors)]);
+    await stdout.lines([...heading, listRow(record, colors, stuck)]);
     heading = [];
     if (stdout.closed) return;
   }
@@ -46,7 +46,7 @@ export function list(flags: ListFlags): Promise<number> {
       }
     }
 
-    await (summary ? printSummary(records(), json) : json ? printJsonArray(records()) : printRows(records()));
+    await (summary ? printSummary(records(), json) : json ? printJsonArray(records()) : printRows(records(), stuck));
     if (!json && listed + damaged === 0) warn(`There are no ${stuck ? 'stuck ' : open ? 'open ' : ''}runs.`);
     if (!json && stuck && listed > 0) await stdout.lines(['', 'Next: closeout cleanup']);
     return stuck && listed + damaged > 0 ? 1 : 0;

@@ -9,6 +9,7 @@ import { Narrator } from '../run/narrator.js';
 import { quickPass } from '../run/quick-pass.js';
 import { requestOf } from '../run/request.js';
 import { Screen } from '../run/screen.js';
+import { idleIncludes, staleFiles } from '../run/warnings.js';
 import { aborted, atMost, catchInterrupts } from '../signals.js';
 import { stderr, warn } from '../streams.js';
 import { inWorkplace, type Workplace } from '../workplace.js';
@@ -40,6 +41,7 @@ async function drive(
   const pass = quickPass(place, place.isEngine(backend.name) ? [backend.providers.host.scope] : [], narrator.say);
   await atMost(passMs, pass);
 
+  for (const text of idleIncludes(request)) screen.note(text);
   const { onEvent, onProgress } = narrator;
   const running = controller.run(request, { signal, onEvent, onProgress, onOutput: screen.output, out: flags.out });
   const left = insisted.then(() => undefined);
@@ -58,6 +60,7 @@ async function drive(
   const record = result.value;
   const saved = record.artifacts.items.some(({ status }) => status === 'collected');
   if (flags.out !== undefined && saved) narrator.say(`the artifacts are in ${flags.out}`);
+  for (const text of staleFiles(record, flags.out)) screen.note(text);
   await conclude(record, flags);
   return exitCodeOf(record);
 }

@@ -3,8 +3,9 @@ import type { Staged } from '../../events/report.js';
 import type { Input } from '../../events/request.js';
 import { recordOf } from '../../projections/completion.js';
 import type { RunRecord } from '../../projections/record.js';
+import { describeEvent, regionOf } from '../../views/timeline.js';
 import { phaseWords } from '../text/record.js';
-import { counted, duration, size } from '../text/words.js';
+import { counted, duration, shortened, size } from '../text/words.js';
 import type { Screen } from './screen.js';
 
 /** How often slow work gets a line of its own, where there is no status line. */
@@ -12,7 +13,9 @@ const progressEveryMs = 5000;
 
 function copied({ files, bytes }: Staged, input: Input | null): string {
   if (files > 0) return `copied ${counted(files, 'file')} (${size(bytes)}) from ${input?.dir}`;
-  return input?.gitOnly ? 'copied nothing: git lists no files here. Name a folder with --in' : 'copied nothing';
+  return input?.gitOnly
+    ? 'copied nothing: this is no git work tree, or an empty one. Name a folder with --in'
+    : 'copied nothing';
 }
 
 /** Turns a run's events into notes and a status line. */
@@ -21,6 +24,7 @@ export class Narrator {
   runId: string | undefined;
   readonly #screen: Screen;
   readonly say: (text: string) => void;
+  readonly #failures = new Set<string>();
   #events: RunEvent[] = [];
   #record: RunRecord | undefined;
   #input: Input | null = null;
@@ -43,11 +47,19 @@ export class Narrator {
       this.say(`run ${event.runId} on ${request.backend}${retry}`);
     }
     if (event.type === 'task.staged') this.say(copied(event.data, this.#input));
+    // A retry can take a while, and its reason should not have to wait for the record.
+    if ('call' in event.data && 'error' in event.data && event.type !== 'task.answeredLate')
+      this.#failed(`${regionOf(event)}: ${describeEvent(event)}`);
     if (event.type === 'task.cancelled') this.#screen.hurry();
     this.#events.push(event);
     this.#record = undefined;
     this.#progress = '';
   };
+
+  #failed(text: string): void {
+    if (!this.#failures.has(text)) this.say(shortened(text));
+    this.#failures.add(text);
+  }
 
   readonly onProgress = (text: string): void => {
     this.#progress = text;

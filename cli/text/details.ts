@@ -39,7 +39,16 @@ export function resourceDetail(resource: ResourceRecord): string {
   if (status === 'not-created') return sentences([shortened(errors.at(-1)?.message ?? ''), lastSight(resource)]);
   const failed = failures(errors);
   const overcome = failed === undefined && errors.length > 0 && `after ${counted(errors.length, 'failed call')}`;
-  return sentences([lastSight(resource), failed ?? shortened(detail ?? ''), overcome]);
+  // Whatever has failed since, a create in doubt is why the resource is open.
+  const doubt =
+    resource.id === null &&
+    errors.find(({ call, kind }) => (call === 'create' || call === 'change') && kind === 'unknown');
+  const cause =
+    doubt &&
+    isOpen(resource) &&
+    doubt.call !== errors.at(-1)?.call &&
+    `its ${doubt.call} is in doubt (${shortened(doubt.message)})`;
+  return sentences([cause, lastSight(resource), failed ?? shortened(detail ?? ''), overcome]);
 }
 
 export function taskDetail({ task, deadlineMs }: RunRecord): string {

@@ -22,9 +22,10 @@ function outcomeOf({ task: { outcome, reason, exitCode } }: RunRecord): string {
   return reason === 'sandbox-unavailable' ? 'unavailable' : (reason ?? outcome ?? '-');
 }
 
-export function listRow(record: RunRecord, colors: Colors): string {
+export function listRow(record: RunRecord, colors: Colors, isStuck: boolean): string {
   const { runId, requestedAt, phase, artifacts, cleanup, source } = record;
   const notes = [
+    ...(isStuck || phase === 'needs-reconciliation' ? causesOf(record).map(({ cause }) => plain(cause)) : []),
     cleanup.status === 'written-off' && 'written off',
     artifacts.status === 'missing' && 'artifacts missing',
     source && plain(shortened(source, 40)),

@@ -14,11 +14,11 @@ test('a correct host passes every rule, and nothing is left', async () => {
   expect(items.size).toBe(0);
 });
 
-test('a host without interact has the session rules listed as not checked', async () => {
+test('a host without interact has the session rules listed as not applying', async () => {
   const { host, options } = smallHost();
   const result = await checkHost({ ...host, interact: undefined }, options);
   expect(result.ok).toBe(true);
-  expect(result.summary).toContain('session-runs-commands: not checked; the host has no "interact"');
+  expect(result.summary).toContain('session-runs-commands: does not apply; the host has no "interact"');
 });
 
 test.each([

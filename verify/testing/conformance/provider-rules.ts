@@ -2,7 +2,7 @@ import { isOurs } from '../../../events/resource.js';
 import { CallFailed, settle } from './caller.js';
 import type { ProviderCheckOptions } from './options.js';
 import type { Listing, Made, Resources } from './resources.js';
-import { demand, NotChecked, needs, once, type Rule, show } from './rules.js';
+import { demand, NotApplicable, needs, once, type Rule, show } from './rules.js';
 
 function holds(listing: Listing, { id, intent }: Made): boolean {
   return listing.resources.some((resource) => resource.id === id && isOurs(resource, intent));
@@ -81,7 +81,7 @@ export function providerRules(api: Resources, kept: () => Promise<Made>, options
       rule: 'idempotency-is-real',
       promise: 'With idempotentCreate, the same key gives the same resource, even after its deletion.',
       async check() {
-        if (!provider.idempotentCreate) throw new NotChecked('the provider does not claim "idempotentCreate"');
+        if (!provider.idempotentCreate) throw new NotApplicable('the provider does not claim "idempotentCreate"');
         for (const [when, first] of [
           ['while it existed', await kept()] as const,
           ['after its deletion', await deleted()] as const,
@@ -98,7 +98,7 @@ export function providerRules(api: Resources, kept: () => Promise<Made>, options
       promise: 'A delete with an old revision throws "stale" and deletes nothing.',
       async check() {
         if ((await api.inspect((await kept()).id))?.revision === null) {
-          throw new NotChecked('the provider gives no revisions');
+          throw new NotApplicable('the provider gives no revisions');
         }
         const moveRevision = needs(options.moveRevision, 'moveRevision');
         const { id } = await api.createVisible();
@@ -115,7 +115,7 @@ export function providerRules(api: Resources, kept: () => Promise<Made>, options
       rule: 'secrets-are-given',
       promise: 'A provider that has secrets gives them, and a read of the resource does not show them.',
       async check() {
-        if (!provider.oneTimeSecret && !provider.secrets) throw new NotChecked('the provider has no secrets');
+        if (!provider.oneTimeSecret && !provider.secrets) throw new NotApplicable('the provider has no secrets');
         const { id, secrets: first } = await kept();
         const secrets = provider.oneTimeSecret ? first : await api.call('secrets', (c) => provider.secrets?.(id, c));
         const files = Object.values(secrets?.files ?? {}).map(({ content }) => content);

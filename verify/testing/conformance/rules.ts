@@ -5,7 +5,7 @@ export interface RuleResult {
   readonly rule: string;
   /** What the rule asks of an adapter. */
   readonly promise: string;
-  readonly status: 'passed' | 'broken' | 'not-checked';
+  readonly status: 'passed' | 'broken' | 'not-checked' | 'not-applicable';
   /** What was seen, if it is broken. What would check it, if it was not checked. */
   readonly detail: string | null;
 }
@@ -28,7 +28,10 @@ export interface Rule {
   check(): Promise<void>;
 }
 
-export class NotChecked extends Error {}
+class NotChecked extends Error {}
+
+/** The rule is about something that the adapter does not claim to have. */
+export class NotApplicable extends Error {}
 
 /** Ends a rule as not checked unless the user gave this option. */
 export function needs<T>(value: T | undefined, option: string): T {
@@ -58,7 +61,8 @@ export async function checkRules(rules: readonly Rule[]): Promise<Conformance> {
       await check();
       results.push({ rule, promise, status: 'passed', detail: null });
     } catch (error) {
-      const status = error instanceof NotChecked ? 'not-checked' : 'broken';
+      const status =
+        error instanceof NotChecked ? 'not-checked' : error instanceof NotApplicable ? 'not-applicable' : 'broken';
       results.push({ rule, promise, status, detail: messageOf(error) });
     }
   }
@@ -73,6 +77,9 @@ function conformanceOf(rules: readonly RuleResult[]): Conformance {
     `${broken.length} broken, ${unchecked.length} not checked, ${passed.length} passed`,
     ...broken.map(({ rule, promise, detail }) => `  ✗ ${rule}: ${promise}\n      saw: ${detail}`),
     ...unchecked.map(({ rule, detail }) => `  - ${rule}: not checked; ${detail}`),
+    ...rules
+      .filter(({ status }) => status === 'not-applicable')
+      .map(({ rule, detail }) => `  - ${rule}: does not apply; ${detail}`),
     ...passed.map(({ rule }) => `  ✓ ${rule}`),
   ].join('\n');
   return {

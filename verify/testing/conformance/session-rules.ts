@@ -3,14 +3,14 @@ import { CallFailed, settle } from './caller.js';
 import type { HostCheckOptions } from './options.js';
 import { command, lingers, MARK } from './probes.js';
 import type { Resources } from './resources.js';
-import { demand, NotChecked, once, type Rule, show } from './rules.js';
+import { demand, NotApplicable, once, type Rule, show } from './rules.js';
 import { demandTimeout, resultOf, Sandbox } from './sandbox.js';
 
 /** The rules for interactive tasks. */
 export function sessionRules(api: Resources, host: Host, options: HostCheckOptions): Rule[] {
   async function start(deadlineMs?: number): Promise<{ sandbox: Sandbox; session: Session }> {
     const interact = host.interact?.bind(host);
-    if (!interact) throw new NotChecked('the host has no "interact"');
+    if (!interact) throw new NotApplicable('the host has no "interact"');
     const sandbox = await Sandbox.open(api, host, options);
     const task = sandbox.task(null, deadlineMs);
     return { sandbox, session: await api.call('interact', (context) => interact(sandbox.id, task, context)) };
