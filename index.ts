@@ -17,12 +17,12 @@ export type { Alert, ControllerOptions, RunOptions, Validator } from './controll
 export type { RunRequest, Sandbox, TaskFunction } from './controller/request.js';
 export type { SweepReport } from './controller/sweep.js';
 export type { Clock } from './events/clock.js';
-export { CloseoutError, ProviderError } from './events/errors.js';
+export { CloseoutError, type ErrorCode, type FailureKind, ProviderError } from './events/errors.js';
 export type { RunEvent } from './events/event.js';
 export type { Observer } from './events/observer.js';
 export type { FileEntry, Handshake, Pin, ProcessResult, Report, Staged } from './events/report.js';
 export type { Input } from './events/request.js';
-export type { Intent, Labels, Params, Resource, Snapshot } from './events/resource.js';
+export type { Intent, Json, Labels, Params, Resource, Snapshot } from './events/resource.js';
 export type { ResourceRecord, RunRecord } from './projections/record.js';
 export type { LogEvent } from './stores/codec.js';
 export type { Blobs, Store } from './stores/store.js';

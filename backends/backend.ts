@@ -5,13 +5,15 @@ import type { Provider, SharedProvider } from './provider.js';
 export interface Backend<Name extends string = string> {
   /** It is logged with each run, so that `cleanup` or a worker can find the backend again. */
   readonly name: string;
+  /** The module that exports it, for the commands that a record names. The command line fills it in. */
+  readonly config?: string;
   readonly providers: { readonly host: Host } & { readonly [N in Name]: Provider | SharedProvider };
   /** What each resource needs to exist before it is created. Teardown has no order. */
-  readonly dependsOn?: { readonly [N in NoInfer<Name>]?: readonly NoInfer<Name>[] };
+  readonly dependsOn?: { readonly [N in NoInfer<Name> | 'host']?: readonly string[] };
   /** Resources that a run gets only if its request names them in `with`. */
-  readonly optional?: readonly NoInfer<Name>[];
+  readonly optional?: readonly string[];
   /** The price of each resource, in millionths of a currency unit for an hour. Default 0. */
-  readonly microsPerHour?: { readonly [N in NoInfer<Name>]?: number };
+  readonly microsPerHour?: { readonly [N in NoInfer<Name> | 'host']?: number };
 }
 
 export function isShared(provider: Provider | SharedProvider): provider is SharedProvider {

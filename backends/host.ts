@@ -67,6 +67,8 @@ export interface Session {
 export interface Host extends Provider {
   /** What this host's handshake is known to say. A request whose pin disagrees is refused. */
   readonly pin?: Pin;
+  /** `output` has the task's secrets masked already, so a driver that does not know them can still copy it. */
+  readonly masksOutput?: boolean;
   /** `wanted` names the tools and assets to report on. */
   handshake(id: string, wanted: Pin, context: CallContext): Promise<Handshake>;
   /** Copies the inputs in. It must be safe to repeat, and must not bring a deleted host back. */

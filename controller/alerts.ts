@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import type { NextStep, RunRecord } from '../projections/record.js';
 import type { Alert } from './options.js';
 
@@ -26,6 +27,7 @@ export function restingScopes(record: RunRecord): string[] {
 /** Turns runs that come to rest into one alert for each scope. */
 export class Alerts {
   readonly #groups = new Map<string, Group>();
+  readonly #sending = new Set<Promise<void>>();
   readonly #send: (alert: Alert) => Promise<void>;
 
   constructor(send: (alert: Alert) => Promise<void>) {
@@ -43,29 +45,33 @@ export class Alerts {
   }
 
   /** A run's driver has stopped. `rested` is its record if it newly needs reconciliation. */
-  async stopped(runId: string, closed: boolean, rested: RunRecord | undefined): Promise<void> {
+  stopped(runId: string, closed: boolean, rested: RunRecord | undefined): void {
     if (rested) for (const scope of restingScopes(rested)) this.#group(scope).records.set(runId, rested);
     for (const [scope, group] of this.#groups) {
       group.struggling.delete(runId);
       if (closed) group.records.delete(runId);
       if (group.records.size === 0) continue;
       const quietForMs = group.quietUntil - performance.now();
-      if (quietForMs <= 0 && group.struggling.size === 0) await this.#flush(scope, group);
-      else group.timer ??= setTimeout(() => void this.#flush(scope, group), Math.max(quietForMs, gatherMs)).unref();
+      if (quietForMs <= 0 && group.struggling.size === 0) this.#flush(scope, group);
+      else group.timer ??= setTimeout(() => this.#flush(scope, group), Math.max(quietForMs, gatherMs)).unref();
     }
   }
 
+  /** Sends what was held back, and gives the hook a few seconds to finish. */
   async flushAll(): Promise<void> {
-    for (const [scope, group] of this.#groups) await this.#flush(scope, group);
+    for (const [scope, group] of this.#groups) this.#flush(scope, group);
+    if (this.#sending.size > 0)
+      await Promise.race([Promise.all(this.#sending), delay(5000, undefined, { ref: false })]);
   }
 
-  async #flush(scope: string, group: Group): Promise<void> {
+  #flush(scope: string, group: Group): void {
     clearTimeout(group.timer);
     group.timer = undefined;
     const records = [...group.records.values()];
     if (records.length === 0) return;
     group.records.clear();
     group.quietUntil = performance.now() + quietMs;
-    await this.#send({ scope, records });
+    const sending = this.#send({ scope, records }).finally(() => this.#sending.delete(sending));
+    this.#sending.add(sending);
   }
 }

@@ -3,6 +3,7 @@ import { retryIdOf } from '../events/request.js';
 import { isAtRest } from '../machines/standing.js';
 import { mayRetry } from '../projections/completion.js';
 import type { RunRecord } from '../projections/record.js';
+import { checkFollowing } from './check-options.js';
 import type { Driver } from './driver.js';
 import type { Following, RunOptions } from './options.js';
 import type { RunRequest } from './request.js';
@@ -68,7 +69,7 @@ async function attempts(
   options: RunOptions,
 ): Promise<RunRecord> {
   const first = await finish(runtime, submission.runId, driver, options);
-  const wanted = submission.request.retry && !options.signal?.aborted && !driver?.cancelRequested;
+  const wanted = submission.request.retry && !options.signal?.aborted;
   const second = wanted && mayRetry(first) ? await retry(runtime, submission, options) : undefined;
   if (options.out !== undefined) {
     // The folder gets one attempt's files and never a mix: the retry's if it has them all, or else the first's.
@@ -80,6 +81,7 @@ async function attempts(
 }
 
 export async function start(runtime: Runtime, request: RunRequest, options: RunOptions): Promise<StartedRun> {
+  checkFollowing(options);
   const submission = await prepare(runtime, request, true);
   if (options.out !== undefined) await checkFolder(options.out);
   const done = attempts(runtime, submission, await begin(runtime, submission, options), options);

@@ -1,13 +1,16 @@
 import { messageOf } from '../events/errors.js';
 import { decide } from '../machines/operator.js';
+import { recordOf } from '../projections/completion.js';
+import { planOf } from '../projections/projection.js';
 import type { RunRecord } from '../projections/record.js';
+import { readChecked } from '../stores/codec.js';
 import type { Head } from '../stores/store.js';
 import type { Driver } from './driver.js';
 import { allHeads, findRun, isDriven, isQueued, readRecord } from './history.js';
 import type { Following } from './options.js';
 import type { Runtime } from './runtime.js';
 import { type SweepReport, sweep } from './sweep.js';
-import { takeOver } from './takeover.js';
+import { assertInReach, takeOver } from './takeover.js';
 
 /** What to clean up. */
 export interface CleanupOptions extends Pick<Following, 'onEvent'> {
@@ -57,9 +60,14 @@ export async function cleanup(runtime: Runtime, options: CleanupOptions): Promis
   }
 
   async function resume(head: Head): Promise<RunRecord | 'driven'> {
-    if (options.dryRun) return isDriven(runtime, head) ? 'driven' : readRecord(store, head);
+    if (options.dryRun) {
+      if (isDriven(runtime, head)) return 'driven';
+      const events = await readChecked(store, head);
+      assertInReach(runtime, planOf(events));
+      return recordOf(events);
+    }
     const taken = await takeOver(runtime, head, {
-      following: options,
+      following: { onEvent: options.onEvent },
       onlyInReach: options.runId === undefined,
       ...(options.quick
         ? { maxWaitMs: quick.maxWaitMs, leavesRunningTask: true }

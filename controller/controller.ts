@@ -11,7 +11,7 @@ import type { ControllerOptions, RunOptions } from './options.js';
 import { type PruneReport, prune } from './prune.js';
 import type { RunRequest } from './request.js';
 import { Runtime } from './runtime.js';
-import { saveArtifacts } from './save-artifacts.js';
+import { checkFolder, saveArtifacts } from './save-artifacts.js';
 import { enqueue, prepare } from './start.js';
 import { type SweepOptions, type SweepReport, sweep } from './sweep.js';
 
@@ -25,7 +25,7 @@ export interface Controller<Name extends string = string> {
   enqueue(request: RunRequest<Name>): Promise<string>;
   /** Drives an abandoned or resting run until it is closed or at rest, with its retry, or waits for the driver that has it. */
   resume(runId: string, options?: ResumeOptions): Promise<RunRecord<Name>>;
-  /** Cancels a run, whichever process drives it, and waits for its cleanup. */
+  /** Cancels a run or its retry, whichever process drives it, and waits for its cleanup. */
   cancel(runId: string): Promise<RunRecord<Name>>;
 
   /** Resumes every abandoned and resting run, and sweeps for orphans. */
@@ -111,9 +111,10 @@ export function createController<Name extends string>(options: ControllerOptions
     follow: (runId, { afterSeq = 0, signal } = {}) => follow(runtime, runId, afterSeq, signal),
     readLog: ({ cursor = null, limit = 1000 } = {}) => readLog(store, cursor, limit),
     output: async (runId) => store.blobs.getOutput((await findRun(store, runId)).stream),
-    saveArtifacts: async (runId, out) => saveArtifacts(store.blobs, await record(runId), out),
+    saveArtifacts: (runId, out) =>
+      checkFolder(out).then(async () => saveArtifacts(store.blobs, await record(runId), out)),
     audit: () => audit(store),
-    prune: ({ olderThanMs }) => prune(runtime, olderThanMs),
+    prune: (given) => prune(runtime, given?.olderThanMs),
     close: ({ graceMs = 0 } = {}) => close(runtime, graceMs),
   };
   // The records are built from the backend's own resource names, so they have the names that the type promises.

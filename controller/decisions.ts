@@ -9,7 +9,7 @@ import { planOf } from '../projections/projection.js';
 import type { RunRecord } from '../projections/record.js';
 import { readChecked } from '../stores/codec.js';
 import { retry } from './attempts.js';
-import { checkWhole } from './check-options.js';
+import { checkFollowing, checkWhole } from './check-options.js';
 import { findRun, readRecord } from './history.js';
 import { Journal } from './journal.js';
 import type { Following } from './options.js';
@@ -21,8 +21,9 @@ import { Vault } from './vault.js';
 
 function whyNot(decision: Decision, { runId, next }: RunRecord): string {
   const step = next.find((candidate) => candidate.do === decision.do);
+  const paused = next.some((other) => other.do === 'cleanup' && other.notBefore === step?.notBefore);
   if (step?.notBefore)
-    return `The create of run ${runId} could still land, or its provider asked for a pause. Try again at ${step.notBefore}.`;
+    return `${paused ? `The provider of run ${runId} asked for a pause` : `The create of run ${runId} could still land`}. Try again at ${step.notBefore}.`;
   if (decision.do === 'resolve-attempt') return `Run ${runId} has no unanswered create to resolve.`;
   if (decision.do === 'abandon-artifacts') return `Run ${runId} holds no host for unsaved artifacts.`;
   return `Run ${runId} has nothing to write off.`;
@@ -49,7 +50,12 @@ export async function cancel(runtime: Runtime, runId: string): Promise<RunRecord
   const head = await findRun(runtime.store, runId);
   runtime.drivers.get(head.stream)?.cancel();
   if (head.summary?.open) await runtime.store.requestCancel(head.stream);
-  return join(runtime, head.stream, {});
+  const record = await join(runtime, head.stream, {});
+  const retryId = retryIdOf(runId);
+  const isRetried = mayRetry(record) && (runtime.drivers.has(retryId) || (await runtime.store.head(retryId)) !== null);
+  if (!isRetried) return record;
+  await runtime.drivers.get(retryId)?.holding.catch(() => {});
+  return cancel(runtime, retryId);
 }
 
 /** How to resume a run. */
@@ -66,6 +72,7 @@ export async function resume(
   runId: string,
   { maxWaitMs, ...following }: ResumeOptions,
 ): Promise<RunRecord> {
+  checkFollowing(following);
   const head = await findRun(runtime.store, runId);
   const taken = await takeOver(runtime, head, {
     following,
@@ -80,7 +87,7 @@ export async function resume(
   if (taken === 'driven') return readRecord(runtime.store, head);
 
   const record = taken === 'at-rest' ? await readRecord(runtime.store, head) : await taken.done;
-  if (!mayRetry(record) || (taken !== 'at-rest' && taken.cancelRequested)) return record;
+  if (!mayRetry(record)) return record;
   const { request } = planOf(await readChecked(runtime.store, await findRun(runtime.store, runId)));
   // An interactive task's function went with the process that began it.
   if (!request.retry || isInteractive(request)) return record;

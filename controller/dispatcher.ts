@@ -1,12 +1,11 @@
 import { type Command, changesWorld, type Failure, type Reply } from '../events/command.js';
 import { ProviderError } from '../events/errors.js';
 import { plannedOf } from '../machines/ledger.js';
-import { hasLostSecret, isWanted, taskProcess } from '../machines/standing.js';
+import { isSaved, isWanted } from '../machines/standing.js';
 import type { Audience } from './audience.js';
 import type { Committer } from './committer.js';
-import { OutputPump } from './output.js';
+import { OutputDuty } from './output-duty.js';
 import { perform, type RunContext } from './perform.js';
-import { gatherSecrets } from './perform-host.js';
 import type { Pass, ScopeGate, Waiter } from './scope-gate.js';
 import { type Call, failureOf, isProviderError } from './timed-call.js';
 
@@ -31,15 +30,16 @@ export class Dispatcher {
   readonly #calls = new Map<Command, Call>();
   readonly #waiters = new Map<string, { readonly gate: ScopeGate; readonly waiter: Waiter; shared?: Failure }>();
   readonly #retry: () => void;
-  #output: OutputPump | undefined;
+  readonly #output: OutputDuty;
   /** Settles once the driver's first commit has. Until then the run may belong to someone else. */
-  #holding: Promise<boolean> | undefined;
+  #holding = Promise.resolve(false);
 
   constructor(run: RunContext, committer: Committer, audience: Audience, retry: () => void) {
     this.#run = run;
     this.#committer = committer;
     this.#audience = audience;
     this.#retry = retry;
+    this.#output = new OutputDuty(run, audience);
   }
 
   /** Whether a call is out that is worth waiting for before the driver leaves. */
@@ -49,16 +49,10 @@ export class Dispatcher {
 
   begin(holding: Promise<boolean>): void {
     this.#holding = holding;
-    const { state } = this.#run.journal;
-    if (taskProcess(state) === 'none' || hasLostSecret(state)) return;
-    const known = holding.then((held) => held && gatherSecrets(this.#run).then(() => true));
-    this.#follow(known.catch(() => false));
   }
 
-  #follow(ready: Promise<boolean>): void {
-    const kept = this.#run.journal.state.plan.request.maxOutputBytes > 0;
-    if (!kept && !this.#audience.followers.some(({ onOutput }) => onOutput)) return;
-    this.#output = new OutputPump(this.#run, ready, this.#audience.output);
+  followOutput(): void {
+    this.#output.start(this.#holding);
   }
 
   #scopeOf({ resource }: Command): string {
@@ -68,6 +62,9 @@ export class Dispatcher {
   /** Asks the scope's gate before the intent is logged, so that waiting there uses no try and ages no intent. */
   admit(command: Command): Pass | Failure | undefined {
     if (isWait(command)) return free;
+    // The host has the only copy of the output too, so its teardown waits for the rest.
+    if (command.region === 'host' && isSaved(this.#run.journal.state) && !this.#output.isDrained(this.#retry))
+      return undefined;
     const waiting = this.#waiters.get(command.region);
     if (waiting?.shared) {
       const { shared } = waiting;
@@ -102,9 +99,7 @@ export class Dispatcher {
     let reply: Reply | undefined;
     let scopeFailure: Failure | undefined;
     if (await (changesWorld(command.call) ? this.#committer.durable() : this.#holding)) {
-      if (command.call === 'execute') this.#follow(Promise.resolve(true));
-      // The host has the only copy of the output too.
-      if (command.call === 'delete' && command.resource === 'host' && this.#output) await this.#output.drain();
+      if (command.call === 'execute') this.#output.taskSent(this.#holding);
       const ended = this.#audience.call(command, this.#scopeOf(command));
       try {
         // After a long pause another driver may have searched, found nothing and closed the run.
@@ -133,17 +128,13 @@ export class Dispatcher {
   notice(): void {
     const { state } = this.#run.journal;
     for (const [{ region }, call] of this.#calls) if (!isWanted(state, region)) call.markUnwanted();
-    if (this.#output && taskProcess(state) !== 'may-run') this.#output.taskEnded();
-  }
-
-  abandonCalls(why: string): void {
-    for (const call of this.#calls.values()) call.abandon(why);
+    this.#output.notice();
   }
 
   /** Lets go of everything. With `drain`, the rest of the task's output is copied first. */
   async end(drain: boolean): Promise<void> {
-    this.abandonCalls('the driver stopped');
+    for (const call of this.#calls.values()) call.abandon('the driver stopped');
     for (const { gate, waiter } of this.#waiters.values()) gate.forget(waiter);
-    await (drain ? this.#output?.drain() : this.#output?.stop());
+    await this.#output.end(drain);
   }
 }

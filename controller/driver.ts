@@ -2,6 +2,7 @@ import type { Command, Reply } from '../events/command.js';
 import type { NewEvent, RunEvent } from '../events/event.js';
 import { type Due, isDue } from '../machines/due.js';
 import { interpret } from '../machines/interpret.js';
+import { cancellation } from '../machines/operator.js';
 import { pending } from '../machines/pending.js';
 import { awaitsReply, canChangeDriver, isClosed, taskProcess } from '../machines/standing.js';
 import { recordOf } from '../projections/completion.js';
@@ -35,8 +36,6 @@ export class Driver {
   /** The record, once the run is closed, at rest or given up. */
   readonly done: Promise<RunRecord>;
   readonly journal: Journal;
-  /** The caller asked to cancel, whether or not the task had an outcome by then. */
-  cancelRequested = false;
   readonly #runtime: Runtime;
   readonly #options: DriverOptions;
   readonly #audience: Audience;
@@ -52,7 +51,7 @@ export class Driver {
   constructor(runtime: Runtime, journal: Journal, options: DriverOptions) {
     const { runId, state } = journal;
     const { request } = state.plan;
-    const backend = runtime.backend(request.backend);
+    const backend = runtime.backend(request.backend, state.plan);
     this.#runtime = runtime;
     this.journal = journal;
     this.#options = options;
@@ -90,6 +89,7 @@ export class Driver {
     for (const event of this.journal.events.slice(0, this.journal.committed))
       this.#runtime.guarded(() => onEvent?.(event));
     this.#audience.followers.push(following);
+    if (this.#phase !== 'stopped') this.#dispatcher.followOutput();
     if (signal === undefined) return;
     if (signal.aborted) return this.cancel();
     const cancel = (): void => this.cancel();
@@ -99,15 +99,17 @@ export class Driver {
   }
 
   cancel(): void {
-    this.cancelRequested = true;
-    this.#take({ type: 'task.cancelled', data: {} });
+    const event = cancellation(this.journal.state);
+    if (event !== undefined) this.#take(event);
   }
 
   /** Starts nothing new, gives calls in flight this long to answer, and leaves the run to another driver. */
   leave(withinMs: number): void {
-    if (this.#phase !== 'driving') return;
-    this.#phase = 'leaving';
-    const cancel = this.#runtime.clock.after(withinMs, () => this.#halt());
+    if (this.#phase === 'driving') this.#phase = 'leaving';
+    const cancel = this.#runtime.clock.after(withinMs, () => {
+      this.#halt();
+      void this.#dispatcher.end(false);
+    });
     this.done.then(cancel, cancel);
     this.advance();
   }
@@ -204,7 +206,7 @@ export class Driver {
 
     const record = this.#failure ? undefined : recordOf(events);
     const rested = record?.phase === 'needs-reconciliation' && !this.#options.wasResting;
-    await alerts.stopped(runId, isClosed(state), rested ? record : undefined);
+    alerts.stopped(runId, isClosed(state), rested ? record : undefined);
     if (record === undefined) throw this.#failure?.error;
     return record;
   }

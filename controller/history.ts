@@ -34,7 +34,7 @@ function noSuchRun(id: string): CloseoutError {
 }
 
 export async function findRun(store: Store, runId: string): Promise<Head> {
-  const head = runId.startsWith('$') ? null : await store.head(runId);
+  const head = typeof runId !== 'string' || runId.startsWith('$') ? null : await store.head(runId);
   if (head === null) throw noSuchRun(runId);
   return head;
 }

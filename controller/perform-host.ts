@@ -73,7 +73,7 @@ async function listFiles({ journal, vault }: RunContext, host: Host, id: string,
     );
     // A path is logged, so a file that is named after a secret cannot be saved.
     const loggable = checked(entries, answer, 'listFiles').map((entry) => {
-      const masked = vault.mask(entry.path);
+      const masked = vault.maskPath(entry.path);
       return masked === entry.path ? entry : { ...entry, path: masked, plain: false };
     });
     matches.push(loggable);

@@ -91,5 +91,5 @@ export function planRun(request: LoggedRequest, backend: Backend, options: Omit<
       ...shape,
     };
   });
-  return createPlan({ ...options, request, resources, controllerVersion });
+  return createPlan({ ...options, request, resources, controllerVersion, config: backend.config });
 }

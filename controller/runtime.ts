@@ -1,6 +1,7 @@
 import type { Backend } from '../backends/backend.js';
 import type { Clock } from '../events/clock.js';
 import { CloseoutError } from '../events/errors.js';
+import { configFlag, type Plan } from '../events/request.js';
 import type { Store } from '../stores/store.js';
 import { Alerts } from './alerts.js';
 import { checkOptions } from './check-options.js';
@@ -59,11 +60,13 @@ export class Runtime {
     return this.#owner;
   }
 
-  backend(name: string): Backend {
+  /** With a run's plan, the error can say where its backend came from. */
+  backend(name: string, plan?: Plan): Backend {
     const backend = this.backends.get(name);
     if (backend !== undefined) return backend;
+    const advice = plan?.config ? `Add${configFlag(plan)}` : 'Is --config missing?';
     const known = [...this.backends.keys()].join(', ');
-    throw new CloseoutError('bad-request', `There is no backend called "${name}", only ${known}. Is --config missing?`);
+    throw new CloseoutError('bad-request', `There is no backend called "${name}", only ${known}. ${advice}`);
   }
 
   gate(scope: string): ScopeGate {

@@ -10,7 +10,7 @@ import { badRequest } from './parse-request.js';
 
 /** Refuses a folder that could not be written, while nothing has been created yet. */
 export async function checkFolder(out: string): Promise<void> {
-  if (out === '') throw badRequest('The folder for the artifacts has an empty name.');
+  if (typeof out !== 'string' || out === '') throw badRequest('Name a folder for the artifacts.');
   let nearest = resolve(out);
   while (!(await stat(nearest).catch(() => undefined))) nearest = dirname(nearest);
   const isWritable = await access(nearest, constants.W_OK).then(

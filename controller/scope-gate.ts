@@ -38,7 +38,12 @@ export class ScopeGate {
   enter(runId: string, call: CallName, waiter: Waiter): Pass | Failure | undefined {
     const now = this.#clock.now();
     if (this.#pause !== undefined && now < this.#pause.until) {
-      return { kind: 'try-later', message: `not sent: ${this.#pause.message}`, retryAfterMs: this.#pause.until - now };
+      return {
+        kind: 'try-later',
+        message: `not sent: ${this.#pause.message}`,
+        retryAfterMs: this.#pause.until - now,
+        unsent: true,
+      };
     }
     const isTrial = this.#failingRuns.size >= runsInAnOutage && this.#failingCalls.has(call);
     if (isTrial && (this.#trying || now < this.#nextTrialAt)) {
@@ -83,7 +88,8 @@ export class ScopeGate {
       if (wasTrial || this.#rounds === 0) {
         this.#nextTrialAt = now + Math.min(policy.firstBackoffMs * 2 ** this.#rounds, policy.maxBackoffMs);
       }
-      if (wasTrial) this.#release({ ...failure, kind: 'try-later', message: `not sent: ${failure.message}` });
+      if (wasTrial)
+        this.#release({ ...failure, kind: 'try-later', message: `not sent: ${failure.message}`, unsent: true });
     }
 
     for (const waiter of this.#queued) {

@@ -60,7 +60,9 @@ class Sweep {
     const { clock } = this.#runtime;
     const call = new Call(clock, {}, { progress() {}, count() {} });
     if (!this.#options.quick) return work(call);
-    return work(call).finally(clock.after(quickMs, () => call.abandon('no answer in time for a quick pass')));
+    return work(call).finally(
+      clock.after(this.#endsAt - clock.now(), () => call.abandon('no answer in time for a quick pass')),
+    );
   }
 
   async #log(type: SweepEvent['type'], orphan: Orphan, detail: string | null = null): Promise<void> {
@@ -82,6 +84,7 @@ class Sweep {
   }
 
   async provider(backend: Backend, resource: string, provider: Provider): Promise<void> {
+    if (this.#runtime.clock.now() >= this.#endsAt) return;
     const { scope } = provider;
     const fail = (message: string): void => void this.failed.push({ scope, resource, message });
     const query = { labels: { owner: this.#owner } };

@@ -43,8 +43,8 @@ export async function launch(driver: Driver, following: Following): Promise<bool
 }
 
 /** Every call would be refused, and a healthy run of another machine or engine would come to rest for nothing. */
-function assertInReach(runtime: Runtime, plan: Plan): void {
-  const backend = runtime.backend(plan.request.backend);
+export function assertInReach(runtime: Runtime, plan: Plan): void {
+  const backend = runtime.backend(plan.request.backend, plan);
   for (const { resource } of plan.inventory) {
     const problem = outOfReach(backend, plan, resource);
     if (problem !== undefined) throw new CloseoutError('not-allowed', `It was left alone: ${problem}.`);
@@ -76,7 +76,10 @@ export async function takeOver(
   if (events.length > head.seq || runtime.drivers.has(head.stream)) return 'driven';
 
   journal.accept({ type: 'run.resumed', data: { controllerVersion } });
-  for (const event of decided) journal.accept(event);
+  for (const event of decided) {
+    const isWorded = event.type === 'resource.writtenOff';
+    journal.accept(isWorded ? { ...event, data: { ...event.data, reason: vault.mask(event.data.reason) } } : event);
+  }
   const driver = new Driver(runtime, journal, { ...options, vault, wasResting });
   if (head.cancelRequested) driver.cancel();
   return (await launch(driver, options.following ?? {})) ? driver : 'driven';

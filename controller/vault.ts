@@ -27,7 +27,7 @@ export class Vault {
   async resolve(names: readonly string[], source: SecretSource): Promise<string[]> {
     for (const name of names) {
       const value = await source(name);
-      if (value === undefined) continue;
+      if (typeof value !== 'string') continue;
       this.#named.set(name, value);
       this.#learn(value);
     }
@@ -47,6 +47,12 @@ export class Vault {
 
   mask(text: string): string {
     return this.values.length === 0 ? text : maskText(text, this.values);
+  }
+
+  /** A short value would match the paths of innocent files, and cost the run its artifacts. */
+  maskPath(path: string): string {
+    const found = this.values.filter((value) => value.length >= shortestHidden && path.includes(value));
+    return found.length === 0 ? path : maskText(path, found);
   }
 
   /** Text that is fit for the log, which cannot be edited later. */

@@ -41,6 +41,8 @@ export interface Failure {
   readonly kind: FailureKind;
   readonly message: string;
   readonly retryAfterMs?: number;
+  /** The driver held the call back, in an outage that it knew of. */
+  readonly unsent?: boolean;
 }
 
 /** Why a file is not among the saved artifacts. */

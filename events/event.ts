@@ -26,6 +26,7 @@ export interface ListedItem {
 export interface EventData {
   'run.requested': Plan;
   'run.resumed': { readonly controllerVersion: string };
+  'run.cancelledLate': Empty;
 
   'resource.skipped': Named<Explained>;
   'resource.captured': Named<{ readonly baseline: Snapshot; readonly manualRestore: string }>;

@@ -84,6 +84,8 @@ export interface Plan {
   readonly expiresAt: number;
   readonly inventory: readonly PlannedResource[];
   readonly lateChargeMicros: number;
+  /** The module that defined the backend, where it is known. It is only ever shown, and never loaded. */
+  readonly config: string | null;
 }
 
 /** An interactive task is the caller's own function, so it has no phases. */
@@ -103,4 +105,10 @@ export function hostAndDependencies(inventory: readonly ResourceShape[]): Readon
 
 export function retryIdOf(runId: string): string {
   return `${runId}-retry`;
+}
+
+/** What a command needs in order to find the run's backend, quoted for a shell. */
+export function configFlag({ config }: Plan): string {
+  if (!config) return '';
+  return ` --config ${/^[\w./-]+$/.test(config) ? config : `'${config.replaceAll("'", `'\\''`)}'`}`;
 }

@@ -24,4 +24,4 @@ export function atOnce(region: string, event: NewEvent): Due[] {
 }
 
 export const longRetryAfter = 'the provider asked for a long pause';
-export const triesSpent = 'it was refused, or its tries are spent';
+export const triesSpent = 'no tries are left';

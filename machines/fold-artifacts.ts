@@ -32,7 +32,7 @@ export function foldArtifacts(
     case 'artifacts.stopped':
       return { ...ledger, ...fresh, shutOut: event.data.shutOut };
     case 'artifacts.callFailed': {
-      if (ledger.flight?.final) return { ...ledger, flight: null, lastTryFailed: true };
+      if (ledger.flight?.final && !event.data.error.unsent) return { ...ledger, flight: null, lastTryFailed: true };
       const item = currentItem(ledger);
       const rest = item === undefined ? ledger : withoutCurrent(ledger);
       const deferred = item === undefined ? rest.deferred : [...rest.deferred, item];

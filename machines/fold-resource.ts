@@ -32,7 +32,8 @@ function waiting(ledger: ResourceLedger, moment: number, { now, budget }: Pace):
 function probed(ledger: ResourceLedger, event: EventOf<'resource'>, now: number): ResourceLedger {
   const answered = { ...ledger, flight: null, suspect: false };
   if (event.type === 'resource.readFailed') return withRetryAfter(answered, event.data.error, now);
-  return event.type === 'resource.notYetVisible' ? answered : { ...answered, visibleAt: 0 };
+  if (event.type === 'resource.notYetVisible') return answered;
+  return { ...answered, visibleAt: 0, disowned: event.type === 'resource.seenForeign' };
 }
 
 export function foldResource(

@@ -9,6 +9,7 @@ import type { RunState } from './step.js';
 /** One item for each file, however many artifacts it matches, and one for each artifact that gives no file. */
 function itemsOf(request: LoggedRequest, matches: readonly (readonly FileEntry[])[]): ListedItem[] {
   const items = new Map<string, ListedItem>();
+  let files = 0;
   for (const [spec, { path: pattern, required }] of request.artifacts.entries()) {
     const add = (path: string, reason: MissingReason | null): void => {
       const known = items.get(path);
@@ -23,8 +24,9 @@ function itemsOf(request: LoggedRequest, matches: readonly (readonly FileEntry[]
     const entries = matches[spec] ?? [];
     const added = entries.filter(({ path }) => !items.has(path)).length;
     if (entries.length === 0) add(pattern, 'not-found');
-    else if (items.size + added > request.maxArtifactFiles) add(pattern, 'too-large');
+    else if (files + added > request.maxArtifactFiles) add(pattern, 'too-large');
     else {
+      files += added;
       for (const { path, plain } of entries) {
         // The listing comes from the host, where the task may have had a hand in it.
         if (pathProblem(path) !== undefined) add(path, 'not-a-plain-file');

@@ -45,6 +45,8 @@ export interface ResourceLedger extends Lane {
   readonly patienceEndsAt: number | null;
   /** A host call failed, so the host is to be read before the next. */
   readonly suspect: boolean;
+  /** That read showed it under another owner, so it must get no input or secret. */
+  readonly disowned: boolean;
   /** Whether the task needs a secret that only a driver's memory holds. */
   readonly secret: 'none' | 'held' | 'lost';
   /** The controller gave up on the create. While that is unconfirmed, its scope takes no new run. */
@@ -80,6 +82,7 @@ export interface Ledger {
   /** From this moment the deadline and its grace no longer fit before expiry. */
   readonly tooLateAt: number;
   readonly resolvableAt: number;
+  readonly cancelled: boolean;
   readonly task: TaskLedger;
   readonly artifacts: ArtifactsLedger;
   readonly resources: Readonly<Record<string, ResourceLedger>>;
@@ -124,6 +127,7 @@ export function initialLedger(plan: Plan): Ledger {
     resendAt: 0,
     patienceEndsAt: null,
     suspect: false,
+    disowned: false,
     secret: 'none',
     givenUp: false,
     ...freshLane(tries),
@@ -133,6 +137,7 @@ export function initialLedger(plan: Plan): Ledger {
     expiresAt,
     tooLateAt: expiresAt - request.deadlineMs - policy.reportGraceMs + 1,
     resolvableAt: expiresAt + policy.resolveGraceMs,
+    cancelled: false,
     task: { waitEndsAt: 0, waitEnded: false, seenRunning: false, functionLost: false, ...lane },
     artifacts: {
       items: null,

@@ -59,3 +59,9 @@ export function wakeAt(state: RunState, pauseMs: number): number {
   }
   return Math.min(...moments);
 }
+
+/** The event that cancels a run. Undefined if it is cancelled already. */
+export function cancellation(state: RunState): NewEvent | undefined {
+  if (state.ledger.cancelled) return undefined;
+  return { type: state.position.is('task', 'settled') ? 'run.cancelledLate' : 'task.cancelled', data: {} };
+}

@@ -1,5 +1,5 @@
 import type { HostCall } from '../events/command.js';
-import { atOnce, type Due, longRetryAfter } from './due.js';
+import { atOnce, type Due, longRetryAfter, triesSpent } from './due.js';
 import { currentItem } from './fold-artifacts.js';
 import { ledgerOf } from './ledger.js';
 import { isFar } from './pace.js';
@@ -45,7 +45,7 @@ export function pendingForArtifacts({ plan, position, ledger }: RunState): Due[]
   if (paused || artifacts.tries <= 0) {
     // Only a required file is worth keeping a host for.
     if (artifacts.requiredUnsaved === 0) return close('unreachable');
-    const detail = paused ? longRetryAfter : 'its tries are spent';
+    const detail = paused ? longRetryAfter : triesSpent;
     return atOnce('artifacts', { type: 'artifacts.gaveUp', data: { detail } });
   }
 

@@ -13,6 +13,7 @@ function obstacle({ plan, position, ledger }: RunState): string | undefined {
   for (const { resource } of plan.inventory) {
     if (position.of(resource) === 'gone') return `the ${resource} disappeared`;
     if (!underWay.has(position.of(resource))) return `the ${resource} could not be had`;
+    if (ledgerOf(ledger, resource).disowned) return `the ${resource} has another owner now`;
     if (ledgerOf(ledger, resource).secret === 'lost') return `the one-time secret of the ${resource} was lost`;
   }
   return undefined;

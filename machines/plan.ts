@@ -20,6 +20,7 @@ export interface PlanOptions {
   readonly controllerVersion?: string;
   readonly retryOf?: string | null;
   readonly lateChargeMicros?: number;
+  readonly config?: string;
 }
 
 export function withDefaults(given: PlanOptions['request']): LoggedRequest {
@@ -97,5 +98,6 @@ export function createPlan(options: PlanOptions): Plan {
     expiresAt,
     inventory: orderInventory(inventory),
     lateChargeMicros,
+    config: options.config ?? null,
   };
 }

@@ -4,11 +4,6 @@ import type { RunState } from './step.js';
 
 // Questions that a driver asks about a run as a whole.
 
-/** The regions that make calls. */
-export function callingRegions({ plan }: RunState): string[] {
-  return ['task', 'artifacts', ...plan.inventory.map(({ resource }) => resource)];
-}
-
 /** Every resource is verified gone or written off. */
 export function isClosed({ position }: RunState): boolean {
   return position.is('usage', 'settled');
@@ -48,15 +43,20 @@ export function unconfirmedScopes(state: RunState): string[] {
   return plan.inventory.filter(({ resource }) => ledgerOf(ledger, resource).givenUp).map(({ scope }) => scope);
 }
 
-/** Where the task's process stands, for a driver that copies its output. */
-export function taskProcess({ position }: RunState): 'none' | 'may-run' | 'ended' {
-  const stage = position.of('artifacts');
-  if (stage === 'expected' || stage === 'stopping') return 'may-run';
-  return stage === 'collecting' ? 'ended' : 'none';
+/** Where the task's process stands, for a driver that copies its output. `none` also once the host's teardown has begun. */
+export function taskProcess(state: RunState): 'none' | 'may-run' | 'ended' {
+  const { position, ledger } = state;
+  if (ledger.task.waitEndsAt === 0 || position.of('host') !== 'present') return 'none';
+  return position.of('artifacts') === 'expected' || position.of('artifacts') === 'stopping' ? 'may-run' : 'ended';
 }
 
 /** Whether a secret that the task got, or was to get, went with an earlier driver. */
 export function hasLostSecret(state: RunState): boolean {
   const { ledger } = state;
   return Object.values(ledger.resources).some(({ secret }) => secret === 'lost');
+}
+
+/** The artifacts are saved, or lost for good. */
+export function isSaved({ position }: RunState): boolean {
+  return position.is('artifacts', 'settled');
 }

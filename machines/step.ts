@@ -53,6 +53,7 @@ export function fold(plan: Plan, before: Ledger, event: NewEvent, now: number): 
 
   const ledger = { ...before, now };
   const pace = paceOf(plan, 'host', now);
+  if (event.type === 'task.cancelled' || event.type === 'run.cancelledLate') ledger.cancelled = true;
   if (isOf('task', event)) ledger.task = foldTask(before.task, event, plan.request.deadlineMs, pace);
   if (isOf('artifacts', event)) ledger.artifacts = foldArtifacts(before.artifacts, event, before.expiresAt, pace);
   if (event.type === 'task.callFailed' || event.type === 'artifacts.callFailed') {

@@ -7,7 +7,11 @@ export const usageRegion: Region = {
     unreserved: { description: 'Nothing is logged yet.', on: { 'run.requested': 'reserved' } },
     reserved: {
       description: 'The modelled maximum is held against the budget until every resource is settled.',
-      on: { 'run.resumed': {}, 'usage.released': { target: 'released', guard: 'everythingIsSettled' } },
+      on: {
+        'run.resumed': {},
+        'run.cancelledLate': { guard: 'taskHasOutcome' },
+        'usage.released': { target: 'released', guard: 'everythingIsSettled' },
+      },
     },
     released: {
       description: 'The run is closed. An allowance for late charges stays until the bill arrives.',

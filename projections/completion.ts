@@ -104,5 +104,5 @@ export function recordOf(events: readonly TimedEvent[]): RunRecord {
 
 /** Whether a run may be tried once more: its outcome is trusted and retryable, and it left nothing behind. */
 export function mayRetry({ attempt, task, cleanup }: RunRecord): boolean {
-  return attempt === 1 && task.retryable && task.trusted && cleanup.status === 'verified';
+  return attempt === 1 && task.retryable && task.trusted && !task.cancelledLate && cleanup.status === 'verified';
 }

@@ -1,5 +1,5 @@
 import { policy } from '../events/policy.js';
-import type { Plan, PlannedResource } from '../events/request.js';
+import { configFlag, type Plan, type PlannedResource } from '../events/request.js';
 import type { CleanupFacts, ResourceFacts } from './cleanup.js';
 import type { NextStep } from './record.js';
 
@@ -20,7 +20,7 @@ function adviceFor(plan: Plan, planned: PlannedResource, facts: ResourceFacts): 
       ['write-off', 'it is no longer ours, so closeout will not touch it', 0],
     ];
   }
-  if (record.id !== null || !createUnanswered) return [['cleanup', 'try again with a fresh budget', retryAfterAt]];
+  if (record.id !== null || !createUnanswered) return [['cleanup', 'try again', retryAfterAt]];
 
   const search: Advice = ['cleanup', 'search again, in case the create has landed', retryAfterAt];
   const lastSentAt = Date.parse(record.attempts.at(-1)?.at ?? '');
@@ -37,7 +37,13 @@ export function nextSteps(plan: Plan, resources: CleanupFacts, held: boolean, up
   const add = (region: string, advice: readonly Advice[]): void => {
     for (const [action, why, notBeforeAt] of advice) {
       const notBefore = notBeforeAt > Date.parse(updatedAt) ? new Date(notBeforeAt).toISOString() : null;
-      steps.push({ region, do: action, command: `closeout cleanup ${flags[action](plan.labels.run)}`, notBefore, why });
+      steps.push({
+        region,
+        do: action,
+        command: `closeout cleanup ${flags[action](plan.labels.run)}${configFlag(plan)}`,
+        notBefore,
+        why,
+      });
     }
   };
 

@@ -50,6 +50,8 @@ export interface TaskRecord {
   readonly retryable: boolean;
   /** False until there is an outcome, and where the report was missing or invalid. */
   readonly trusted: boolean;
+  /** The run was cancelled after this outcome, so it is not retried. */
+  readonly cancelledLate: boolean;
   /** The phases that began. The task ended in the last one. */
   readonly phases: readonly { readonly name: string; readonly durationMs: number }[];
   readonly containment: 'complete' | 'best-effort' | null;

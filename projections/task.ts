@@ -59,6 +59,7 @@ export const taskProjection: Projection<TaskRecord> = {
     durationMs: null,
     retryable: false,
     trusted: false,
+    cancelledLate: false,
     phases: [],
     containment: null,
     readiness: { createdAt: null, handshakeAt: null, completedAt: null },
@@ -86,6 +87,9 @@ export const taskProjection: Projection<TaskRecord> = {
         return resolveErrors(task.errors, event);
       case 'task.executeSent':
         task.startedAt = at;
+        return;
+      case 'run.cancelledLate':
+        task.cancelledLate = true;
         return;
       case 'task.commandSent':
         task.commands++;

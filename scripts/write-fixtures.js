@@ -47,7 +47,7 @@ const scenarios = {
     faults: [fault('host.readFile', 'unavailable', always)],
     afterwards: steps('cleanup', 'abandon-artifacts'),
   },
-  refused: { faults: [fault('host.create', 'refused')] },
+  refused: { faults: [fault('host.create', 'refused'), fault('key.delete', 'cancel')] },
   uncovered: {
     providers: once,
     faults: [fault('host.create', 'late', { ms: 600_000 })],

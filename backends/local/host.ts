@@ -55,6 +55,7 @@ export function localHost(options: LocalHostOptions = {}): Host {
     scope: scopeOfRoot(root),
     createWindowMs: CREATE_WINDOW_MS,
     pin,
+    masksOutput: true,
     async check(params) {
       const settings = settingsOf(options, params);
       requirePerl();

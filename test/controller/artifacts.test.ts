@@ -110,3 +110,21 @@ test('a run that another controller resumes still gets its retry', async () => {
     phase: 'complete',
   });
 });
+
+test('a cancellation during the teardown rules out the retry, also for a later resume', async () => {
+  const { controller, another, backend } = setUp({ faults: lost });
+  const onEvent = ({ type }) => type === 'resource.deleteSent' && controller.cancel('r');
+  const record = await controller.run({ ...request, id: 'r', retry: true }, { onEvent });
+  expect(record).toMatchObject({ attempt: 1, task: { cancelledLate: true }, cleanup: { status: 'verified' } });
+  expect((await another().resume('r')).attempt).toBe(1);
+  expect(backend.world().created.key).toBe(1);
+});
+
+test('cancelling a run whose retry is under way cancels the retry', async () => {
+  const { controller } = setUp({ faults: lost });
+  const onEvent = ({ type }) => type === 'task.executeSent' && controller.cancel('r');
+  expect(await controller.run({ ...request, id: 'r', retry: true }, { onEvent })).toMatchObject({
+    attempt: 2,
+    task: { outcome: 'cancelled' },
+  });
+});

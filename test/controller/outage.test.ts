@@ -1,4 +1,6 @@
 import { expect, test } from 'vitest';
+import { sleep } from '../../events/clock.js';
+import { injectFaults } from '../../verify/testing/index.js';
 import { request, setUp } from './set-up.js';
 
 test('an outage with 200 open runs makes a handful of calls and one alert, and other scopes carry on', async () => {
@@ -39,4 +41,16 @@ test("several busy resources do not hold back other runs' calls", async () => {
   const records = await Promise.all(Array.from({ length: 10 }, () => controller.run(request)));
   const errors = records.flatMap(({ cleanup }) => cleanup.resources.runner.errors.map(({ message }) => message));
   expect(errors).toEqual(Array(15).fill('409 busy'));
+});
+
+test("another run's failure never counts as the last try at an only copy", async () => {
+  const { controller, backend, clock, another } = setUp({
+    faults: [{ on: 'host.readFile', fault: 'unavailable', times: 'always' }],
+  });
+  await Promise.all(Array.from({ length: 6 }, () => controller.run(request)));
+  await sleep(clock, 1_000_000);
+  backend.heal();
+  const faulty = injectFaults(backend, [{ on: 'host.readFile', fault: 'rate-limited', ms: 2000 }]);
+  const { records } = await another({ backend: faulty, maxCallsPerScope: 1 }).cleanup();
+  expect(records.map(({ artifacts }) => artifacts.status).sort()).toEqual([...Array(5).fill('complete'), 'missing']);
 });

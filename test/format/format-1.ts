@@ -23,7 +23,7 @@ export async function expectWhole(store, folder) {
   expect(await collect(controller.list())).toMatchObject(records);
   expect(await controller.audit()).toMatchObject({ ok: true, problems: [] });
   const { events } = await controller.readLog({ limit: 10_000 });
-  expect(new Set(events.map(({ type }) => type)).size, 'every event type of format 1').toBe(68);
+  expect(new Set(events.map(({ type }) => type)).size, 'every event type of format 1').toBe(69);
   expect(Buffer.from(await controller.output('billed')).toString()).toBe('hello\n');
   await controller.saveArtifacts('billed', join(folder, 'out'));
   expect(readFileSync(join(folder, 'out/report.json'), 'utf8')).toBe('{}');

@@ -19,7 +19,7 @@ async function viewsIn(model, space, view) {
 
 /** All that a resource's region, ledger, record and provider hold, as text that two searches can compare. */
 function resourceView({ state: { position, ledger }, story, world }, name) {
-  const { secret, ...entry } = ledger.resources[name];
+  const { secret, disowned, ...entry } = ledger.resources[name];
   const things = world[name].things.map(({ executes, shutOut, process, ...thing }) => thing);
   const late = world[name].late.map(({ call }) => call.call).filter((call) => call !== 'execute' && call !== 'stop');
   return JSON.stringify([

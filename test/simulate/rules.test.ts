@@ -189,6 +189,22 @@ test.each([
     },
   },
   {
+    title: 'a host that is seen under another owner gets no input and no task',
+    faults: [
+      { on: 'host.handshake', fault: 'unavailable' },
+      { on: 'host.inspect', fault: 'relabelled' },
+    ],
+    expect: {
+      record: { task: { reason: 'sandbox-unavailable' } },
+      world: { executions: 0, calls: { 'host.stage': 0 } },
+    },
+  },
+  {
+    title: 'an artifact that matches nothing does not count against the limit on files',
+    request: { artifacts: [{ path: 'none', required: false }, 'report.json'], maxArtifactFiles: 1 },
+    expect: { record: { phase: 'complete' } },
+  },
+  {
     title: 'a bill cannot be reconciled while the run is open',
     faults: [always('host.delete', 'refused')],
     afterwards: [{ do: 'reconcile-usage', micros: 1 }],

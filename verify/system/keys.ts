@@ -33,10 +33,10 @@ export class Keys {
   resource(system: System, name: string): string {
     const { position, ledger } = system.state;
     const call = system.calls[name];
-    // Nothing reads a settled region's ledger, and only the task reads `secret`.
+    // Nothing reads a settled region's ledger, and only the task reads `secret` and `disowned`.
     const entry = position.is(name, 'settled')
       ? ''
-      : this.#without(ledgerOf(ledger, name), ({ secret, ...rest }) => rest);
+      : this.#without(ledgerOf(ledger, name), ({ secret, disowned, ...rest }) => rest);
     const said = this.#canon.number(`${position.of(name)} ${system.story.parts[name]}`);
     return `${said},${entry},${this.#without(siteOf(system, name), Keys.#withoutTask)},${call?.call === 'delete' ? call.revision : ''}`;
   }
@@ -54,7 +54,7 @@ export class Keys {
       const secrets =
         position.of('artifacts') === 'waiting'
           ? Object.values(ledger.resources)
-              .map(({ secret }) => secret === 'lost')
+              .map(({ secret, disowned }) => secret === 'lost' || disowned)
               .includes(true)
           : '';
       return `${site},${canon.number(`${position.of('task')} ${task} ${secrets} ${system.landed}`)},${canon.number(ledger.task)}`;

@@ -132,6 +132,8 @@ export function movesOf(system: System, withFaults = true): Move[] {
   operatorMoves(system, moves);
   if (withFaults) crashMoves(system, inFlight, moves);
   if (!state.position.is('task', 'settled')) event('fault', { kind: 'cancel' }, { type: 'task.cancelled', data: {} });
+  if (state.position.of('artifacts') === 'stopping')
+    event('choice', { kind: 'due' }, { type: 'run.cancelledLate', data: {} });
   if (isInteractive(state.plan.request) && state.position.of('artifacts') !== 'waiting') {
     const sent: NewEvent = { type: 'task.commandSent', data: { command: 1, argv: ['step'] } };
     if (system.landed && state.position.of('task') === 'running') event('choice', { kind: 'due' }, sent);

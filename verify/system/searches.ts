@@ -120,7 +120,8 @@ export function searchesOf(custom: Model | undefined, deep: boolean): Search[] {
     ...inTurn('not idempotent', chain(false, { ...lag, ...window }, lag, secret), some),
     ...inTurn('idempotent', chain(true, lag, {}, { ...lag, ...window, ...secret }), all),
     ...inTurn('interactive', staged, some),
-    ...joint('idempotent', chain(true), deep),
-    ...joint('not idempotent', chain(false), deep),
+    ...joint('idempotent', chain(true), false),
+    ...joint('not idempotent', chain(false), false),
+    ...(deep ? joint('mixed', chain(true, {}, { idempotentCreate: false }), true) : []),
   ];
 }

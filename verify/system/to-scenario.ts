@@ -89,8 +89,16 @@ function scenarioOf(model: Model, steps: readonly TraceStep[], timing: Timing): 
 
   const own = Object.entries(model.providers).map(([name, traits]) => [name, { tries, lookalikes: 3, ...traits }]);
   const providers = { key: null, runner: null, ...Object.fromEntries(own) };
+  // A wait outlasts the usual lifetime, so a path on which that does not end gets a longer one.
+  const waits = afterwards.some((step) => step.do === 'wait');
+  const expires = steps.some(({ note }) =>
+    note.kind === 'time'
+      ? note.what.includes('lifetime')
+      : note.kind === 'operator' && note.decision.do === 'resolve-attempt',
+  );
+  const lifetime: Scenario['request'] = waits && !expires ? { lifetimeMs: 86_400_000 } : {};
   return {
-    request: { deadlineMs, artifacts },
+    request: { deadlineMs, artifacts, ...lifetime },
     task,
     providers,
     faults: faultsOf(callsOf(model, steps, timing)),

@@ -1,5 +1,5 @@
 // Compiled against the installed package, and never run. Each `@ts-expect-error` fails the build if its line compiles.
-import { createController, type Provider, type RunEvent, type RunRecord } from 'closeout';
+import { type Backend, createController, type Provider, type RunEvent, type RunRecord } from 'closeout';
 import { runLogic } from 'closeout/actor';
 import { type Projection, project, restore } from 'closeout/core';
 import { localHost } from 'closeout/local';
@@ -25,12 +25,16 @@ record.cleanup.resources.disk;
 // @ts-expect-error nor can a request name one
 controller.run({ argv: ['true'], params: { disk: {} } });
 const providers = { host: localHost() };
-// @ts-expect-error nor can a resource depend on one
-createController({ backend: { name: 'x', providers, dependsOn: { host: ['disk'] } }, store: memoryStore() });
+// @ts-expect-error nor can one have dependencies
+createController({ backend: { name: 'x', providers, dependsOn: { disk: ['host'] } }, store: memoryStore() });
 // @ts-expect-error a plain provider cannot be the host
 createController({ backend: { name: 'x', providers: { host: volume } }, store: memoryStore() });
 // @ts-expect-error a record is read-only
 record.task.outcome = 'success';
+
+// A backend works as a plain object too, and its type needs only the names beside the host.
+const plain = { name: 'plain', providers: { host: localHost(), volume }, dependsOn: { host: ['volume'] } };
+createController({ backend: plain satisfies Backend<'volume'>, store: memoryStore() });
 
 // A typed record fits wherever any record does.
 export const anyRecord: RunRecord = record;
