@@ -50,7 +50,7 @@ test('the exports, flags and event types are the ones in surface.txt', async () 
     ...[program, ...program.commands].flatMap((command) => flagsOf(command, `command ${command.name()}`)),
     ...Object.keys({ ...eventTypes, ...sweepEventTypes }).map((type) => `event ${type}`),
   ];
-  // A line may be added, with `npx vitest run -u surface`. Removing or changing one breaks users' programs.
+  // A line may be added, with `npx vitest run surface -u`. Removing or changing one breaks users' programs.
   await expect(`${lines.sort().join('\n')}\n`).toMatchFileSnapshot('../../surface.txt');
 });
 
