@@ -83,7 +83,12 @@ export class Engine {
       ...this.endpoint.connection(),
       method,
       path: query.size > 0 ? `${path}?${query}` : path,
-      headers: { 'content-type': call.tar ? 'application/x-tar' : 'application/json', ...call.headers },
+      // Told to close, the engine can answer and hang up before the end of an upload is written.
+      headers: {
+        'content-type': call.tar ? 'application/x-tar' : 'application/json',
+        ...(call.tar && { connection: 'keep-alive' }),
+        ...call.headers,
+      },
       agent: false,
       signal: call.signal,
     });

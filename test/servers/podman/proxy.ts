@@ -60,7 +60,9 @@ export async function startProxy({ socketPath, dir }: TestEngine) {
     const { method, url = '', headers } = incoming;
     const call = `${method} ${decodeURIComponent(url.replace(/^\/v[\d.]+/, ''))}`;
     calls.push(call);
-    const open = () => request({ socketPath, method, path: url, headers, agent: false });
+    // Told to close, the engine can answer and hang up before the end of the request is written.
+    const open = () =>
+      request({ socketPath, method, path: url, headers: { ...headers, connection: 'keep-alive' }, agent: false });
     const rule = rules.find(({ on, times }) => times > 0 && on.test(call));
     if (!rule) {
       const upstream = open().on('response', (response) => {
