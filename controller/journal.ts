@@ -5,7 +5,7 @@ import { wakeAt } from '../machines/operator.js';
 import { pending } from '../machines/pending.js';
 import { isAtRest, isClosed, unconfirmedScopes } from '../machines/standing.js';
 import { type RunState, step } from '../machines/step.js';
-import { project } from '../projections/projection.js';
+import { folded } from '../projections/projection.js';
 import { reservationMicros, usageProjection, usageRecord } from '../projections/usage.js';
 import { seal } from '../stores/codec.js';
 import type { Append, AppendResult, Entry, Summary } from '../stores/store.js';
@@ -118,7 +118,7 @@ export class Journal {
       unconfirmedScopes: unconfirmedScopes(state),
       committedMicros: open
         ? reservationMicros(plan)
-        : usageRecord(plan, project(usageProjection, this.events)).committedMicros,
+        : usageRecord(plan, folded(usageProjection, this.events, plan)).committedMicros,
     };
   }
 }

@@ -31,15 +31,22 @@ export function outOfReach(backend: Backend, plan: Plan, resource: string): stri
   return `the ${resource} belongs to ${scope}, but this backend ${actual ? `reaches ${actual}` : 'has none'}`;
 }
 
+const shapes = new WeakMap<Backend, readonly ResourceShape[]>();
+
 /** All of a backend's resources, in the order of their creation. */
-export function shapesOf({ providers, dependsOn }: Backend): ResourceShape[] {
-  return orderInventory(
-    Object.entries(providers).map(([resource, provider]) => ({
-      resource,
-      kind: isShared(provider) ? 'shared' : 'owned',
-      dependsOn: dependsOn?.[resource] ?? [],
-    })),
-  );
+export function shapesOf(backend: Backend): readonly ResourceShape[] {
+  const { providers, dependsOn } = backend;
+  const ordered =
+    shapes.get(backend) ??
+    orderInventory(
+      Object.entries(providers).map(([resource, provider]) => ({
+        resource,
+        kind: isShared(provider) ? 'shared' : 'owned',
+        dependsOn: dependsOn?.[resource] ?? [],
+      })),
+    );
+  shapes.set(backend, ordered);
+  return ordered;
 }
 
 function resourcesOf(backend: Backend, request: LoggedRequest): ResourceShape[] {

@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { stat } from 'node:fs/promises';
 import { CloseoutError } from '../events/errors.js';
 import { canonicalJson } from '../events/json.js';
@@ -26,6 +26,12 @@ export interface Submission {
   readonly vault: Vault;
 }
 
+/** 64 random bits, from the two ends of a UUID, whose bytes Node draws in bulk. */
+function newId(): string {
+  const uuid = randomUUID();
+  return uuid.slice(0, 8) + uuid.slice(-8);
+}
+
 /** Checks all that can be checked before anything is created. A queued run's folder and secrets are its worker's. */
 export async function prepare(runtime: Runtime, given: RunRequest, runsHere: boolean): Promise<Submission> {
   runtime.assertOpen();
@@ -47,7 +53,7 @@ export async function prepare(runtime: Runtime, given: RunRequest, runsHere: boo
   }
 
   const request = await fitToBackend(vault.hideIn(parsed), backend);
-  return { runId: given.id ?? randomBytes(8).toString('hex'), retryOf: null, request, task: given.task, vault };
+  return { runId: given.id ?? newId(), retryOf: null, request, task: given.task, vault };
 }
 
 async function newJournal(runtime: Runtime, { runId, retryOf, request }: Submission): Promise<Journal> {

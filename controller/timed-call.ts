@@ -58,9 +58,20 @@ export class Call implements CallContext {
     if (this.#abandoned) return Promise.reject(this.#abandoned);
     const cancel = this.#clock.after(timeoutMs, () => this.abandon(`no answer within ${timeoutMs / 1000} s`));
     return new Promise<Result>((resolve, reject) => {
-      this.#giveUp = reject;
-      Promise.resolve(work()).then(resolve, reject);
-    }).finally(cancel);
+      const giveUp = (error: unknown): void => {
+        cancel();
+        reject(error);
+      };
+      this.#giveUp = giveUp;
+      try {
+        Promise.resolve(work()).then((result) => {
+          cancel();
+          resolve(result);
+        }, giveUp);
+      } catch (error) {
+        giveUp(error);
+      }
+    });
   }
 }
 

@@ -5,6 +5,7 @@ import type { Intent } from '../events/resource.js';
 import { atOnce, type Due, longRetryAfter, triesSpent } from './due.js';
 import { ledgerOf } from './ledger.js';
 import { isFar } from './pace.js';
+import { typeFor } from './position.js';
 import type { RunState } from './step.js';
 
 function intentOf({ plan, ledger }: RunState, { name, idempotencyKey, dependsOn }: PlannedResource): Intent {
@@ -33,7 +34,7 @@ export function pendingForResource(state: RunState, planned: PlannedResource): D
   });
 
   const create = (): Due[] => {
-    if (position.follow(`${name}.createSent`) === null) return [];
+    if (position.follow(typeFor(name, 'resource.createSent')) === null) return [];
     const intent = intentOf(state, planned);
     const call: ResourceCall = baseline === null ? { call: 'create', intent } : { call: 'change', intent, baseline };
     const due = send({ type: 'resource.createSent', data: { name, call: call.call } }, call);
@@ -57,7 +58,7 @@ export function pendingForResource(state: RunState, planned: PlannedResource): D
       if (unwanted) return conclude('resource.skipped', 'the run no longer needs it');
       if (planned.kind === 'owned') return create();
       if (paused || entry.tries <= 0) return conclude('resource.skipped', why);
-      return position.follow(`${name}.readSent`) === null ? [] : read();
+      return position.follow(typeFor(name, 'resource.readSent')) === null ? [] : read();
     case 'captured':
       return unwanted ? conclude('resource.skipped', 'the run no longer needs it') : create();
     case 'creating':
@@ -67,7 +68,7 @@ export function pendingForResource(state: RunState, planned: PlannedResource): D
       if (planned.idempotentCreate && !unwanted && !paused && entry.sends > 0) return create();
       return readOrRest();
     case 'present':
-      if (position.follow(`${name}.readSent`) === null || isBeingPrepared(state, name)) {
+      if (position.follow(typeFor(name, 'resource.readSent')) === null || isBeingPrepared(state, name)) {
         return entry.suspect ? read('resource.probeSent') : [];
       }
       return readOrRest();

@@ -30,6 +30,7 @@ export function pending(state: RunState): Due[] {
   ];
   for (const planned of plan.inventory) {
     const name = planned.resource;
+    if (position.is(name, 'settled')) continue;
     due.push(...(inFlight(state, name, ledgerOf(ledger, name)) ?? pendingForResource(state, planned)));
   }
   if (position.follow('usage.released') !== null) due.push(...atOnce('usage', { type: 'usage.released', data: {} }));

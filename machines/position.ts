@@ -1,5 +1,5 @@
 import { type AnyMachineSnapshot, type AnyStateMachine, initialTransition, transition } from 'xstate';
-import { isOf, type NewEvent, type Transition } from '../events/event.js';
+import { type EventOf, isOf, type NewEvent, type Transition } from '../events/event.js';
 import type { ResourceShape } from '../events/request.js';
 import { createChart, regionsOf } from './chart.js';
 import type { Region } from './region.js';
@@ -91,7 +91,24 @@ export class Position {
   }
 }
 
+const chartTypes = new Map<string, Map<string, string>>();
+
+/** The chart's name for a resource's event. It is remembered, since a new string would be hashed at every look-up. */
+export function typeFor(name: string, type: EventOf<'resource'>['type']): string {
+  let types = chartTypes.get(name);
+  if (types === undefined) {
+    types = new Map();
+    chartTypes.set(name, types);
+  }
+  let chartType = types.get(type);
+  if (chartType === undefined) {
+    chartType = name + type.slice('resource'.length);
+    types.set(type, chartType);
+  }
+  return chartType;
+}
+
 /** The chart's name for a stored event: `resource.seenAbsent` for the host is `host.seenAbsent`. */
 export function chartEventType(event: NewEvent): string {
-  return isOf('resource', event) ? event.data.name + event.type.slice('resource'.length) : event.type;
+  return isOf('resource', event) ? typeFor(event.data.name, event.type) : event.type;
 }

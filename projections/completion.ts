@@ -4,7 +4,7 @@ import { hostAndDependencies, type Plan } from '../events/request.js';
 import { artifactsProjection } from './artifacts.js';
 import { type CleanupFacts, cleanupProjection } from './cleanup.js';
 import { nextSteps } from './next-steps.js';
-import { type Projection, planOf, project } from './projection.js';
+import { folded, type Projection, planOf } from './projection.js';
 import type { ArtifactsRecord, CleanupRecord, RunRecord, TaskRecord, Verdict } from './record.js';
 import { taskProjection } from './task.js';
 import { type UsageFacts, usageProjection, usageRecord } from './usage.js';
@@ -98,8 +98,11 @@ export function assembleRecord(plan: Plan, facts: Facts, requestedAt: string, up
 
 /** The record of a run, from all of its events or from any prefix of them. */
 export function recordOf(events: readonly TimedEvent[]): RunRecord {
-  const facts = project(factsProjection, events);
-  return freeze(assembleRecord(planOf(events), facts, events[0]?.at ?? '', events.at(-1)?.at ?? ''), true);
+  const plan = planOf(events);
+  return freeze(
+    assembleRecord(plan, folded(factsProjection, events, plan), events[0]?.at ?? '', events.at(-1)?.at ?? ''),
+    true,
+  );
 }
 
 /** Whether a run may be tried once more: its outcome is trusted and retryable, and it left nothing behind. */

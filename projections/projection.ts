@@ -15,15 +15,17 @@ export function planOf(events: readonly TimedEvent[]): Plan {
   return first.data;
 }
 
+/** A fold in place, with no draft. It is for the built-in projections, whose initial value nothing else holds. */
+export function folded<Value>(projection: Projection<Value>, events: readonly TimedEvent[], plan: Plan): Value {
+  const value = projection.initial(plan);
+  for (const event of events) projection.apply(value as Draft<Value>, event, plan);
+  return value;
+}
+
 /** Folds a run's events, from its first, into a frozen value. */
 export function project<Value>(projection: Projection<Value>, events: readonly TimedEvent[]): Value {
   const plan = planOf(events);
-  // Nothing else holds the initial value, so it is changed in place, and immer only has to freeze it.
-  return produce<Value | undefined>(undefined, () => {
-    const value = projection.initial(plan);
-    for (const event of events) projection.apply(value as Draft<Value>, event, plan);
-    return value as Draft<Value>;
-  }) as Value;
+  return advance(projection, projection.initial(plan), events, plan);
 }
 
 /** Carries a projection's value on by more events, and leaves the old value as it was. */

@@ -15,10 +15,10 @@ export function seal<Event extends LogEvent>(
   { at, type, data, transitions }: Pick<Event, 'at' | 'type' | 'data' | 'transitions'>,
 ): { readonly entry: Entry; readonly event: Event } {
   const seq = (previous?.seq ?? 0) + 1;
-  const fields = { v: formatVersion, runId: stream, seq, at, type, data, transitions };
-  const body = JSON.stringify(fields);
+  const body = JSON.stringify({ v: formatVersion, runId: stream, seq, at, type, data, transitions });
   const hash = chainHash(previous?.hash ?? '', body);
-  return { entry: { seq, body, hash }, event: Object.assign(fields, { hash }) as unknown as Event };
+  const event = { v: formatVersion, runId: stream, seq, at, type, data, transitions, hash };
+  return { entry: { seq, body, hash }, event: event as unknown as Event };
 }
 
 function damaged(stream: string, problem: string): CloseoutError {
