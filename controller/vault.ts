@@ -2,6 +2,7 @@ import type { TaskSpec } from '../backends/host.js';
 import { maskText } from '../backends/mask.js';
 import type { Secrets } from '../backends/provider.js';
 import { limits } from '../events/limits.js';
+import { mapValues } from '../events/map-values.js';
 import type { LoggedRequest, Plan } from '../events/request.js';
 import { badRequest } from './parse-request.js';
 
@@ -11,10 +12,6 @@ export type SecretSource = (name: string) => string | undefined | Promise<string
 const shortestHidden = 4;
 
 const referenceTo = (name: string): string => `\${{secret:${name}}}`;
-
-function mapValues(record: Readonly<Record<string, string>>, map: (value: string) => string): Record<string, string> {
-  return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, map(value)]));
-}
 
 /** One run's secrets. They live here, in memory, and nowhere else. */
 export class Vault {
@@ -87,8 +84,8 @@ export class Vault {
     return {
       ...request,
       phases: request.phases.map(({ name, argv }) => ({ name, argv: argv.map((word) => hide(word)) })),
-      env: mapValues(request.env, hide),
-      tags: mapValues(request.tags, hide),
+      env: mapValues(request.env, (value) => hide(value)),
+      tags: mapValues(request.tags, (value) => hide(value)),
       source: request.source === null ? null : hide(request.source),
     };
   }

@@ -1,5 +1,6 @@
 import type { Pin } from './report.js';
 import type { Labels, Params } from './resource.js';
+import { shellQuote } from './shell.js';
 
 /** One named command of a task. A task given as `argv` has one phase, called `task`. */
 export interface Phase {
@@ -110,5 +111,5 @@ export function retryIdOf(runId: string): string {
 /** What a command needs in order to find the run's backend, quoted for a shell. */
 export function configFlag({ config }: Plan): string {
   if (!config) return '';
-  return ` --config ${/^[\w./-]+$/.test(config) ? config : `'${config.replaceAll("'", `'\\''`)}'`}`;
+  return ` --config ${/^[\w./-]+$/.test(config) ? config : shellQuote(config)}`;
 }

@@ -1,4 +1,5 @@
 import { type AnyStateMachine, and, or, setup, stateIn } from 'xstate';
+import { mapValues } from '../events/map-values.js';
 import { hostAndDependencies, type ResourceShape } from '../events/request.js';
 import { artifactsRegion } from './artifacts-region.js';
 import { type Region, statesTagged } from './region.js';
@@ -50,13 +51,6 @@ export function conditionsOf(resources: readonly ResourceShape[]): Readonly<Reco
     conditions[`${resource}MayGo`] = { artifacts: held.has(resource) ? saved : savedOrHeld };
   }
   return conditions;
-}
-
-function mapValues<From, To>(
-  record: Readonly<Record<string, From>>,
-  map: (value: From, key: string) => To,
-): Record<string, To> {
-  return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, map(value, key)]));
 }
 
 /** XState's `can` takes a transition with no target for a refusal, so one that stays put names its own state. */

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { ProviderError } from '../../events/errors.js';
 import type { Params, Snapshot } from '../../events/resource.js';
+import { shellQuote } from '../../events/shell.js';
 import { baseUrlSchema, parseSettings, type Token, tokenSchema } from '../http.js';
 import type { CallContext, Intent, SharedProvider } from '../provider.js';
 import { deploy, type Endpoint, listDeployments } from './api.js';
@@ -127,5 +128,5 @@ async function readState(endpoint: Endpoint, intent: Intent): Promise<State> {
 }
 
 function shellWord(text: string): string {
-  return /^[\w./:-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+  return /^[\w./:-]+$/.test(text) ? text : shellQuote(text);
 }

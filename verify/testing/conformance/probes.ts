@@ -1,3 +1,5 @@
+import { shellQuote } from '../../../events/shell.js';
+
 /** A task that the suite runs on a host, as plain data. It does these things in the order of the fields. */
 export interface Probe {
   readonly name: 'succeeds' | 'fails' | 'killed' | 'lingers' | 'command';
@@ -55,31 +57,27 @@ export function lingers(durationMs: number): Probe {
 
 export const command: Probe = { ...plain, name: 'command', stdout: 'out\n', stderr: 'err\n', exitCode: 4 };
 
-function quote(text: string): string {
-  return `'${text.replaceAll("'", `'\\''`)}'`;
-}
-
 /** The probe as a script that needs only `sh`, `cat`, `ln`, `mkdir` and `sleep`. */
 export function shellArgv(probe: Probe): string[] {
   const seconds = Math.ceil(probe.durationMs / 1000);
   const lines: string[] = [];
   for (const [name, value] of Object.entries(probe.expectsEnv ?? {})) {
-    lines.push(`[ "$${name}" = ${quote(value)} ] || exit 9`);
+    lines.push(`[ "$${name}" = ${shellQuote(value)} ] || exit 9`);
   }
   for (const [name, text] of Object.entries(probe.expectsFiles ?? {})) {
-    lines.push(`[ "$(cat "$${name}")" = ${quote(text)} ] || exit 9`);
+    lines.push(`[ "$(cat "$${name}")" = ${shellQuote(text)} ] || exit 9`);
   }
   for (const [path, file] of Object.entries(probe.files)) {
-    if (path.includes('/')) lines.push(`mkdir -p ${quote(path.slice(0, path.lastIndexOf('/')))}`);
-    if (typeof file === 'string') lines.push(`printf %s ${quote(file)} >> ${quote(path)}`);
-    else lines.push(`ln -s ${quote(file.symlink)} ${quote(path)}`);
+    if (path.includes('/')) lines.push(`mkdir -p ${shellQuote(path.slice(0, path.lastIndexOf('/')))}`);
+    if (typeof file === 'string') lines.push(`printf %s ${shellQuote(file)} >> ${shellQuote(path)}`);
+    else lines.push(`ln -s ${shellQuote(file.symlink)} ${shellQuote(path)}`);
   }
   if (probe.heartbeat) {
     // The loop is bounded, so that even a host that cannot stop it is rid of it in the end.
-    const beat = `echo >> ${quote(probe.heartbeat)} && sleep 0.1`;
+    const beat = `echo >> ${shellQuote(probe.heartbeat)} && sleep 0.1`;
     lines.push(`(i=0; while [ $i -lt ${seconds * 10} ] && ${beat}; do i=$((i + 1)); done) &`);
   }
-  lines.push(`printf %s ${quote(probe.stdout)}`, `printf %s ${quote(probe.stderr)} >&2`);
+  lines.push(`printf %s ${shellQuote(probe.stdout)}`, `printf %s ${shellQuote(probe.stderr)} >&2`);
   if (seconds > 0) lines.push(`sleep ${seconds}`);
   // Process 1 of a container cannot kill itself, so it goes on to the exit code that stands for SIGKILL.
   if (probe.signal) lines.push('kill -KILL $$');
