@@ -16,7 +16,6 @@ export { type Controller, createController } from './controller/controller.js';
 export type { Alert, ControllerOptions, RunOptions, Validator } from './controller/options.js';
 export type { RunRequest, Sandbox, TaskFunction } from './controller/request.js';
 export type { SweepReport } from './controller/sweep.js';
-export type { Clock } from './events/clock.js';
 export { CloseoutError, type ErrorCode, type FailureKind, ProviderError } from './events/errors.js';
 export type { RunEvent } from './events/event.js';
 export type { Observer } from './events/observer.js';
@@ -26,3 +25,4 @@ export type { Intent, Json, Labels, Params, Resource, Snapshot } from './events/
 export type { ResourceRecord, RunRecord } from './projections/record.js';
 export type { LogEvent } from './stores/codec.js';
 export type { Blobs, Store } from './stores/store.js';
+export type { Clock } from './util/clock.js';

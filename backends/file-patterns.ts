@@ -1,6 +1,6 @@
 import picomatch from 'picomatch';
-import { tidyPath } from '../events/paths.js';
 import type { FileEntry } from '../events/report.js';
+import { tidyPath } from '../util/paths.js';
 
 /** A file, folder or glob below some root. All paths are tidy and relative to that root, which is `.`. */
 export interface FilePattern {

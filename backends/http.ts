@@ -1,6 +1,7 @@
 import { z } from 'zod';
-import { CloseoutError, messageOf, ProviderError } from '../events/errors.js';
+import { CloseoutError, ProviderError } from '../events/errors.js';
 import type { Json } from '../events/resource.js';
+import { messageOf } from '../util/message-of.js';
 
 const MAX_REDIRECTS = 3;
 

@@ -5,10 +5,11 @@ import { realpath } from 'node:fs/promises';
 import { dirname, join, posix, relative } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { messageOf, ProviderError } from '../events/errors.js';
-import { tidyPath } from '../events/paths.js';
+import { ProviderError } from '../events/errors.js';
 import type { Staged } from '../events/report.js';
 import type { Input } from '../events/request.js';
+import { messageOf } from '../util/message-of.js';
+import { tidyPath } from '../util/paths.js';
 import { filePattern, isWithin, lineage } from './file-patterns.js';
 
 /** One thing to copy into a host. */

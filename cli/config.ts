@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Backend } from '../backends/backend.js';
 import type { ControllerOptions } from '../controller/options.js';
-import { messageOf } from '../events/errors.js';
+import { messageOf } from '../util/message-of.js';
 import type { Invariant } from '../verify/invariants.js';
 import { badUsage } from './failures.js';
 import type { CommonFlags } from './flags/run.js';

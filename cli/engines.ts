@@ -1,28 +1,28 @@
 import type { CleanupOptions, CleanupReport } from '../controller/cleanup.js';
 import { allHeads, isQueued } from '../controller/history.js';
 import type { Head } from '../stores/store.js';
-import type { Workplace } from './workplace.js';
+import type { CliContext } from './context.js';
 
 /** An engine that none of this many newest runs used is no longer swept unasked. */
 const recentRuns = 100;
 
 /** The container engines that the log names, each with its open runs. */
-async function loggedEngines(place: Workplace, quick: boolean): Promise<Map<string, string[]>> {
+async function loggedEngines(context: CliContext, quick: boolean): Promise<Map<string, string[]>> {
   const engines = new Map<string, string[]>();
   async function add({ stream, summary }: Head, isOpen: boolean): Promise<void> {
-    if (!place.isEngine(summary?.backend)) return;
+    if (!context.isEngine(summary?.backend)) return;
     // The general pass reports a run that cannot be read.
-    const record = await place.general.record(stream).catch(() => undefined);
+    const record = await context.general.record(stream).catch(() => undefined);
     const address = record?.cleanup.resources.host.scope;
     if (address === undefined) return;
     const runIds = engines.get(address) ?? [];
     engines.set(address, runIds);
     if (isOpen) runIds.push(stream);
   }
-  for await (const head of allHeads(place.store, 'open')) {
+  for await (const head of allHeads(context.store, 'open')) {
     if (!isQueued(head) && !(quick && head.summary?.resting)) await add(head, true);
   }
-  for (const head of quick ? [] : await place.store.heads({ of: 'runs', limit: recentRuns })) await add(head, false);
+  for (const head of quick ? [] : await context.store.heads({ of: 'runs', limit: recentRuns })) await add(head, false);
   return engines;
 }
 
@@ -57,25 +57,25 @@ export const emptyReport = merged([]);
  * `alsoEngines`. A user who never ran a container has none, so no engine is ever probed for them.
  */
 export async function cleanEverywhere(
-  place: Workplace,
+  context: CliContext,
   options: Omit<CleanupOptions, 'runId'>,
   alsoEngines: readonly string[] = [],
 ): Promise<CleanupReport> {
-  const engines = await loggedEngines(place, options.quick ?? false);
+  const engines = await loggedEngines(context, options.quick ?? false);
   const containerRuns = new Set([...engines.values()].flat());
-  const general = place.general.cleanup(options).then((report) => ({
+  const general = context.general.cleanup(options).then((report) => ({
     ...report,
     records: report.records.filter(({ runId }) => !containerRuns.has(runId)),
     driven: report.driven.filter((runId) => !containerRuns.has(runId)),
     failed: report.failed.filter(({ runId }) => !containerRuns.has(runId)),
   }));
   const resumed = [...engines].map(async ([address, runIds]) => {
-    const controller = await place.engine(address);
+    const controller = await context.engine(address);
     return merged(await Promise.all(runIds.map((runId) => controller.cleanup({ ...options, runId }))));
   });
   const reports = await Promise.all([general, ...resumed]);
   for (const address of new Set([...engines.keys(), ...alsoEngines])) {
-    reports.push({ ...emptyReport, sweep: await (await place.engine(address)).sweep(options) });
+    reports.push({ ...emptyReport, sweep: await (await context.engine(address)).sweep(options) });
   }
   return merged(reports);
 }

@@ -1,4 +1,5 @@
-import { CloseoutError, messageOf } from '../events/errors.js';
+import { CloseoutError } from '../events/errors.js';
+import { messageOf } from '../util/message-of.js';
 import { stderr, warn } from './streams.js';
 
 /** The flags or files of a command are wrong. It exits with 2. */

@@ -1,6 +1,6 @@
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { messageOf } from '../events/errors.js';
+import { messageOf } from '../util/message-of.js';
 import { badUsage } from './failures.js';
 
 export async function readJson(file: string): Promise<unknown> {

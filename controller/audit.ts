@@ -1,7 +1,7 @@
-import { messageOf } from '../events/errors.js';
 import { recordOf } from '../projections/completion.js';
 import { readChecked } from '../stores/codec.js';
 import type { Head, Store } from '../stores/store.js';
+import { messageOf } from '../util/message-of.js';
 import { allHeads, isDamage } from './history.js';
 
 /** What an audit found. */

@@ -1,10 +1,10 @@
-import { messageOf } from '../events/errors.js';
 import { decide } from '../machines/operator.js';
 import { recordOf } from '../projections/completion.js';
 import { planOf } from '../projections/projection.js';
 import type { RunRecord } from '../projections/record.js';
 import { readChecked } from '../stores/codec.js';
 import type { Head } from '../stores/store.js';
+import { messageOf } from '../util/message-of.js';
 import type { Driver } from './driver.js';
 import { allHeads, findRun, isDriven, isQueued, readRecord } from './history.js';
 import type { Following } from './options.js';

@@ -1,5 +1,5 @@
-import type { Clock } from '../events/clock.js';
 import type { RunEvent } from '../events/event.js';
+import type { Clock } from '../util/clock.js';
 import type { Journal } from './journal.js';
 
 interface Listener {

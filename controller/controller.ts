@@ -1,7 +1,7 @@
-import { sleep } from '../events/clock.js';
 import type { RunEvent } from '../events/event.js';
 import type { RunRecord } from '../projections/record.js';
 import { type LogEvent, readChecked } from '../stores/codec.js';
+import { sleep } from '../util/clock.js';
 import { type StartedRun, start } from './attempts.js';
 import { type AuditReport, audit } from './audit.js';
 import { type CleanupOptions, type CleanupReport, cleanup } from './cleanup.js';

@@ -1,4 +1,3 @@
-import { sleep } from '../events/clock.js';
 import { CloseoutError } from '../events/errors.js';
 import type { RunEvent } from '../events/event.js';
 import { retryIdOf } from '../events/request.js';
@@ -6,6 +5,7 @@ import { recordOf } from '../projections/completion.js';
 import type { RunRecord } from '../projections/record.js';
 import { decode, type LogEvent, readChecked } from '../stores/codec.js';
 import type { Head, HeadQuery, Store } from '../stores/store.js';
+import { sleep } from '../util/clock.js';
 import type { Runtime } from './runtime.js';
 
 export const pollMs = 200;

@@ -1,10 +1,11 @@
 import { buffer } from 'node:stream/consumers';
 import type { ExecResult, Host, Session, TaskSpec } from '../backends/host.js';
-import { sleep } from '../events/clock.js';
-import { CloseoutError, messageOf, ProviderError } from '../events/errors.js';
+import { CloseoutError, ProviderError } from '../events/errors.js';
 import { limits } from '../events/limits.js';
-import { pathProblem, tidyPath } from '../events/paths.js';
 import type { Report } from '../events/report.js';
+import { sleep } from '../util/clock.js';
+import { messageOf } from '../util/message-of.js';
+import { pathProblem, tidyPath } from '../util/paths.js';
 import { badRequest } from './parse-request.js';
 import type { RunContext } from './perform.js';
 import type { Sandbox, TaskFunction } from './request.js';

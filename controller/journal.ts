@@ -1,4 +1,3 @@
-import { sleep } from '../events/clock.js';
 import { CloseoutError } from '../events/errors.js';
 import type { NewEvent, RunEvent } from '../events/event.js';
 import { wakeAt } from '../machines/operator.js';
@@ -9,6 +8,7 @@ import { folded } from '../projections/projection.js';
 import { reservationMicros, usageProjection, usageRecord } from '../projections/usage.js';
 import { seal } from '../stores/codec.js';
 import type { Append, AppendResult, Entry, Summary } from '../stores/store.js';
+import { sleep } from '../util/clock.js';
 import { admissionFor, refusal } from './admission.js';
 import type { Runtime } from './runtime.js';
 

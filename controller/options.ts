@@ -1,10 +1,10 @@
 import type { Backend } from '../backends/backend.js';
 import type { OutputChunk } from '../backends/host.js';
-import type { Clock } from '../events/clock.js';
 import type { RunEvent } from '../events/event.js';
 import type { Observer } from '../events/observer.js';
 import type { RunRecord } from '../projections/record.js';
 import type { Store } from '../stores/store.js';
+import type { Clock } from '../util/clock.js';
 
 /** A stored file, offered to a validator before it counts as collected. */
 export interface Candidate {

@@ -1,9 +1,9 @@
 import type { Host, OutputChunk, OutputPage } from '../backends/host.js';
 import { createMasker, type Masker } from '../backends/mask.js';
-import { sleep } from '../events/clock.js';
 import { policy } from '../events/policy.js';
 import { ledgerOf } from '../machines/ledger.js';
 import { taskProcess } from '../machines/standing.js';
+import { sleep } from '../util/clock.js';
 import { KeptOutput } from './kept-output.js';
 import { providerOf, type RunContext } from './perform.js';
 import { type Call, timeoutMsOf } from './timed-call.js';

@@ -2,10 +2,10 @@ import { resolve } from 'node:path';
 import * as z from 'zod';
 import { CloseoutError } from '../events/errors.js';
 import { limits } from '../events/limits.js';
-import { pathProblem, tidyPath } from '../events/paths.js';
 import { policy } from '../events/policy.js';
 import type { LoggedRequest } from '../events/request.js';
 import { withDefaults } from '../machines/plan.js';
+import { pathProblem, tidyPath } from '../util/paths.js';
 import type { RunRequest } from './request.js';
 
 const text = z.string().refine((value) => !value.includes('\0'), 'contains a NUL byte');

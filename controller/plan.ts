@@ -2,13 +2,13 @@ import { hash } from 'node:crypto';
 import { createRequire } from 'node:module';
 import { type Backend, isShared } from '../backends/backend.js';
 import type { ProviderTraits } from '../backends/provider.js';
-import { messageOf } from '../events/errors.js';
 import { pinMismatches } from '../events/report.js';
 import type { LoggedRequest, Plan, ResourceShape } from '../events/request.js';
 import type { Labels, Params } from '../events/resource.js';
 import { orderInventory } from '../machines/inventory.js';
 import { plannedOf } from '../machines/ledger.js';
 import { createPlan, type PlanOptions } from '../machines/plan.js';
+import { messageOf } from '../util/message-of.js';
 import { badRequest } from './parse-request.js';
 
 export const controllerVersion: string = createRequire(import.meta.url)('#package').version;

@@ -1,8 +1,9 @@
 import type { Backend } from '../backends/backend.js';
-import type { Clock } from '../events/clock.js';
 import { CloseoutError } from '../events/errors.js';
-import { configFlag, type Plan } from '../events/request.js';
+import type { Plan } from '../events/request.js';
+import { configFlag } from '../projections/next-steps.js';
 import type { Store } from '../stores/store.js';
+import type { Clock } from '../util/clock.js';
 import { Alerts } from './alerts.js';
 import { checkOptions } from './check-options.js';
 import type { Driver } from './driver.js';

@@ -3,9 +3,10 @@ import { constants, createWriteStream } from 'node:fs';
 import { access, lstat, mkdir, mkdtemp, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { CloseoutError, messageOf } from '../events/errors.js';
+import { CloseoutError } from '../events/errors.js';
 import type { ArtifactItem, RunRecord } from '../projections/record.js';
 import type { Blobs } from '../stores/store.js';
+import { messageOf } from '../util/message-of.js';
 import { badRequest } from './parse-request.js';
 
 /** Refuses a folder that could not be written, while nothing has been created yet. */

@@ -1,6 +1,6 @@
-import type { Clock } from '../events/clock.js';
 import type { CallName, Failure } from '../events/command.js';
 import { policy } from '../events/policy.js';
+import type { Clock } from '../util/clock.js';
 
 /** Asks a driver to try again. With a failure, its waiting call is to fail in that way without being sent. */
 export type Waiter = (shared?: Failure) => void;

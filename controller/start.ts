@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { stat } from 'node:fs/promises';
 import { CloseoutError } from '../events/errors.js';
-import { canonicalJson } from '../events/json.js';
 import type { LoggedRequest } from '../events/request.js';
 import { initialState } from '../machines/step.js';
 import { planOf } from '../projections/projection.js';
 import { readChecked } from '../stores/codec.js';
+import { canonicalJson } from '../util/canonical-json.js';
 import { Driver } from './driver.js';
 import { findRun } from './history.js';
 import { Journal } from './journal.js';

@@ -1,12 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { type Backend, isShared } from '../backends/backend.js';
 import type { Provider } from '../backends/provider.js';
-import { sleep } from '../events/clock.js';
-import { CloseoutError, messageOf } from '../events/errors.js';
+import { CloseoutError } from '../events/errors.js';
 import { limits } from '../events/limits.js';
 import type { Resource } from '../events/resource.js';
 import type { Orphan, SweepEvent } from '../events/sweep-event.js';
 import { seal } from '../stores/codec.js';
+import { sleep } from '../util/clock.js';
+import { messageOf } from '../util/message-of.js';
 import { resourceName } from './plan.js';
 import { inspect, listAll } from './provider-calls.js';
 import type { Runtime } from './runtime.js';

@@ -1,4 +1,4 @@
-import type { Clock } from '../events/clock.js';
+import type { Clock } from '../util/clock.js';
 
 /** Node fires a longer timer at once. Waking early is harmless, since a driver asks again what is due. */
 const longestTimerMs = 2 ** 31 - 1;

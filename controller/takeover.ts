@@ -1,4 +1,3 @@
-import { sleep } from '../events/clock.js';
 import { CloseoutError } from '../events/errors.js';
 import type { NewEvent } from '../events/event.js';
 import type { Plan } from '../events/request.js';
@@ -8,6 +7,7 @@ import type { RunState } from '../machines/step.js';
 import type { RunRecord } from '../projections/record.js';
 import { readChecked } from '../stores/codec.js';
 import type { Head } from '../stores/store.js';
+import { sleep } from '../util/clock.js';
 import { Driver, type DriverOptions } from './driver.js';
 import { findRun, isDriven, pollMs, readRecord } from './history.js';
 import { Journal } from './journal.js';

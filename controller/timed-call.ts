@@ -1,8 +1,9 @@
 import type { CallContext, ProviderTraits } from '../backends/provider.js';
-import type { Clock } from '../events/clock.js';
 import type { Failure } from '../events/command.js';
-import { type FailureKind, messageOf, ProviderError } from '../events/errors.js';
+import { type FailureKind, ProviderError } from '../events/errors.js';
 import type { Params } from '../events/resource.js';
+import type { Clock } from '../util/clock.js';
+import { messageOf } from '../util/message-of.js';
 
 const defaultTimeoutsMs: Readonly<Record<string, number>> = { stage: 600_000, readFile: 600_000 };
 

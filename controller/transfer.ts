@@ -1,6 +1,7 @@
 import type { Host } from '../backends/host.js';
 import type { HostCall, Reply } from '../events/command.js';
-import { messageOf, ProviderError } from '../events/errors.js';
+import { ProviderError } from '../events/errors.js';
+import { messageOf } from '../util/message-of.js';
 import type { Candidate, Validator } from './options.js';
 import type { RunContext } from './perform.js';
 import type { Call } from './timed-call.js';

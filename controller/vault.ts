@@ -2,8 +2,8 @@ import type { TaskSpec } from '../backends/host.js';
 import { maskText } from '../backends/mask.js';
 import type { Secrets } from '../backends/provider.js';
 import { limits } from '../events/limits.js';
-import { mapValues } from '../events/map-values.js';
 import type { LoggedRequest, Plan } from '../events/request.js';
+import { mapValues } from '../util/map-values.js';
 import { badRequest } from './parse-request.js';
 
 export type SecretSource = (name: string) => string | undefined | Promise<string | undefined>;

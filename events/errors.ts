@@ -55,7 +55,3 @@ export class CloseoutError extends Error {
     this.code = code;
   }
 }
-
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}

@@ -1,6 +1,5 @@
 import type { Pin } from './report.js';
 import type { Labels, Params } from './resource.js';
-import { shellQuote } from './shell.js';
 
 /** One named command of a task. A task given as `argv` has one phase, called `task`. */
 export interface Phase {
@@ -106,10 +105,4 @@ export function hostAndDependencies(inventory: readonly ResourceShape[]): Readon
 
 export function retryIdOf(runId: string): string {
   return `${runId}-retry`;
-}
-
-/** What a command needs in order to find the run's backend, quoted for a shell. */
-export function configFlag({ config }: Plan): string {
-  if (!config) return '';
-  return ` --config ${/^[\w./-]+$/.test(config) ? config : shellQuote(config)}`;
 }

@@ -1,11 +1,11 @@
 import type { Backend } from '../backends/backend.js';
 import type { TaskSpec } from '../backends/host.js';
-import type { Clock } from '../events/clock.js';
+import type { Clock } from '../util/clock.js';
 import { hostCalls, ownedCalls, type ScriptedFault, sharedCalls } from './faults.js';
 import { type FakeCommand, fakeHost } from './host.js';
 import { type Arrival, LiveWorld } from './live-world.js';
+import type { FakeProvider, FakeProviderState } from './provider-state.js';
 import { fakeProvider, fakeSharedProvider } from './providers.js';
-import type { FakeProvider, Site } from './site.js';
 import type { FakeTask } from './world-host.js';
 
 /** How to script a fake backend. */
@@ -62,15 +62,17 @@ export function callsOf(resource: string, { shared }: FakeProvider): readonly st
 }
 
 function summarise(live: LiveWorld): WorldSummary {
-  const sites = Object.values(live.world);
-  const each = (count: (site: Site) => number): Record<string, number> =>
-    Object.fromEntries(sites.map((site) => [site.resource, count(site)]));
-  const names = sites.flatMap(({ resource, traits }) => callsOf(resource, traits).map((call) => `${resource}.${call}`));
+  const states = Object.values(live.world);
+  const each = (count: (provider: FakeProviderState) => number): Record<string, number> =>
+    Object.fromEntries(states.map((provider) => [provider.resource, count(provider)]));
+  const names = states.flatMap(({ resource, traits }) =>
+    callsOf(resource, traits).map((call) => `${resource}.${call}`),
+  );
   return {
-    created: each(({ things }) => things.length),
-    alive: each(({ things }) => things.filter(({ alive }) => alive).length),
-    executions: live.site('host').things.filter(({ process }) => process !== null).length,
-    foreignDeleted: sites.reduce((sum, site) => sum + site.foreignDeleted, 0),
+    created: each(({ created }) => created.length),
+    alive: each(({ created }) => created.filter(({ alive }) => alive).length),
+    executions: live.provider('host').created.filter(({ process }) => process !== null).length,
+    foreignDeleted: states.reduce((sum, provider) => sum + provider.foreignDeleted, 0),
     calls: Object.fromEntries(names.map((name) => [name, live.script.calls.get(name) ?? 0])),
   };
 }

@@ -1,4 +1,4 @@
-import type { Clock } from '../events/clock.js';
+import type { Clock } from '../util/clock.js';
 
 /** A clock that jumps to its next timer whenever nothing else can happen, so that hours pass in milliseconds. */
 export interface VirtualClock extends Clock {

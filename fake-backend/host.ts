@@ -4,8 +4,8 @@ import type { ExecResult, ExecSpec, FileRead, Host, Session, TaskSpec } from '..
 import { ProviderError } from '../events/errors.js';
 import type { Report } from '../events/report.js';
 import type { LiveWorld } from './live-world.js';
+import { changed, type FakeFile, type FakeProvider, type Process } from './provider-state.js';
 import { fakeProvider } from './providers.js';
-import { changed, type FakeFile, type FakeProvider, type Process } from './site.js';
 import { endProcess, type FakeTask, fakeRuntimeId, outputOf, reportOf, sizeOf, startProcess } from './world-host.js';
 
 /** What one command of an interactive task does on the fake host. By default it exits 0 at once. */
@@ -39,11 +39,11 @@ function streamOf(file: FakeFile, corrupt: boolean): FileRead {
 
 function sessionOf(live: LiveWorld, id: string, command: FakeCommand): Session {
   function whileOpen(change: (process: Process) => Partial<Process>): Process {
-    const thing = live.host(id);
-    const { process } = thing;
+    const target = live.host(id);
+    const { process } = target;
     if (process === null || process.endsAt <= live.clock.now())
       throw new ProviderError('refused', 'the task has ended');
-    live.replace(changed(live.site('host'), thing, { process: { ...process, ...change(process) } }));
+    live.replace(changed(live.provider('host'), target, { process: { ...process, ...change(process) } }));
     return process;
   }
   return {
@@ -61,7 +61,7 @@ function sessionOf(live: LiveWorld, id: string, command: FakeCommand): Session {
       whileOpen(({ files }) => ({ files: { ...files, [path]: Buffer.from(bytes).toString() } }));
     },
     async finish(exitCode) {
-      live.replace(endProcess(live.site('host'), live.host(id), { exitCode, signal: null }, live.clock.now()));
+      live.replace(endProcess(live.provider('host'), live.host(id), { exitCode, signal: null }, live.clock.now()));
       return reportOf(live.host(id).process, live.clock.now());
     },
   };

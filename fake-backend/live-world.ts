@@ -1,8 +1,16 @@
-import { type Clock, sleep } from '../events/clock.js';
 import type { Reply } from '../events/command.js';
 import { ProviderError } from '../events/errors.js';
+import { type Clock, sleep } from '../util/clock.js';
 import { type Fault, FaultScript, type ScriptedFault } from './faults.js';
-import { emptySite, type FakeProvider, type Site, type Thing, targetOf, type World, type WorldCall } from './site.js';
+import {
+  emptyProviderState,
+  type FakeProvider,
+  type FakeProviderState,
+  type FakeResource,
+  targetOf,
+  type World,
+  type WorldCall,
+} from './provider-state.js';
 import { answer, settled } from './world.js';
 
 /** A call at the moment it reaches the fake world. */
@@ -29,9 +37,9 @@ export function unwrap<Kind extends Reply['kind']>(reply: Reply, fault?: Fault):
   throw new ProviderError(kind, message, { retryAfterMs, resourceOnly: fault?.fault === 'busy' });
 }
 
-function runOf({ things }: Site, call: WorldCall): string | undefined {
+function runOf({ created }: FakeProviderState, call: WorldCall): string | undefined {
   if ('intent' in call) return call.intent.labels.run;
-  return 'labels' in call ? call.labels.run : things.find(({ id }) => id === call.id)?.labels.run;
+  return 'labels' in call ? call.labels.run : created.find(({ id }) => id === call.id)?.labels.run;
 }
 
 /** The pure world, set going on a clock. */
@@ -41,7 +49,7 @@ export class LiveWorld {
   /** Called as each call leaves the controller, before any time has passed. */
   onSend: ((arrival: Arrival) => void) | undefined;
   readonly #options: LiveWorldOptions;
-  readonly #sites: Record<string, Site>;
+  readonly #states: Record<string, FakeProviderState>;
   readonly #watchers = new Set<() => void>();
   #legs = 0;
 
@@ -49,24 +57,24 @@ export class LiveWorld {
     this.#options = options;
     this.clock = options.clock;
     this.script = new FaultScript(options.faults);
-    this.#sites = Object.fromEntries(
-      Object.entries(options.providers).map(([name, traits]) => [name, emptySite(name, traits)]),
+    this.#states = Object.fromEntries(
+      Object.entries(options.providers).map(([name, traits]) => [name, emptyProviderState(name, traits)]),
     );
   }
 
-  site(resource: string): Site {
-    const site = settled(this.#sites[resource] ?? emptySite(resource, {}), this.clock.now());
-    this.#sites[resource] = site;
-    return site;
+  provider(resource: string): FakeProviderState {
+    const provider = settled(this.#states[resource] ?? emptyProviderState(resource, {}), this.clock.now());
+    this.#states[resource] = provider;
+    return provider;
   }
 
   get world(): World {
-    return Object.fromEntries(Object.keys(this.#sites).map((resource) => [resource, this.site(resource)]));
+    return Object.fromEntries(Object.keys(this.#states).map((resource) => [resource, this.provider(resource)]));
   }
 
-  replace(site: Site): void {
-    if (this.#sites[site.resource] === site) return;
-    this.#sites[site.resource] = site;
+  replace(provider: FakeProviderState): void {
+    if (this.#states[provider.resource] === provider) return;
+    this.#states[provider.resource] = provider;
     for (const watcher of [...this.#watchers]) watcher();
   }
 
@@ -78,11 +86,11 @@ export class LiveWorld {
 
   async call<Kind extends Reply['kind']>(resource: string, call: WorldCall): Promise<Extract<Reply, { kind: Kind }>> {
     const fault = this.script.next(resource, call.call);
-    const arrival = { resource, call: call.call, runId: runOf(this.site(resource), call), fault };
+    const arrival = { resource, call: call.call, runId: runOf(this.provider(resource), call), fault };
     this.onSend?.(arrival);
     await this.#travel();
-    const { site, reply } = answer(this.site(resource), call, fault, this.clock.now());
-    this.replace(site);
+    const { provider, reply } = answer(this.provider(resource), call, fault, this.clock.now());
+    this.replace(provider);
     this.#options.onCall?.(arrival);
     if (fault?.fault === 'hang') await new Promise(() => {});
     await this.#travel();
@@ -90,19 +98,19 @@ export class LiveWorld {
   }
 
   /** The host with this id. It throws once the host is gone, as a connection to it would. */
-  host(id: string): Thing {
-    const thing = targetOf(this.site('host'), { call: 'output', id });
-    if (thing === undefined) throw new ProviderError('unknown', 'the connection to the host broke');
-    return thing;
+  host(id: string): FakeResource {
+    const target = targetOf(this.provider('host'), { call: 'output', id });
+    if (target === undefined) throw new ProviderError('unknown', 'the connection to the host broke');
+    return target;
   }
 
   /** Waits while the host's task runs, for `waitMs` at most. */
-  async whileRunning(id: string, waitMs: number, signal: AbortSignal): Promise<Thing> {
+  async whileRunning(id: string, waitMs: number, signal: AbortSignal): Promise<FakeResource> {
     const until = this.clock.now() + waitMs;
     for (;;) {
-      const thing = this.host(id);
-      const leftMs = Math.min(until, thing.process?.endsAt ?? 0) - this.clock.now();
-      if (leftMs <= 0 || signal.aborted) return thing;
+      const target = this.host(id);
+      const leftMs = Math.min(until, target.process?.endsAt ?? 0) - this.clock.now();
+      if (leftMs <= 0 || signal.aborted) return target;
       const nap = new AbortController();
       const wake = (): void => nap.abort();
       this.#watchers.add(wake);

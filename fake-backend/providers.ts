@@ -1,6 +1,6 @@
 import type { Provider, ProviderTraits, SharedProvider } from '../backends/provider.js';
 import type { LiveWorld } from './live-world.js';
-import type { FakeProvider } from './site.js';
+import type { FakeProvider } from './provider-state.js';
 
 const pageSize = 100;
 

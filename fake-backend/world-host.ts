@@ -5,13 +5,13 @@ import {
   type Answer,
   changed,
   type FakeFile,
+  type FakeProviderState,
+  type FakeResource,
   failure,
   type Process,
-  type Site,
-  type Thing,
   targetOf,
   type WorldCall,
-} from './site.js';
+} from './provider-state.js';
 
 export const fakeRuntimeId = 'fake-runtime-1';
 
@@ -53,15 +53,15 @@ export function startProcess(task: FakeTask, deadlineMs: number, now: number): P
 
 /** Ends a process that is still running. */
 export function endProcess(
-  site: Site,
-  thing: Thing,
+  provider: FakeProviderState,
+  target: FakeResource,
   ending: Pick<ProcessResult, 'exitCode' | 'signal'>,
   now: number,
-): Site {
-  const { process } = thing;
-  if (process === null || process.endsAt <= now) return site;
+): FakeProviderState {
+  const { process } = target;
+  if (process === null || process.endsAt <= now) return provider;
   const result: ProcessResult = { ...ending, durationMs: now - process.startedAt, containment: 'complete' };
-  return changed(site, thing, { process: { ...process, endsAt: now, result } });
+  return changed(provider, target, { process: { ...process, endsAt: now, result } });
 }
 
 export function reportOf(process: Process | null, now: number): Report {
@@ -89,40 +89,50 @@ function readFile(files: Process['files'], path: string, maxBytes: number, corru
 }
 
 /** What a host does with a call that reaches it. */
-export function answerHost(site: Site, call: WorldCall, fault: Fault | undefined, now: number): Answer {
-  const thing = targetOf(site, call);
-  if (thing === undefined) return failure(site, 'refused', '404 no such host');
-  const files = thing.process?.files ?? {};
+export function answerHost(
+  provider: FakeProviderState,
+  call: WorldCall,
+  fault: Fault | undefined,
+  now: number,
+): Answer {
+  const target = targetOf(provider, call);
+  if (target === undefined) return failure(provider, 'refused', '404 no such host');
+  const files = target.process?.files ?? {};
 
   switch (call.call) {
     case 'handshake': {
       const runtimeId = fault?.fault === 'mismatch' ? 'another-runtime' : fakeRuntimeId;
-      return { site, reply: { kind: 'handshake', handshake: { runtimeId, tools: {}, assets: {} } } };
+      return { provider, reply: { kind: 'handshake', handshake: { runtimeId, tools: {}, assets: {} } } };
     }
     case 'stage':
-      return { site, reply: { kind: 'staged', staged: { digest: '0'.repeat(64), files: 0, bytes: 0 } } };
+      return { provider, reply: { kind: 'staged', staged: { digest: '0'.repeat(64), files: 0, bytes: 0 } } };
     case 'execute': {
-      const process = thing.process ?? (thing.shutOut ? null : call.start(now));
-      const next = changed(site, thing, { executes: thing.executes + 1, process });
-      return { site: next, reply: { kind: 'report', report: reportOf(process, now) } };
+      const process = target.process ?? (target.shutOut ? null : call.start(now));
+      const next = changed(provider, target, { executes: target.executes + 1, process });
+      return { provider: next, reply: { kind: 'report', report: reportOf(process, now) } };
     }
     case 'stop': {
-      const shutOut = thing.process === null;
-      const killed = call.unstartedOnly ? site : endProcess(site, thing, { exitCode: null, signal: 'SIGTERM' }, now);
-      return { site: shutOut ? changed(site, thing, { shutOut }) : killed, reply: { kind: 'stopped', shutOut } };
+      const shutOut = target.process === null;
+      const killed = call.unstartedOnly
+        ? provider
+        : endProcess(provider, target, { exitCode: null, signal: 'SIGTERM' }, now);
+      return {
+        provider: shutOut ? changed(provider, target, { shutOut }) : killed,
+        reply: { kind: 'stopped', shutOut },
+      };
     }
     case 'listFiles': {
       const entries = Object.entries(files).map(
         ([path, file]): FileEntry => ({ path, plain: !isLink(file), bytes: sizeOf(file) }),
       );
       return {
-        site,
+        provider,
         reply: { kind: 'files', matches: call.matchers.map((matches) => entries.filter(({ path }) => matches(path))) },
       };
     }
     case 'readFile':
-      return { site, reply: readFile(files, call.path, call.maxBytes, fault?.fault === 'corrupt') };
+      return { provider, reply: readFile(files, call.path, call.maxBytes, fault?.fault === 'corrupt') };
     default:
-      return { site, reply: { kind: 'report', report: reportOf(thing.process, now) } };
+      return { provider, reply: { kind: 'report', report: reportOf(target.process, now) } };
   }
 }

@@ -1,10 +1,18 @@
 import type { Intent, Labels, Resource, Snapshot } from '../events/resource.js';
 import { defaultFaultMs, type Fault } from './faults.js';
-import { type Answer, changed, failure, type Site, type Thing, targetOf, type WorldCall } from './site.js';
+import {
+  type Answer,
+  changed,
+  type FakeProviderState,
+  type FakeResource,
+  failure,
+  targetOf,
+  type WorldCall,
+} from './provider-state.js';
 
 const otherOwner = 'someone-else';
 
-function seen({ id, name, labels, revision, foreign, process }: Thing, now: number): Resource {
+function seen({ id, name, labels, revision, foreign, process }: FakeResource, now: number): Resource {
   const running = process !== null && now < process.endsAt;
   return { id, name, labels: foreign ? { ...labels, owner: otherOwner } : labels, revision: String(revision), running };
 }
@@ -17,11 +25,11 @@ function lookalike(index: number, name: string, labels: Partial<Labels>): Resour
   return { ...base, name: `${name}-${index}`, labels: { ...labels, owner: otherOwner } };
 }
 
-function create(site: Site, { name, labels, idempotencyKey: key }: Intent, now: number): Answer {
-  const { idempotentCreate = true, shared, readLagMs = 0, oneTimeSecret = false } = site.traits;
-  const earlier = idempotentCreate && !shared ? site.things.find((thing) => thing.key === key) : undefined;
-  const thing: Thing = earlier ?? {
-    id: `${site.resource}-${site.things.length + 1}`,
+function create(provider: FakeProviderState, { name, labels, idempotencyKey: key }: Intent, now: number): Answer {
+  const { idempotentCreate = true, shared, readLagMs = 0, oneTimeSecret = false } = provider.traits;
+  const earlier = idempotentCreate && !shared ? provider.created.find((target) => target.key === key) : undefined;
+  const target: FakeResource = earlier ?? {
+    id: `${provider.resource}-${provider.created.length + 1}`,
     name,
     labels,
     key,
@@ -34,48 +42,58 @@ function create(site: Site, { name, labels, idempotencyKey: key }: Intent, now: 
     shutOut: false,
     process: null,
   };
-  const next = earlier ? site : { ...site, things: [...site.things, thing] };
-  return { site: next, reply: { kind: 'created', id: shared ? name : thing.id, hasSecrets: oneTimeSecret } };
+  const next = earlier ? provider : { ...provider, created: [...provider.created, target] };
+  return { provider: next, reply: { kind: 'created', id: shared ? name : target.id, hasSecrets: oneTimeSecret } };
 }
 
-function remove(site: Site, thing: Thing, fault: Fault | undefined, now: number): Answer {
+function remove(provider: FakeProviderState, target: FakeResource, fault: Fault | undefined, now: number): Answer {
   const reply = { kind: 'deleted', found: true } as const;
-  if (fault?.fault === 'ignored') return { site, reply };
-  const counted = thing.foreign ? { ...site, foreignDeleted: site.foreignDeleted + 1 } : site;
+  if (fault?.fault === 'ignored') return { provider, reply };
+  const counted = target.foreign ? { ...provider, foreignDeleted: provider.foreignDeleted + 1 } : provider;
   // While a slow delete is under way, another changes nothing.
-  if (thing.goneAt !== null) return { site: counted, reply };
+  if (target.goneAt !== null) return { provider: counted, reply };
   const change = fault?.fault === 'slow' ? { goneAt: now + (fault.ms ?? defaultFaultMs) } : { alive: false };
-  return { site: changed(counted, thing, change), reply };
+  return { provider: changed(counted, target, change), reply };
 }
 
-function capture(site: Site, intent: Intent, now: number): Answer {
-  const active = site.things.findLast(({ alive, visibleAt }) => alive && now >= visibleAt);
-  const baseline = site.traits.splitRollout ? ['v1', 'v2'] : ['v1'];
+function capture(provider: FakeProviderState, intent: Intent, now: number): Answer {
+  const active = provider.created.findLast(({ alive, visibleAt }) => alive && now >= visibleAt);
+  const baseline = provider.traits.splitRollout ? ['v1', 'v2'] : ['v1'];
   const ids = active ? [active.id] : baseline;
   const snapshot: Snapshot = { versions: ids.map((id) => ({ id, percentage: 100 / ids.length })) };
   const foreign = active === undefined || active.foreign || active.name !== intent.name;
-  return { site, reply: { kind: 'captured', snapshot, foreign, manualRestore: `deploy ${site.resource} ${ids[0]}` } };
+  return {
+    provider,
+    reply: { kind: 'captured', snapshot, foreign, manualRestore: `deploy ${provider.resource} ${ids[0]}` },
+  };
 }
 
 /** What a provider does with a call that reaches it. Undefined for the calls that only a host takes. */
-export function answerProvider(site: Site, call: WorldCall, fault: Fault | undefined, now: number): Answer | undefined {
-  const thing = targetOf(site, call);
+export function answerProvider(
+  provider: FakeProviderState,
+  call: WorldCall,
+  fault: Fault | undefined,
+  now: number,
+): Answer | undefined {
+  const target = targetOf(provider, call);
   const incomplete = fault?.fault === 'incomplete';
   switch (call.call) {
     case 'create':
-      return create(site, call.intent, now);
+      return create(provider, call.intent, now);
     case 'change':
-      if (site.things.some(({ alive, name }) => alive && name !== call.intent.name)) {
-        return failure(site, 'refused', '409 another run is staged');
+      if (provider.created.some(({ alive, name }) => alive && name !== call.intent.name)) {
+        return failure(provider, 'refused', '409 another run is staged');
       }
-      return create(site, call.intent, now);
+      return create(provider, call.intent, now);
     case 'capture':
-      return incomplete ? failure(site, 'unknown', 'the answer was cut short') : capture(site, call.intent, now);
+      return incomplete
+        ? failure(provider, 'unknown', 'the answer was cut short')
+        : capture(provider, call.intent, now);
     case 'inspect': {
-      if (incomplete) return failure(site, 'unknown', 'the provider cannot tell');
-      const resource = thing && now >= thing.visibleAt ? seen(thing, now) : null;
+      if (incomplete) return failure(provider, 'unknown', 'the provider cannot tell');
+      const resource = target && now >= target.visibleAt ? seen(target, now) : null;
       return {
-        site,
+        provider,
         reply: {
           kind: 'inspected',
           resource: call.id.startsWith('lookalike-') ? { ...lookalike(0, '', {}), id: call.id } : resource,
@@ -83,29 +101,32 @@ export function answerProvider(site: Site, call: WorldCall, fault: Fault | undef
       };
     }
     case 'list': {
-      if (incomplete) return { site, reply: { kind: 'listed', resources: [], complete: false } };
-      const similar = Array.from({ length: site.traits.lookalikes ?? 0 }, (_, index) =>
+      if (incomplete) return { provider, reply: { kind: 'listed', resources: [], complete: false } };
+      const similar = Array.from({ length: provider.traits.lookalikes ?? 0 }, (_, index) =>
         lookalike(index, call.name ?? 'closeout', call.labels),
       );
-      const real = site.things.filter(({ alive, visibleAt }) => alive && now >= visibleAt).map((one) => seen(one, now));
-      return { site, reply: { kind: 'listed', resources: [...similar, ...real], complete: true } };
+      const real = provider.created
+        .filter(({ alive, visibleAt }) => alive && now >= visibleAt)
+        .map((one) => seen(one, now));
+      return { provider, reply: { kind: 'listed', resources: [...similar, ...real], complete: true } };
     }
     case 'delete': {
-      const counted = call.revision === null ? { ...site, unguardedDeletes: site.unguardedDeletes + 1 } : site;
+      const counted =
+        call.revision === null ? { ...provider, unguardedDeletes: provider.unguardedDeletes + 1 } : provider;
       if (call.id.startsWith('lookalike-')) {
         return {
-          site: { ...counted, foreignDeleted: site.foreignDeleted + 1 },
+          provider: { ...counted, foreignDeleted: provider.foreignDeleted + 1 },
           reply: { kind: 'deleted', found: true },
         };
       }
-      if (thing === undefined) return { site: counted, reply: { kind: 'deleted', found: false } };
-      if (call.revision !== null && call.revision !== String(thing.revision))
-        return failure(site, 'stale', '412 stale revision');
-      return remove(counted, thing, fault, now);
+      if (target === undefined) return { provider: counted, reply: { kind: 'deleted', found: false } };
+      if (call.revision !== null && call.revision !== String(target.revision))
+        return failure(provider, 'stale', '412 stale revision');
+      return remove(counted, target, fault, now);
     }
     case 'restore':
-      if (thing?.foreign) return failure(site, 'refused', '409 someone else has deployed since');
-      return thing ? remove(site, thing, fault, now) : { site, reply: { kind: 'deleted', found: true } };
+      if (target?.foreign) return failure(provider, 'refused', '409 someone else has deployed since');
+      return target ? remove(provider, target, fault, now) : { provider, reply: { kind: 'deleted', found: true } };
     default:
       return undefined;
   }

@@ -1,6 +1,6 @@
 import { type AnyStateMachine, and, or, setup, stateIn } from 'xstate';
-import { mapValues } from '../events/map-values.js';
 import { hostAndDependencies, type ResourceShape } from '../events/request.js';
+import { mapValues } from '../util/map-values.js';
 import { artifactsRegion } from './artifacts-region.js';
 import { type Region, statesTagged } from './region.js';
 import { resourceRegion } from './resource-region.js';

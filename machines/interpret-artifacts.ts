@@ -1,8 +1,8 @@
 import type { CallName, MissingReason, Reply } from '../events/command.js';
 import type { ListedItem, NewEvent } from '../events/event.js';
-import { pathProblem, tidyPath } from '../events/paths.js';
 import type { FileEntry } from '../events/report.js';
 import type { LoggedRequest } from '../events/request.js';
+import { pathProblem, tidyPath } from '../util/paths.js';
 import { currentItem } from './fold-artifacts.js';
 import type { RunState } from './step.js';
 

@@ -1,7 +1,7 @@
 import type { CallName, Failure, Reply } from '../events/command.js';
 import type { NewEvent } from '../events/event.js';
-import { canonicalJson } from '../events/json.js';
 import { isOurs, type Snapshot } from '../events/resource.js';
+import { canonicalJson } from '../util/canonical-json.js';
 import { ledgerOf, plannedOf } from './ledger.js';
 import type { RunState } from './step.js';
 

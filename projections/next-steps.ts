@@ -1,5 +1,6 @@
 import { policy } from '../events/policy.js';
-import { configFlag, type Plan, type PlannedResource } from '../events/request.js';
+import type { Plan, PlannedResource } from '../events/request.js';
+import { shellQuote } from '../util/shell-quote.js';
 import type { CleanupFacts, ResourceFacts } from './cleanup.js';
 import type { NextStep } from './record.js';
 
@@ -9,6 +10,12 @@ const flags = {
   'abandon-artifacts': (run: string): string => `--abandon-artifacts ${run}`,
   'write-off': (run: string): string => `--write-off ${run} --reason "…"`,
 };
+
+/** What a command needs in order to find the run's backend, quoted for a shell. */
+export function configFlag({ config }: Plan): string {
+  if (!config) return '';
+  return ` --config ${/^[\w./-]+$/.test(config) ? config : shellQuote(config)}`;
+}
 
 type Advice = readonly [NextStep['do'], why: string, notBeforeAt: number];
 

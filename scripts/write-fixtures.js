@@ -3,13 +3,13 @@
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { sleep } from '../events/clock.js';
 import { formatVersion } from '../events/event.js';
 import { fakeBackend, virtualClock } from '../fake-backend/index.js';
 import { createController } from '../index.js';
 import { copyStore, folderBlobs, postgresStore } from '../stores/postgres/index.js';
 import { sqliteStore } from '../stores/sqlite/index.js';
 import { startPostgres } from '../test/servers/postgres/server.js';
+import { sleep } from '../util/clock.js';
 import { simulate } from '../verify/index.js';
 
 const fault = (on, name, more) => ({ on, fault: name, ...more });

@@ -1,6 +1,6 @@
 import type { Controller } from '../controller/controller.js';
-import { type Clock, sleep } from '../events/clock.js';
 import type { RunRecord } from '../projections/record.js';
+import { type Clock, sleep } from '../util/clock.js';
 import type { Crashable } from './crashable.js';
 
 const rounds = 8;

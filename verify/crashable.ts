@@ -2,12 +2,12 @@ import type { Backend } from '../backends/backend.js';
 import type { Controller } from '../controller/controller.js';
 import { allHeads } from '../controller/history.js';
 import type { ControllerOptions } from '../controller/options.js';
-import { type Clock, sleep } from '../events/clock.js';
 import { CloseoutError } from '../events/errors.js';
 import type { RunEvent } from '../events/event.js';
 import { aroundCalls } from '../fake-backend/clock.js';
 import { decode } from '../stores/codec.js';
 import type { Store } from '../stores/store.js';
+import { type Clock, sleep } from '../util/clock.js';
 
 const never = new Promise<never>(() => {});
 const maxCrashes = 1000;

@@ -1,7 +1,6 @@
 import { type Controller, createController } from '../controller/controller.js';
 import type { ControllerOptions } from '../controller/options.js';
 import type { RunRequest, TaskFunction } from '../controller/request.js';
-import { sleep } from '../events/clock.js';
 import type { RunEvent } from '../events/event.js';
 import { type FakeBackend, fakeSystem, type WorldSummary } from '../fake-backend/backend.js';
 import { type VirtualClock, virtualClock } from '../fake-backend/clock.js';
@@ -9,6 +8,7 @@ import { defaultFaultMs } from '../fake-backend/faults.js';
 import type { RunRecord } from '../projections/record.js';
 import { memoryStore } from '../stores/memory/index.js';
 import type { Store } from '../stores/store.js';
+import { sleep } from '../util/clock.js';
 import { converge } from './converge.js';
 import { Crashable } from './crashable.js';
 import { type Invariant, invariants, liveness } from './invariants.js';

@@ -1,5 +1,5 @@
 import type { Plan } from '../events/request.js';
-import type { World } from '../fake-backend/site.js';
+import type { World } from '../fake-backend/provider-state.js';
 
 /** What really happened to one run, whatever its record says. */
 export interface Truth {
@@ -34,12 +34,12 @@ export function truthOf(world: World, { labels, inventory, request }: Plan, now:
     unguardedDeletes: 0,
   };
   for (const { resource } of inventory) {
-    const site = world[resource];
+    const provider = world[resource];
     const own = { created: 0, exists: false, changedOwner: false };
     resources[resource] = own;
-    truth.foreignDeleted += site?.foreignDeleted ?? 0;
-    truth.unguardedDeletes += site?.unguardedDeletes ?? 0;
-    for (const { labels: made, alive, foreign, executes, process } of site?.things ?? []) {
+    truth.foreignDeleted += provider?.foreignDeleted ?? 0;
+    truth.unguardedDeletes += provider?.unguardedDeletes ?? 0;
+    for (const { labels: made, alive, foreign, executes, process } of provider?.created ?? []) {
       if (made.run !== labels.run) continue;
       own.created++;
       own.exists ||= alive && !foreign;

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { ProviderError } from '../../events/errors.js';
 import type { Params, Snapshot } from '../../events/resource.js';
-import { shellQuote } from '../../events/shell.js';
+import { shellQuote } from '../../util/shell-quote.js';
 import { baseUrlSchema, parseSettings, type Token, tokenSchema } from '../http.js';
 import type { CallContext, Intent, SharedProvider } from '../provider.js';
 import { deploy, type Endpoint, listDeployments } from './api.js';

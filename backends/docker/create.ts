@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
-import { messageOf, ProviderError } from '../../events/errors.js';
+import { ProviderError } from '../../events/errors.js';
+import { messageOf } from '../../util/message-of.js';
 import type { CallContext, Intent } from '../provider.js';
 import { needContainer } from './container.js';
 import { type Engine, EngineError } from './engine.js';

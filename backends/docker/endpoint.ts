@@ -2,7 +2,8 @@ import { readFileSync } from 'node:fs';
 import type { RequestOptions } from 'node:https';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { CloseoutError, messageOf } from '../../events/errors.js';
+import { CloseoutError } from '../../events/errors.js';
+import { messageOf } from '../../util/message-of.js';
 
 /** Where an engine listens. */
 export interface Endpoint {

@@ -4,7 +4,8 @@ import type { Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { z } from 'zod';
-import { type FailureKind, messageOf, ProviderError } from '../../events/errors.js';
+import { type FailureKind, ProviderError } from '../../events/errors.js';
+import { messageOf } from '../../util/message-of.js';
 import type { Endpoint } from './endpoint.js';
 
 /** Docker and Podman agree from 1.40 to 1.44. Docker 29 takes nothing older than 1.44, and Podman 4 nothing newer. */

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
 import { ProviderError } from '../../events/errors.js';
-import { pathProblem, tidyPath } from '../../events/paths.js';
 import type { FileEntry } from '../../events/report.js';
+import { pathProblem, tidyPath } from '../../util/paths.js';
 import { filePattern, isWithin, lineage } from '../file-patterns.js';
 import type { FileRead } from '../host.js';
 import { type PathStat, type ReadEntry, readArchive, statPath } from './archive.js';

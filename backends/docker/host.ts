@@ -1,5 +1,6 @@
-import { CloseoutError, messageOf, ProviderError } from '../../events/errors.js';
+import { CloseoutError, ProviderError } from '../../events/errors.js';
 import type { Pin } from '../../events/report.js';
+import { messageOf } from '../../util/message-of.js';
 import type { Host } from '../host.js';
 import { stateHome } from '../local/state-home.js';
 import type { CallContext } from '../provider.js';

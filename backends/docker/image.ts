@@ -1,7 +1,8 @@
 import { createInterface } from 'node:readline';
 import bytes from 'bytes';
 import { z } from 'zod';
-import { messageOf, ProviderError } from '../../events/errors.js';
+import { ProviderError } from '../../events/errors.js';
+import { messageOf } from '../../util/message-of.js';
 import { maskText } from '../mask.js';
 import type { CallContext } from '../provider.js';
 import { type Engine, orNull } from './engine.js';

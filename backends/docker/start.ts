@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf, ProviderError } from '../../events/errors.js';
+import { ProviderError } from '../../events/errors.js';
+import { messageOf } from '../../util/message-of.js';
 import type { TaskSpec } from '../host.js';
 import { type Entry, statPath, writeArchive } from './archive.js';
 import { POLL_MS, ROOT_FOLDER, type Waiting } from './boot.js';

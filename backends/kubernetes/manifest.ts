@@ -1,6 +1,7 @@
 import { z } from 'zod';
-import { messageOf, ProviderError } from '../../events/errors.js';
+import { ProviderError } from '../../events/errors.js';
 import type { Params } from '../../events/resource.js';
+import { messageOf } from '../../util/message-of.js';
 import type { Intent } from '../provider.js';
 import { marksFor } from './labels.js';
 import { isWorkload } from './objects.js';

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ProviderError } from '../../events/errors.js';
-import { pathProblem } from '../../events/paths.js';
+import { pathProblem } from '../../util/paths.js';
 import type { TaskSpec } from '../host.js';
 import { controlFiles } from '../supervisor/control.js';
 import type { Assignment, Command } from '../supervisor/messages.js';

@@ -2,8 +2,9 @@ import { createHash, randomUUID } from 'node:crypto';
 import { lstatSync, readlinkSync } from 'node:fs';
 import { chmod, mkdir, readdir, rm, symlink } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { messageOf, ProviderError } from '../../events/errors.js';
+import { ProviderError } from '../../events/errors.js';
 import { isOurs, type Labels, type Resource } from '../../events/resource.js';
+import { messageOf } from '../../util/message-of.js';
 import type { Intent, Page, Query } from '../provider.js';
 import { hasCode } from '../supervisor/control.js';
 

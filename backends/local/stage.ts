@@ -12,9 +12,10 @@ import {
 } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { messageOf, ProviderError } from '../../events/errors.js';
+import { ProviderError } from '../../events/errors.js';
 import type { Staged } from '../../events/report.js';
 import type { Input } from '../../events/request.js';
+import { messageOf } from '../../util/message-of.js';
 import { createPacer, type InputFile, inputFiles, stagedOf } from '../input-files.js';
 import { hasCode, readClaim } from '../supervisor/control.js';
 import { layoutOf, removeTrees } from './layout.js';

@@ -1,6 +1,6 @@
 import { constants } from 'node:os';
 import { type Envelope, encodeEnvelope } from '../../events/envelope.js';
-import { messageOf } from '../../events/errors.js';
+import { messageOf } from '../../util/message-of.js';
 import { maskText } from '../mask.js';
 import { controlFiles, publish, type TaskPlan } from './control.js';
 import type { Assignment, Command, ExecAnswer, Exit } from './messages.js';

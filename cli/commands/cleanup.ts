@@ -1,15 +1,15 @@
 import type { CleanupReport } from '../../controller/cleanup.js';
 import type { Controller } from '../../controller/controller.js';
-import { messageOf } from '../../events/errors.js';
 import type { RunEvent } from '../../events/event.js';
 import type { RunRecord } from '../../projections/record.js';
+import { messageOf } from '../../util/message-of.js';
 import { backendCalled } from '../choose-backend.js';
+import { type CliContext, inContext } from '../context.js';
 import { cleanEverywhere, emptyReport, merged } from '../engines.js';
 import { badUsage } from '../failures.js';
 import type { CommonFlags } from '../flags/run.js';
 import { printJson, stdout, warn } from '../streams.js';
 import { cleanupLines } from '../text/cleanup.js';
-import { inWorkplace, type Workplace } from '../workplace.js';
 
 interface CleanupFlags extends CommonFlags {
   readonly dryRun?: boolean;
@@ -33,25 +33,25 @@ function checkFlags(flags: CleanupFlags, runId: string | undefined): void {
 }
 
 async function decide(
-  place: Workplace,
+  context: CliContext,
   prefix: string,
   decision: (controller: Controller, runId: string) => Promise<RunRecord>,
 ): Promise<CleanupReport> {
-  const runId = await place.general.find(prefix);
-  return merged([{ ...emptyReport, records: [await decision(await place.controllerOf(runId), runId)] }]);
+  const runId = await context.general.find(prefix);
+  return merged([{ ...emptyReport, records: [await decision(await context.controllerOf(runId), runId)] }]);
 }
 
 /** One run that cannot be resolved yet does not stop the others. */
-async function resolveAll(place: Workplace): Promise<CleanupReport> {
+async function resolveAll(context: CliContext): Promise<CleanupReport> {
   const reports: Promise<CleanupReport>[] = [];
   const failure = (runId: string, error: unknown): CleanupReport => ({
     ...emptyReport,
     failed: [{ runId, message: messageOf(error) }],
   });
   const onDamaged = (runId: string, error: unknown): void => void reports.push(Promise.resolve(failure(runId, error)));
-  for await (const { runId, next } of place.general.list({ stuck: true, onDamaged })) {
+  for await (const { runId, next } of context.general.list({ stuck: true, onDamaged })) {
     if (!next.some((step) => step.do === 'resolve-attempt')) continue;
-    const resolving = decide(place, runId, (controller) => controller.resolveAttempt(runId));
+    const resolving = decide(context, runId, (controller) => controller.resolveAttempt(runId));
     reports.push(resolving.catch((error: unknown) => failure(runId, error)));
   }
   return merged(await Promise.all(reports));
@@ -68,26 +68,26 @@ function sayingWaits(): (event: RunEvent) => void {
   };
 }
 
-async function perform(place: Workplace, flags: CleanupFlags, prefix: string | undefined): Promise<CleanupReport> {
+async function perform(context: CliContext, flags: CleanupFlags, prefix: string | undefined): Promise<CleanupReport> {
   const { resolveAttempt, abandonArtifacts, writeOff, reason = '', dryRun, backend } = flags;
-  if (resolveAttempt === 'all') return resolveAll(place);
-  if (resolveAttempt) return decide(place, resolveAttempt, (controller, id) => controller.resolveAttempt(id));
-  if (abandonArtifacts) return decide(place, abandonArtifacts, (controller, id) => controller.abandonArtifacts(id));
-  if (writeOff) return decide(place, writeOff, (controller, id) => controller.writeOff(id, reason));
+  if (resolveAttempt === 'all') return resolveAll(context);
+  if (resolveAttempt) return decide(context, resolveAttempt, (controller, id) => controller.resolveAttempt(id));
+  if (abandonArtifacts) return decide(context, abandonArtifacts, (controller, id) => controller.abandonArtifacts(id));
+  if (writeOff) return decide(context, writeOff, (controller, id) => controller.writeOff(id, reason));
 
   const options = { dryRun, onEvent: sayingWaits() };
   if (prefix !== undefined) {
-    const runId = await place.general.find(prefix);
-    return (await place.controllerOf(runId)).cleanup({ ...options, runId });
+    const runId = await context.general.find(prefix);
+    return (await context.controllerOf(runId)).cleanup({ ...options, runId });
   }
-  const asked = backend === undefined ? undefined : await backendCalled(place.config, backend);
-  return cleanEverywhere(place, options, asked && place.isEngine(backend) ? [asked.providers.host.scope] : []);
+  const asked = backend === undefined ? undefined : await backendCalled(context.config, backend);
+  return cleanEverywhere(context, options, asked && context.isEngine(backend) ? [asked.providers.host.scope] : []);
 }
 
 export function cleanup(flags: CleanupFlags, runId: string | undefined): Promise<number> {
   checkFlags(flags, runId);
-  return inWorkplace(flags, async (place) => {
-    const report = await perform(place, flags, runId);
+  return inContext(flags, async (context) => {
+    const report = await perform(context, flags, runId);
     await (flags.json ? printJson(report) : stdout.lines(cleanupLines(report, flags.dryRun ?? false)));
     return report.ok ? 0 : 1;
   });

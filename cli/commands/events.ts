@@ -2,10 +2,10 @@ import type { Controller } from '../../controller/controller.js';
 import type { RunEvent } from '../../events/event.js';
 import { cloudEvent } from '../../views/cloudevents.js';
 import { timeline } from '../../views/timeline.js';
+import { withController } from '../context.js';
 import { badUsage } from '../failures.js';
 import type { CommonFlags } from '../flags/run.js';
 import { printJsonArray, stdout } from '../streams.js';
-import { withController } from '../workplace.js';
 
 interface EventsFlags extends CommonFlags {
   readonly format?: 'jsonl' | 'cloudevents' | 'timeline';

@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import type { RunEvent } from '../../events/event.js';
 import { startInspector } from '../../views/inspector/index.js';
+import { withController } from '../context.js';
 import type { CommonFlags } from '../flags/run.js';
 import { aborted, catchInterrupts } from '../signals.js';
 import { stdout, warn } from '../streams.js';
-import { withController } from '../workplace.js';
 import { simulateFile } from './simulate.js';
 
 interface InspectFlags extends CommonFlags {

@@ -1,10 +1,10 @@
 import type { RunRecord } from '../../projections/record.js';
+import { withController } from '../context.js';
 import { badUsage } from '../failures.js';
 import type { CommonFlags } from '../flags/run.js';
 import { printJson, printJsonArray, stdout, warn } from '../streams.js';
 import { groupLines, groupStuck, listHeading, listRow } from '../text/listing.js';
 import { colorsOf } from '../text/words.js';
-import { withController } from '../workplace.js';
 
 interface ListFlags extends CommonFlags {
   readonly open?: boolean;

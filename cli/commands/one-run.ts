@@ -1,11 +1,11 @@
 import type { RunRecord } from '../../projections/record.js';
 import { plain } from '../../views/plain.js';
+import { inHistory, withController } from '../context.js';
 import type { CommonFlags } from '../flags/run.js';
 import { printJson, stdout, warn } from '../streams.js';
 import { itemDetail } from '../text/details.js';
 import { recordLines } from '../text/record.js';
 import { counted, table } from '../text/words.js';
-import { inHistory, withController } from '../workplace.js';
 
 export function printRecord(record: RunRecord, { json }: CommonFlags): Promise<void> {
   return json ? printJson(record) : stdout.lines(recordLines(record));
@@ -48,9 +48,9 @@ export function artifacts(flags: CommonFlags & { readonly out?: string }, prefix
 }
 
 export function cancel(flags: CommonFlags, prefix: string): Promise<number> {
-  return inHistory(flags, async (place) => {
-    const runId = await place.general.find(prefix);
-    const controller = await place.controllerOf(runId);
+  return inHistory(flags, async (context) => {
+    const runId = await context.general.find(prefix);
+    const controller = await context.controllerOf(runId);
     const record = await controller.cancel(runId);
     await printRecord(record, flags);
     if (record.task.outcome !== 'cancelled') warn('The task had ended already, and its outcome stands.');

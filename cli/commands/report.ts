@@ -1,12 +1,12 @@
 import type { Controller } from '../../controller/controller.js';
 import type { RunEvent } from '../../events/event.js';
 import { htmlReport } from '../../views/report/index.js';
+import { withController } from '../context.js';
 import { badUsage } from '../failures.js';
 import { writeText } from '../files.js';
 import type { CommonFlags } from '../flags/run.js';
 import { warn } from '../streams.js';
 import { counted } from '../text/words.js';
-import { withController } from '../workplace.js';
 
 interface ReportFlags extends CommonFlags {
   readonly html: string;

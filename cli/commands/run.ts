@@ -1,5 +1,6 @@
 import type { Inspector } from '../../views/inspector/index.js';
 import { chooseBackend } from '../choose-backend.js';
+import { type CliContext, inContext } from '../context.js';
 import { reportFailure } from '../failures.js';
 import type { RunFlags } from '../flags/run.js';
 import { conclude } from '../run/conclude.js';
@@ -12,23 +13,22 @@ import { Screen } from '../run/screen.js';
 import { idleIncludes, staleFiles } from '../run/warnings.js';
 import { aborted, atMost, catchInterrupts } from '../signals.js';
 import { stderr, warn } from '../streams.js';
-import { inWorkplace, type Workplace } from '../workplace.js';
 
 /** How long the quick pass may hold up the start of the run, and then its end. It goes on beside the run between. */
 const passMs = 500;
 
 async function drive(
-  place: Workplace,
+  context: CliContext,
   flags: RunFlags,
   argv: readonly string[],
   inspector?: Inspector,
 ): Promise<number> {
-  const { options } = place.config;
-  const backend = await chooseBackend(place.config, flags.backend);
+  const { options } = context.config;
+  const backend = await chooseBackend(context.config, flags.backend);
   const request = requestOf(flags, argv, backend);
   const screen = new Screen(flags);
   const narrator = new Narrator(screen, flags.quiet ?? false);
-  const controller = place.controller(backend, {
+  const controller = context.controller(backend, {
     budgetMicros: flags.budget ?? options.budgetMicros,
     observers: [...(options.observers ?? []), ...(inspector ? [inspector.observer] : [])],
   });
@@ -38,7 +38,7 @@ async function drive(
     screen.hurry();
     screen.note('cancelling, and cleaning up. Ctrl-C again leaves that to "closeout cleanup"');
   });
-  const pass = quickPass(place, place.isEngine(backend.name) ? [backend.providers.host.scope] : [], narrator.say);
+  const pass = quickPass(context, context.isEngine(backend.name) ? [backend.providers.host.scope] : [], narrator.say);
   await atMost(passMs, pass);
 
   for (const text of idleIncludes(request)) screen.note(text);
@@ -47,14 +47,14 @@ async function drive(
   const left = insisted.then(() => undefined);
   const ended = await Promise.race([Promise.allSettled([running]), left]);
   screen.stop();
-  if (ended === undefined) return leaveAtOnce(place, narrator.runId, flags);
+  if (ended === undefined) return leaveAtOnce(context, narrator.runId, flags);
   await Promise.all([controller.close(), atMost(passMs, pass)]);
   release();
 
   const [result] = ended;
   if (result.status === 'rejected') {
     const exitCode = reportFailure(result.reason, 125);
-    if (narrator.runId !== undefined) await cutShort(place, narrator.runId, flags);
+    if (narrator.runId !== undefined) await cutShort(context, narrator.runId, flags);
     return exitCode;
   }
   const record = result.value;
@@ -65,12 +65,12 @@ async function drive(
   return exitCodeOf(record);
 }
 
-async function inspected(place: Workplace, flags: RunFlags, argv: readonly string[]): Promise<number> {
+async function inspected(context: CliContext, flags: RunFlags, argv: readonly string[]): Promise<number> {
   const { startInspector } = await import('../../views/inspector/index.js');
   const inspector = await startInspector({ keepAlive: true });
   warn(`inspector: ${inspector.url}`);
   try {
-    const exitCode = await drive(place, flags, argv, inspector);
+    const exitCode = await drive(context, flags, argv, inspector);
     // Most runs are over before a person has opened the page.
     if (process.stdin.isTTY && stderr.stream.isTTY && exitCode !== 2 && exitCode !== 130) {
       warn('the inspector stays up until Ctrl-C');
@@ -85,5 +85,5 @@ async function inspected(place: Workplace, flags: RunFlags, argv: readonly strin
 export async function run(flags: RunFlags, argv: readonly string[]): Promise<number> {
   if (flags.enqueue) return (await import('../run/enqueue.js')).enqueue(flags, argv);
   // Whatever the quick pass has not finished by the end is left for the next one.
-  return inWorkplace(flags, (place) => (flags.inspect ? inspected : drive)(place, flags, argv), 0);
+  return inContext(flags, (context) => (flags.inspect ? inspected : drive)(context, flags, argv), 0);
 }

@@ -1,11 +1,11 @@
 import { copyStore } from '../../stores/copy.js';
 import { plain } from '../../views/plain.js';
+import { inHistory, withController } from '../context.js';
 import { badUsage } from '../failures.js';
 import type { CommonFlags } from '../flags/run.js';
 import { isPostgres, namedBlobs, openPostgres, storePlace } from '../open-store.js';
 import { printJson, stdout } from '../streams.js';
 import { colorsOf, counted, size } from '../text/words.js';
-import { inHistory, withController } from '../workplace.js';
 
 export function audit(flags: CommonFlags): Promise<number> {
   return withController(flags, async (controller) => {

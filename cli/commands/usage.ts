@@ -1,11 +1,11 @@
 import type { Controller } from '../../controller/controller.js';
 import type { RunRecord, UsageRecord } from '../../projections/record.js';
 import { plain } from '../../views/plain.js';
+import { inHistory } from '../context.js';
 import { badUsage } from '../failures.js';
 import type { CommonFlags } from '../flags/run.js';
 import { printJson, stdout, warn } from '../streams.js';
 import { counted, duration, money, table } from '../text/words.js';
-import { inHistory } from '../workplace.js';
 
 interface UsageFlags extends CommonFlags {
   readonly billed?: number;

@@ -1,6 +1,6 @@
 import { appendFile } from 'node:fs/promises';
-import { messageOf } from '../../events/errors.js';
 import type { RunRecord } from '../../projections/record.js';
+import { messageOf } from '../../util/message-of.js';
 import type { RunFlags } from '../flags/run.js';
 import { printJson, stderr, stdout, warn } from '../streams.js';
 import { recordLines } from '../text/record.js';

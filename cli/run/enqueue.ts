@@ -1,9 +1,9 @@
 import { chooseBackend } from '../choose-backend.js';
 import { loadConfig } from '../config.js';
+import { CliContext } from '../context.js';
 import type { RunFlags } from '../flags/run.js';
 import { openQueuedStore } from '../open-store.js';
 import { printJson, stdout, warn } from '../streams.js';
-import { Workplace } from '../workplace.js';
 import { requestOf } from './request.js';
 
 /** Logs a run for a worker, and prints its id. */
@@ -13,15 +13,15 @@ export async function enqueue(flags: RunFlags, argv: readonly string[]): Promise
   // The worker makes the copy, later and on its own machine, where this folder means nothing unless it was named.
   const input = flags.in ?? (flags.include || flags.exclude ? '.' : false);
   const request = requestOf({ ...flags, in: input }, argv, backend);
-  const place = new Workplace(config, await openQueuedStore(flags));
+  const context = new CliContext(config, await openQueuedStore(flags));
   try {
-    const controller = place.controller(backend, { budgetMicros: flags.budget ?? config.options.budgetMicros });
+    const controller = context.controller(backend, { budgetMicros: flags.budget ?? config.options.budgetMicros });
     const runId = await controller.enqueue(request);
     const copies = input === false ? 'nothing' : `${input} as it finds it`;
     if (!flags.quiet) warn(`run ${runId} is queued for ${backend.name}; its worker copies ${copies}`);
     await (flags.json ? printJson(await controller.record(runId)) : stdout.lines([runId]));
     return 0;
   } finally {
-    await place.close();
+    await context.close();
   }
 }

@@ -1,16 +1,16 @@
+import type { CliContext } from '../context.js';
 import { cleanEverywhere } from '../engines.js';
 import { counted } from '../text/words.js';
-import type { Workplace } from '../workplace.js';
 
 /** Closes what earlier runs left, if that is quick. It never rejects: what it cannot do, `cleanup` reports. */
 export async function quickPass(
-  place: Workplace,
+  context: CliContext,
   engines: readonly string[],
   say: (text: string) => void,
 ): Promise<void> {
   // A request that is about to be refused must not leave a store behind.
-  if (place.isNew) return;
-  const report = await cleanEverywhere(place, { quick: true }, engines).catch(() => undefined);
+  if (context.isNew) return;
+  const report = await cleanEverywhere(context, { quick: true }, engines).catch(() => undefined);
   const closed = report?.records.filter(({ cleanup }) => cleanup.status !== 'unresolved').length;
   const removed = report?.sweep.orphans.filter(({ status }) => status === 'removed').length;
   const done = [

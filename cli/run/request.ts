@@ -1,9 +1,9 @@
 import { execFileSync } from 'node:child_process';
 import type { Backend } from '../../backends/backend.js';
 import type { ArtifactRequest, RunRequest } from '../../controller/request.js';
-import { tidyPath } from '../../events/paths.js';
 import type { Pin } from '../../events/report.js';
 import type { Params } from '../../events/resource.js';
+import { tidyPath } from '../../util/paths.js';
 import { badUsage } from '../failures.js';
 import type { PinFlags, RunFlags } from '../flags/run.js';
 

@@ -1,5 +1,5 @@
 import type { Claim, Job, Queue, Settlement } from '../../stores/queue.js';
-import { Beat } from './beat.js';
+import { PollLoop } from './poll-loop.js';
 
 export interface ConsumerOptions<Data extends object> {
   /** The most jobs of one group under way at once. */
@@ -24,16 +24,16 @@ export class Consumer<Data extends object> {
   readonly #underWay = new Map<Claim<Data>, Promise<void>>();
   readonly #countByGroup = new Map<string, number>();
   readonly #finished: Settlement<Data>[] = [];
-  readonly #claiming: Beat;
-  readonly #touching: Beat;
-  readonly #settling: Beat;
+  readonly #claiming: PollLoop;
+  readonly #touching: PollLoop;
+  readonly #settling: PollLoop;
 
   constructor(queue: Queue<Data>, options: ConsumerOptions<Data>) {
     this.#queue = queue;
     this.#options = options;
-    this.#claiming = new Beat(options.pollMs, () => this.#claim(), options.onError);
-    this.#touching = new Beat(heartbeatMs, () => this.#touch(), options.onError);
-    this.#settling = new Beat(settleRetryMs, () => this.#settle(), options.onError);
+    this.#claiming = new PollLoop(options.pollMs, () => this.#claim(), options.onError);
+    this.#touching = new PollLoop(heartbeatMs, () => this.#touch(), options.onError);
+    this.#settling = new PollLoop(settleRetryMs, () => this.#settle(), options.onError);
   }
 
   /** Looks for jobs now. */

@@ -5,11 +5,11 @@ import type { ControllerOptions } from '../options.js';
 import { badRequest } from '../parse-request.js';
 import type { SweepReport } from '../sweep.js';
 import { systemClock } from '../system-clock.js';
-import { Beat } from './beat.js';
-import { type Sweeps, startChore, sweepChore, sweepQueueName } from './chores.js';
 import { Consumer } from './consumer.js';
 import { Outages } from './outages.js';
+import { PollLoop } from './poll-loop.js';
 import { Runs } from './runs.js';
+import { type Sweeps, startSingletonJob, sweepJob, sweepQueueName } from './singleton-job.js';
 
 /** How to start a worker. Its `leaseMs` is 8 s by default. */
 export interface WorkerOptions<Name extends string = string>
@@ -53,7 +53,7 @@ export async function startWorker<Name extends string>(options: WorkerOptions<Na
   const names = backends.map(({ name }) => name);
   const runs = new Runs({ store, controller: controller as Controller, backends: names, clock, leaseMs, onError });
 
-  const sweeping = sweepChore({
+  const sweeping = sweepJob({
     everyMs: sweepEveryMs,
     recovered: (scope) => runs.recovered(scope),
     async sweep() {
@@ -66,9 +66,9 @@ export async function startWorker<Name extends string>(options: WorkerOptions<Na
     runs.adopt().then(() => ({ afterMs: adoptMs, data: {} }));
   const sweepQueue = sweepQueueName(options.owner, backends, sweepEveryMs);
   await runs.adopt();
-  const adopter = await startChore(store.queue('adopt'), {}, adopting, onError);
-  const sweeper = await startChore<Sweeps>(store.queue(sweepQueue), { failing: [] }, sweeping, onError).catch((error) =>
-    adopter.stop().then(() => Promise.reject(error)),
+  const adopter = await startSingletonJob(store.queue('adopt'), {}, adopting, onError);
+  const sweeper = await startSingletonJob<Sweeps>(store.queue(sweepQueue), { failing: [] }, sweeping, onError).catch(
+    (error) => adopter.stop().then(() => Promise.reject(error)),
   );
   const driver = new Consumer(runs.queue, {
     concurrency,
@@ -77,9 +77,9 @@ export async function startWorker<Name extends string>(options: WorkerOptions<Na
     handle: (claim) => runs.turn(claim),
     onError,
   });
-  const waking = new Beat(pollMs, () => runs.wakeRecovered(), onError);
+  const waking = new PollLoop(pollMs, () => runs.wakeRecovered(), onError);
   // After an outage every claim looks lapsed. Live workers get the time to show that theirs are not.
-  const supervising = new Beat(superviseMs, async () => outages.isRecent() || store.supervise(), onError);
+  const supervising = new PollLoop(superviseMs, async () => outages.isRecent() || store.supervise(), onError);
 
   async function stop(graceMs: number): Promise<void> {
     await driver.stopClaiming();

@@ -1,4 +1,4 @@
-import { isOutage } from './beat.js';
+import { isOutage } from './poll-loop.js';
 
 const quietMs = 60_000;
 /** Two heartbeats of a claim or a lease. */

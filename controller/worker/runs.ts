@@ -1,9 +1,10 @@
-import type { Clock } from '../../events/clock.js';
-import { CloseoutError, messageOf } from '../../events/errors.js';
+import { CloseoutError } from '../../events/errors.js';
 import { type Claim, type Job, type Queue, type QueuedStore, runsQueue } from '../../stores/queue.js';
+import type { Clock } from '../../util/clock.js';
+import { messageOf } from '../../util/message-of.js';
 import type { Controller } from '../controller.js';
 import { allHeads } from '../history.js';
-import { isOutage } from './beat.js';
+import { isOutage } from './poll-loop.js';
 import { earlyWake, nextWake, type Turns, type Wake, wakeAfterFailure } from './schedule.js';
 
 export interface RunsOptions {

@@ -1,5 +1,6 @@
 import type { ClientBase } from 'pg';
-import { CloseoutError, messageOf } from '../../events/errors.js';
+import { CloseoutError } from '../../events/errors.js';
+import { messageOf } from '../../util/message-of.js';
 import { RolledBack } from '../group-commit.js';
 import { damagedStream } from '../rows.js';
 import type { Append, AppendResult } from '../store.js';

@@ -5,7 +5,8 @@ import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { AwsV4Signer } from 'aws4fetch';
-import { CloseoutError, messageOf } from '../../events/errors.js';
+import { CloseoutError } from '../../events/errors.js';
+import { messageOf } from '../../util/message-of.js';
 
 /** An access key. A temporary one comes with a session token. */
 export interface S3Credentials {

@@ -1,4 +1,5 @@
-import { CloseoutError, messageOf } from '../../events/errors.js';
+import { CloseoutError } from '../../events/errors.js';
+import { messageOf } from '../../util/message-of.js';
 
 const makeRoom = 'Free some space on its disk, then run `closeout cleanup`.';
 const restore = 'It is damaged, or is not a store. Restore it from a backup, or choose another path.';

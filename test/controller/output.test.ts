@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { sleep } from '../../events/clock.js';
+import { sleep } from '../../util/clock.js';
 import { request, setUp } from './set-up.js';
 
 const never = () => new Promise(() => {});

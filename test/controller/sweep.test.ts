@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { sleep } from '../../events/clock.js';
 import { memoryStore } from '../../stores/memory/index.js';
+import { sleep } from '../../util/clock.js';
 import { request, setUp } from './set-up.js';
 
 const pastExpiry = 16 * 60_000 + 1000;

@@ -1,9 +1,9 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { githubDeployKey, githubRunner } from '../../backends/github/index.js';
-import { sleep } from '../../events/clock.js';
 import { fakeBackend, virtualClock } from '../../fake-backend/index.js';
 import { createController } from '../../index.js';
 import { memoryStore } from '../../stores/memory/index.js';
+import { sleep } from '../../util/clock.js';
 import { losingAnswers } from './loopback.js';
 import { notFound, primaryRateLimit, startGithub } from './stand-in.js';
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { sleep } from '../../events/clock.js';
 import { fakeBackend, virtualClock } from '../../fake-backend/index.js';
+import { sleep } from '../../util/clock.js';
 import { checkHost, checkProvider, checkSharedProvider } from '../../verify/testing/index.js';
 
 /** The fake runs no shell, so each probe travels as JSON in place of a command. */

@@ -18,16 +18,16 @@ async function viewsIn(model, space, view) {
 }
 
 /** All that a resource's region, ledger, record and provider hold, as text that two searches can compare. */
-function resourceView({ state: { position, ledger }, story, world }, name) {
+function resourceView({ state: { position, ledger }, projection, world }, name) {
   const { secret, disowned, ...entry } = ledger.resources[name];
-  const things = world[name].things.map(({ executes, shutOut, process, ...thing }) => thing);
+  const created = world[name].created.map(({ executes, shutOut, process, ...target }) => target);
   const late = world[name].late.map(({ call }) => call.call).filter((call) => call !== 'execute' && call !== 'stop');
   return JSON.stringify([
     name,
     position.of(name),
-    story.parts[name],
+    projection.parts[name],
     position.is(name, 'settled') || entry,
-    things,
+    created,
     late,
   ]);
 }

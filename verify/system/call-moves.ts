@@ -1,6 +1,6 @@
 import { type Command, changesWorld, type Reply } from '../../events/command.js';
 import { type Fault, faultFits } from '../../fake-backend/faults.js';
-import { changed, type Site, targetOf, type WorldCall } from '../../fake-backend/site.js';
+import { changed, type FakeProviderState, targetOf, type WorldCall } from '../../fake-backend/provider-state.js';
 import { answer } from '../../fake-backend/world.js';
 import { type FakeTask, startProcess } from '../../fake-backend/world-host.js';
 import type { Due } from '../../machines/due.js';
@@ -9,7 +9,7 @@ import { intents } from '../invariants.js';
 import { files, running } from './canonical.js';
 import { artifacts, deadlineMs, maxBytes } from './model.js';
 import type { Move } from './move.js';
-import { type System, siteOf, stepped, withSite } from './system.js';
+import { providerOf, type System, stepped, withProvider } from './system.js';
 import { now } from './time.js';
 
 /**
@@ -64,17 +64,17 @@ export function worldCallOf(command: Command): WorldCall {
   return command as WorldCall;
 }
 
-/** The site as if the task had done this. */
-function scripted(site: Site, call: WorldCall, task: FakeTask | undefined): Site {
-  const thing = targetOf(site, call);
-  if (task === undefined || !thing?.process) return site;
-  return changed(site, thing, { process: { ...startProcess({ files, ...task }, deadlineMs, now), endsAt: now } });
+/** The provider as if the task had done this. */
+function scripted(provider: FakeProviderState, call: WorldCall, task: FakeTask | undefined): FakeProviderState {
+  const target = targetOf(provider, call);
+  if (task === undefined || !target?.process) return provider;
+  return changed(provider, target, { process: { ...startProcess({ files, ...task }, deadlineMs, now), endsAt: now } });
 }
 
-function replied(system: System, command: Command, site: Site, reply: Reply): System {
+function replied(system: System, command: Command, provider: FakeProviderState, reply: Reply): System {
   const calls = { ...system.calls, [command.region]: undefined };
   const landed = system.landed && command.call !== 'execute';
-  return stepped({ ...withSite(system, site), calls, landed }, interpret(system.state, command, reply));
+  return stepped({ ...withProvider(system, provider), calls, landed }, interpret(system.state, command, reply));
 }
 
 export function dueMove(system: System, { region, event, command }: Due): Move {
@@ -94,14 +94,14 @@ export function callMoves(system: System, command: Command, moves: Move[], withF
   const { resource, region } = command;
   const isEnding = command.call === 'execute' && system.landed;
   const call: WorldCall = isEnding ? { call: 'report', id: command.id, waitMs: 0 } : worldCallOf(command);
-  const site = siteOf(system, resource);
-  const process = targetOf(site, call)?.process;
+  const provider = providerOf(system, resource);
+  const process = targetOf(provider, call)?.process;
 
   const add = (kind: Move['kind'], fault?: Fault, task?: FakeTask): void => {
     const apply = (): System[] => {
-      const { site: after, reply } = answer(scripted(site, call, task), call, fault, now);
+      const { provider: after, reply } = answer(scripted(provider, call, task), call, fault, now);
       const waits = call.call === 'execute' && reply.kind === 'report' && reply.report.state === 'running';
-      return [waits ? { ...withSite(system, after), landed: true } : replied(system, command, after, reply)];
+      return [waits ? { ...withProvider(system, after), landed: true } : replied(system, command, after, reply)];
     };
     const note: Move['note'] = isEnding
       ? { kind: 'ending', fault, task }

@@ -1,4 +1,4 @@
-import type { Process, Site, Thing, WorldCall } from '../../fake-backend/site.js';
+import type { FakeProviderState, FakeResource, Process, WorldCall } from '../../fake-backend/provider-state.js';
 import { startProcess } from '../../fake-backend/world-host.js';
 import type { ArtifactsLedger, ResourceLedger, TaskLedger } from '../../machines/ledger.js';
 import { deadlineMs } from './model.js';
@@ -12,29 +12,29 @@ export const running: Process = { ...startProcess({ files }, deadlineMs, now), e
 const ended: Process = { ...running, endsAt: past };
 
 /** The present revision is always called 1, and any other is old. */
-function renumbered(revision: string | null, { things }: Site): string | null {
+function renumbered(revision: string | null, { created }: FakeProviderState): string | null {
   if (revision === null) return null;
-  return things.some((thing) => String(thing.revision) === revision) ? '1' : 'old';
+  return created.some((target) => String(target.revision) === revision) ? '1' : 'old';
 }
 
-function thingOf(thing: Thing): Thing {
-  const process = thing.process === null ? null : thing.process.endsAt > now ? running : ended;
-  const executes = thing.shutOut ? 0 : thing.executes;
-  const goneAt = thing.goneAt === null || !thing.alive ? null : far;
+function resourceOf(target: FakeResource): FakeResource {
+  const process = target.process === null ? null : target.process.endsAt > now ? running : ended;
+  const executes = target.shutOut ? 0 : target.executes;
+  const goneAt = target.goneAt === null || !target.alive ? null : far;
   return {
-    ...thing,
+    ...target,
     revision: 1,
-    visibleAt: thing.alive && thing.visibleAt > now ? far : past,
+    visibleAt: target.alive && target.visibleAt > now ? far : past,
     goneAt,
     executes,
     process,
   };
 }
 
-function canStillMatter(call: WorldCall, things: readonly Thing[]): boolean {
+function canStillMatter(call: WorldCall, created: readonly FakeResource[]): boolean {
   if (call.call === 'create' || call.call === 'change')
-    return !things.some(({ key }) => key === call.intent.idempotencyKey);
-  const target = things.find(({ alive }) => alive);
+    return !created.some(({ key }) => key === call.intent.idempotencyKey);
+  const target = created.find(({ alive }) => alive);
   if (target === undefined) return false;
   if (call.call === 'delete') return call.revision === null || call.revision === String(target.revision);
   if (call.call === 'execute') return !target.shutOut;
@@ -44,18 +44,18 @@ function canStillMatter(call: WorldCall, things: readonly Thing[]): boolean {
 }
 
 /** Keeps one of each late call that can still change something. */
-function lateOf({ late, things }: Site): Site['late'] {
-  const kept = new Map<string, Site['late'][number]>();
+function lateOf({ late, created }: FakeProviderState): FakeProviderState['late'] {
+  const kept = new Map<string, FakeProviderState['late'][number]>();
   for (const { call } of late) {
     const canonical = call.call === 'delete' && call.revision !== null ? { ...call, revision: '1' } : call;
-    if (canStillMatter(call, things)) kept.set(JSON.stringify(canonical), { call: canonical, landsAt: far });
+    if (canStillMatter(call, created)) kept.set(JSON.stringify(canonical), { call: canonical, landsAt: far });
   }
   return [...kept].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, entry]) => entry);
 }
 
-/** A site without what is the same throughout a search, such as its traits and the run's labels. */
-function siteFacts({ resource, things, late, foreignDeleted, unguardedDeletes }: Site): unknown {
-  const changing = things.map(({ name, labels, process, ...thing }) => [...Object.values(thing), process?.endsAt]);
+/** A provider without what is the same throughout a search, such as its traits and the run's labels. */
+function providerFacts({ resource, created, late, foreignDeleted, unguardedDeletes }: FakeProviderState): unknown {
+  const changing = created.map(({ name, labels, process, ...target }) => [...Object.values(target), process?.endsAt]);
   return [resource, changing, late, foreignDeleted, unguardedDeletes];
 }
 
@@ -99,15 +99,15 @@ export class Canon {
     return { ...artifacts, ...Canon.#unpaced };
   }
 
-  static #site(site: Site): Site {
-    return { ...site, late: lateOf(site), things: site.things.map(thingOf) };
+  static #provider(provider: FakeProviderState): FakeProviderState {
+    return { ...provider, late: lateOf(provider), created: provider.created.map(resourceOf) };
   }
 
-  static #entry(entry: ResourceLedger, site: Site): ResourceLedger {
+  static #entry(entry: ResourceLedger, provider: FakeProviderState): ResourceLedger {
     return {
       ...entry,
       ...Canon.#unpaced,
-      revision: renumbered(entry.revision, site),
+      revision: renumbered(entry.revision, provider),
       notBeforeAt: rounded(entry.notBeforeAt) === far ? far : past,
       visibleAt: rounded(entry.visibleAt),
       landsByAt: entry.landsByAt === null ? null : rounded(entry.landsByAt),
@@ -116,21 +116,23 @@ export class Canon {
     };
   }
 
-  of({ state, story, world: before, calls: sent, landed }: System): System {
+  of({ state, projection, world: before, calls: sent, landed }: System): System {
     let calls = sent;
-    const world: Record<string, Site> = {};
+    const world: Record<string, FakeProviderState> = {};
     const resources: Record<string, ResourceLedger> = {};
     for (const name in before) {
-      const site = before[name] as Site;
+      const provider = before[name] as FakeProviderState;
       const call = sent[name];
-      world[name] = this.#one(site, Canon.#site, siteFacts);
-      if (call?.call === 'delete' && world[name] !== site)
-        calls = { ...calls, [name]: { ...call, revision: renumbered(call.revision, site) } };
-      resources[name] = this.#one(state.ledger.resources[name] as ResourceLedger, (entry) => Canon.#entry(entry, site));
+      world[name] = this.#one(provider, Canon.#provider, providerFacts);
+      if (call?.call === 'delete' && world[name] !== provider)
+        calls = { ...calls, [name]: { ...call, revision: renumbered(call.revision, provider) } };
+      resources[name] = this.#one(state.ledger.resources[name] as ResourceLedger, (entry) =>
+        Canon.#entry(entry, provider),
+      );
     }
     const task = this.#one(state.ledger.task, Canon.#task);
     const artifacts = this.#one(state.ledger.artifacts, Canon.#artifacts);
     const ledger = { ...state.ledger, task, artifacts, resources };
-    return { state: { plan: state.plan, position: state.position, ledger }, story, world, calls, landed };
+    return { state: { plan: state.plan, position: state.position, ledger }, projection, world, calls, landed };
   }
 }

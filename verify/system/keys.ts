@@ -1,9 +1,9 @@
-import type { Site } from '../../fake-backend/site.js';
+import type { FakeProviderState } from '../../fake-backend/provider-state.js';
 import { ledgerOf } from '../../machines/ledger.js';
 import { onlyCopyAtRisk } from '../invariants.js';
 import { truthOf } from '../truth.js';
 import type { Canon } from './canonical.js';
-import { type System, siteOf } from './system.js';
+import { providerOf, type System } from './system.js';
 import { now } from './time.js';
 
 /** Names the parts of a canonical system. A key holds all that can affect what happens next, and no history. */
@@ -24,9 +24,9 @@ export class Keys {
     return number;
   }
 
-  static #withoutTask({ things, late, ...site }: Site): unknown {
-    const bare = things.map(({ executes, shutOut, process, ...thing }) => thing);
-    return [site, bare, late.filter(({ call }) => call.call !== 'execute' && call.call !== 'stop')];
+  static #withoutTask({ created, late, ...provider }: FakeProviderState): unknown {
+    const bare = created.map(({ executes, shutOut, process, ...target }) => target);
+    return [provider, bare, late.filter(({ call }) => call.call !== 'execute' && call.call !== 'stop')];
   }
 
   /** One resource's region, ledger, record and ground truth, with nothing of the task. */
@@ -37,16 +37,16 @@ export class Keys {
     const entry = position.is(name, 'settled')
       ? ''
       : this.#without(ledgerOf(ledger, name), ({ secret, disowned, ...rest }) => rest);
-    const said = this.#canon.number(`${position.of(name)} ${system.story.parts[name]}`);
-    return `${said},${entry},${this.#without(siteOf(system, name), Keys.#withoutTask)},${call?.call === 'delete' ? call.revision : ''}`;
+    const said = this.#canon.number(`${position.of(name)} ${system.projection.parts[name]}`);
+    return `${said},${entry},${this.#without(providerOf(system, name), Keys.#withoutTask)},${call?.call === 'delete' ? call.revision : ''}`;
   }
 
   /** The task and the artifacts, and what the host knows of them. */
   work(system: System): string {
     const { position, ledger } = system.state;
-    const { task, artifacts } = system.story.parts;
+    const { task, artifacts } = system.projection.parts;
     const canon = this.#canon;
-    const site = canon.number(siteOf(system, 'host'));
+    const provider = canon.number(providerOf(system, 'host'));
     const saving = position.is('artifacts', 'settled')
       ? this.atRisk(system)
       : `${canon.number(ledger.artifacts)} ${ledger.expiresAt > now} ${artifacts}`;
@@ -57,20 +57,20 @@ export class Keys {
               .map(({ secret, disowned }) => secret === 'lost' || disowned)
               .includes(true)
           : '';
-      return `${site},${canon.number(`${position.of('task')} ${task} ${secrets} ${system.landed}`)},${canon.number(ledger.task)}`;
+      return `${provider},${canon.number(`${position.of('task')} ${task} ${secrets} ${system.landed}`)},${canon.number(ledger.task)}`;
     }
     // Once no reply can contradict the outcome, nothing depends on which it was.
     const { flight } = ledger.task;
     const outcome = flight === null ? '' : `${position.of('task')} ${task} ${flight.call} ${system.landed}`;
-    return `${site},${canon.number(`${outcome} ${position.of('artifacts')} ${saving}`)}`;
+    return `${provider},${canon.number(`${outcome} ${position.of('artifacts')} ${saving}`)}`;
   }
 
   /** All that the host's teardown needs to know of the artifacts. */
-  atRisk({ story, world, state }: System): boolean {
-    const isLost = story.record.artifacts.status !== 'complete';
+  atRisk({ projection, world, state }: System): boolean {
+    const isLost = projection.record.artifacts.status !== 'complete';
     return (
       isLost &&
-      onlyCopyAtRisk(story.record, truthOf(world, state.plan, now), state.ledger.expiresAt <= now) !== undefined
+      onlyCopyAtRisk(projection.record, truthOf(world, state.plan, now), state.ledger.expiresAt <= now) !== undefined
     );
   }
 }

@@ -1,5 +1,5 @@
 import type { Plan } from '../../events/request.js';
-import type { FakeProvider } from '../../fake-backend/site.js';
+import type { FakeProvider } from '../../fake-backend/provider-state.js';
 import { createPlan } from '../../machines/plan.js';
 import { now } from './time.js';
 

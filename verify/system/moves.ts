@@ -11,7 +11,7 @@ import { isClosed } from '../../machines/standing.js';
 import { callMoves, dueMove, worldCallOf } from './call-moves.js';
 import { running } from './canonical.js';
 import type { Move } from './move.js';
-import { type System, siteOf, stepped, withLedger, withSite } from './system.js';
+import { providerOf, type System, stepped, withLedger, withProvider } from './system.js';
 import { now, past } from './time.js';
 import { noCreateCanAppear, timeMoves, worldMoves } from './time-moves.js';
 
@@ -47,7 +47,7 @@ function crashMoves(system: System, inFlight: readonly Command[], moves: Move[])
   for (const fault of onTheirWay.length > 0 ? crashes : crashes.slice(0, 1)) {
     const apply = (): System[] => {
       const reach = (next: System, command: Command): System =>
-        withSite(next, answer(siteOf(next, command.resource), worldCallOf(command), fault, now).site);
+        withProvider(next, answer(providerOf(next, command.resource), worldCallOf(command), fault, now).provider);
       const orphaned = { ...onTheirWay.reduce(reach, system), calls: {}, landed: false };
       return [stepped(orphaned, { type: 'run.resumed', data: { controllerVersion: 'proof' } })];
     };
@@ -58,13 +58,13 @@ function crashMoves(system: System, inFlight: readonly Command[], moves: Move[])
 /** The operator may try any decision whenever a region rests. It is advice only where the record names it. */
 function operatorMoves(system: System, moves: Move[]): void {
   const { plan, position } = system.state;
-  const { next, cleanup } = system.story.record;
+  const { next, cleanup } = system.projection.record;
   const resting = plan.inventory.filter(({ resource }) => position.is(resource, 'resting'));
   if (resting.length === 0 && !position.is('artifacts', 'resting')) return;
 
   for (const decision of decisions) {
     const named = next.some((step) => step.do === decision.do);
-    const changedOwner = (region: string): boolean => siteOf(system, region).things.some(({ foreign }) => foreign);
+    const changedOwner = (region: string): boolean => providerOf(system, region).created.some(({ foreign }) => foreign);
     const isAdvice =
       decision.do === 'write-off'
         ? named && next.every(({ region }) => cleanup.resources[region]?.foreign && changedOwner(region))
@@ -77,7 +77,7 @@ function operatorMoves(system: System, moves: Move[]): void {
     // Only this decision reads the moment past expiry, so it is tried both before and after it.
     if (
       decision.do === 'resolve-attempt' &&
-      resting.every(({ resource }) => noCreateCanAppear(siteOf(system, resource)))
+      resting.every(({ resource }) => noCreateCanAppear(providerOf(system, resource)))
     ) {
       add(withLedger(system, { resolvableAt: past }));
     }
@@ -100,7 +100,7 @@ export function sendMove(system: System, isOf: (region: string) => boolean): Mov
 export function plainMove(system: System, isOf: (region: string) => boolean): Move | undefined {
   const moves: Move[] = [];
   // The world goes first, or a poll for what it has yet to do would never end.
-  for (const name in system.world) worldMoves(system, siteOf(system, name), moves);
+  for (const name in system.world) worldMoves(system, providerOf(system, name), moves);
   const own = moves.find(({ region }) => isOf(region));
   if (own !== undefined) return own;
   const command = Object.values(system.calls).find((call) => call && isOf(call.region));

@@ -54,7 +54,7 @@ export function rootOf(model: Model, space: Space, visit: Visit): Node {
 }
 
 export function violationsAt(
-  { state, story, world, last }: System,
+  { state, projection, world, last }: System,
   invariants: readonly Invariant[],
   found: Violation[],
 ): void {
@@ -67,8 +67,8 @@ export function violationsAt(
   }
   const moment = {
     state,
-    record: last?.telling?.after ?? story.record,
-    before: last?.telling?.before ?? story.record,
+    record: last?.projected?.after ?? projection.record,
+    before: last?.projected?.before ?? projection.record,
     truth: truthOf(world, state.plan, now),
     expired: state.ledger.expiresAt <= now,
     event: last?.event,

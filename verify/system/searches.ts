@@ -1,6 +1,6 @@
 import { type Backend, isShared } from '../../backends/backend.js';
 import type { ResourceShape } from '../../events/request.js';
-import type { FakeProvider } from '../../fake-backend/site.js';
+import type { FakeProvider } from '../../fake-backend/provider-state.js';
 import { orderInventory } from '../../machines/inventory.js';
 import type { Model } from './model.js';
 import { focusedOn, type Space, together } from './spaces.js';

@@ -1,17 +1,17 @@
 import type { Command } from '../../events/command.js';
 import type { NewEvent, Transition } from '../../events/event.js';
-import { emptySite, type Site, type World } from '../../fake-backend/site.js';
+import { emptyProviderState, type FakeProviderState, type World } from '../../fake-backend/provider-state.js';
 import type { Ledger, ResourceLedger } from '../../machines/ledger.js';
 import { initialState, type RunState, step } from '../../machines/step.js';
 import type { Moment } from '../invariants.js';
 import { type Model, planOf } from './model.js';
-import { Story, type Telling } from './story.js';
+import { ProjectionNode, type ProjectionStep } from './projection-node.js';
 import { now } from './time.js';
 
 /** The real core, closed by the fake world. */
 export interface System {
   readonly state: RunState;
-  readonly story: Story;
+  readonly projection: ProjectionNode;
   readonly world: World;
   /** The calls that a live driver has in flight, by region. */
   readonly calls: Readonly<Record<string, Command | undefined>>;
@@ -21,7 +21,7 @@ export interface System {
   readonly last?: {
     readonly event?: NewEvent;
     readonly transitions?: readonly Transition[];
-    readonly telling?: Telling;
+    readonly projected?: ProjectionStep;
     readonly effect?: Moment['effect'];
     /** The core asked for an event that its own chart refuses. */
     readonly refused?: boolean;
@@ -32,42 +32,42 @@ export function stepped(system: System, event: NewEvent): System {
   const result = step(system.state, event, now);
   const { world, calls, landed } = system;
   if (result === null) return { ...system, last: { event, refused: true } };
-  const telling = system.story.tell(event);
+  const projected = system.projection.after(event);
   return {
     state: result.state,
-    story: telling.story,
+    projection: projected.projection,
     world,
     calls,
     landed,
-    last: { event, transitions: result.transitions, telling },
+    last: { event, transitions: result.transitions, projected },
   };
 }
 
 export function initialSystem(model: Model): System {
   const plan = planOf(model);
   // One lookalike is enough to catch a search that matches on less than the name and all three labels.
-  const sites = Object.entries(model.providers).map(([name, traits]) => [
+  const states = Object.entries(model.providers).map(([name, traits]) => [
     name,
-    emptySite(name, { ...traits, lookalikes: 3 }),
+    emptyProviderState(name, { ...traits, lookalikes: 3 }),
   ]);
   const system = {
     state: initialState(plan),
-    story: new Story(plan),
-    world: Object.fromEntries(sites),
+    projection: new ProjectionNode(plan),
+    world: Object.fromEntries(states),
     calls: {},
     landed: false,
   };
   return stepped(system, { type: 'run.requested', data: plan });
 }
 
-export function siteOf({ world }: System, resource: string): Site {
-  return world[resource] ?? emptySite(resource, {});
+export function providerOf({ world }: System, resource: string): FakeProviderState {
+  return world[resource] ?? emptyProviderState(resource, {});
 }
 
-export function withSite(system: System, site: Site): System {
-  return system.world[site.resource] === site
+export function withProvider(system: System, provider: FakeProviderState): System {
+  return system.world[provider.resource] === provider
     ? system
-    : { ...system, world: { ...system.world, [site.resource]: site } };
+    : { ...system, world: { ...system.world, [provider.resource]: provider } };
 }
 
 export function withLedger(system: System, change: Partial<Ledger>): System {

@@ -1,8 +1,8 @@
-import { changed, type Site } from '../../fake-backend/site.js';
+import { changed, type FakeProviderState } from '../../fake-backend/provider-state.js';
 import { answer } from '../../fake-backend/world.js';
 import { ledgerOf } from '../../machines/ledger.js';
 import type { Move } from './move.js';
-import { type System, siteOf, withEntry, withLedger, withSite } from './system.js';
+import { providerOf, type System, withEntry, withLedger, withProvider } from './system.js';
 import { closer, now, past } from './time.js';
 
 const timers = {
@@ -13,34 +13,36 @@ const timers = {
   patienceEndsAt: 'time for a delete to show',
 } as const;
 
-const isVisible = ({ things }: Site): boolean => things.every(({ visibleAt }) => visibleAt <= now);
+const isVisible = ({ created }: FakeProviderState): boolean => created.every(({ visibleAt }) => visibleAt <= now);
 
 /** The proof's assumption: when a create's window ends, the create has landed and is visible, or never will be. */
-export function noCreateCanAppear(site: Site): boolean {
-  return isVisible(site) && site.late.every(({ call }) => call.call !== 'create' && call.call !== 'change');
+export function noCreateCanAppear(provider: FakeProviderState): boolean {
+  return isVisible(provider) && provider.late.every(({ call }) => call.call !== 'create' && call.call !== 'change');
 }
 
 /** What happens at a provider by itself. */
-export function worldMoves(system: System, site: Site, moves: Move[]): void {
-  const part = site.resource;
-  const add = (what: string, next: () => Site, region = part): void => {
-    moves.push({ region, kind: 'step', note: { kind: 'world', what }, apply: () => [withSite(system, next())] });
+export function worldMoves(system: System, provider: FakeProviderState, moves: Move[]): void {
+  const part = provider.resource;
+  const add = (what: string, next: () => FakeProviderState, region = part): void => {
+    moves.push({ region, kind: 'step', note: { kind: 'world', what }, apply: () => [withProvider(system, next())] });
   };
-  for (const late of site.late) {
-    const without = (): Site => ({ ...site, late: site.late.filter((other) => other !== late) });
+  for (const late of provider.late) {
+    const without = (): FakeProviderState => ({ ...provider, late: provider.late.filter((other) => other !== late) });
     const { call } = late.call;
     const region = call === 'execute' || call === 'stop' ? 'task' : part;
-    add(`the late ${part}.${call} lands`, () => answer(without(), late.call, undefined, now).site, region);
+    add(`the late ${part}.${call} lands`, () => answer(without(), late.call, undefined, now).provider, region);
     add(`the late ${part}.${call} is lost for good`, without, region);
   }
-  for (const thing of site.things) {
-    if (thing.visibleAt > now) add(`the ${part} becomes visible`, () => changed(site, thing, { visibleAt: past }));
-    if (thing.goneAt !== null) add(`the slow delete of the ${part} ends`, () => changed(site, thing, { alive: false }));
+  for (const target of provider.created) {
+    if (target.visibleAt > now)
+      add(`the ${part} becomes visible`, () => changed(provider, target, { visibleAt: past }));
+    if (target.goneAt !== null)
+      add(`the slow delete of the ${part} ends`, () => changed(provider, target, { alive: false }));
   }
 }
 
-function resourceTimers(system: System, site: Site, moves: Move[]): void {
-  const part = site.resource;
+function resourceTimers(system: System, provider: FakeProviderState, moves: Move[]): void {
+  const part = provider.resource;
   const entry = ledgerOf(system.state.ledger, part);
   for (const key in timers) {
     const timer = key as keyof typeof timers;
@@ -50,12 +52,16 @@ function resourceTimers(system: System, site: Site, moves: Move[]): void {
     const next = timer === 'notBeforeAt' ? past : closer(moment);
     const ends = next === past;
     // The providers keep their word: neither a lag nor a window ends before what it bounds.
-    if (ends && timer === 'visibleAt' && entry.id !== null && !isVisible(site)) continue;
-    if (ends && timer === 'landsByAt' && (!noCreateCanAppear(site) || system.calls[part]?.call.match(/create|change/)))
+    if (ends && timer === 'visibleAt' && entry.id !== null && !isVisible(provider)) continue;
+    if (
+      ends &&
+      timer === 'landsByAt' &&
+      (!noCreateCanAppear(provider) || system.calls[part]?.call.match(/create|change/))
+    )
       continue;
     const note = { kind: 'time', what: `the ${part}'s ${timers[timer]} ${ends ? 'ends' : 'nears its end'}` } as const;
     const isDeleting = timer === 'resendAt' || timer === 'patienceEndsAt';
-    const isAwaited = timer === 'notBeforeAt' || site.things.some(({ alive }) => alive) === isDeleting;
+    const isAwaited = timer === 'notBeforeAt' || provider.created.some(({ alive }) => alive) === isDeleting;
     moves.push({
       region: part,
       kind: isAwaited ? 'step' : 'stall',
@@ -69,8 +75,8 @@ function resourceTimers(system: System, site: Site, moves: Move[]): void {
 export function timeMoves(system: System, moves: Move[]): void {
   const { plan, position, ledger } = system.state;
   for (const { resource } of plan.inventory) {
-    worldMoves(system, siteOf(system, resource), moves);
-    if (!position.is(resource, 'settled')) resourceTimers(system, siteOf(system, resource), moves);
+    worldMoves(system, providerOf(system, resource), moves);
+    if (!position.is(resource, 'settled')) resourceTimers(system, providerOf(system, resource), moves);
   }
 
   const add = (region: string, what: string, next: () => System): void => {

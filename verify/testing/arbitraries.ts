@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { callsOf, providersOf } from '../../fake-backend/backend.js';
 import { faultFits, faultNames, type ScriptedFault } from '../../fake-backend/faults.js';
-import type { FakeFile } from '../../fake-backend/site.js';
+import type { FakeFile } from '../../fake-backend/provider-state.js';
 import type { Scenario } from '../scenario.js';
 
 /** What to generate. */

@@ -2,7 +2,6 @@ import { type Backend, isShared } from '../../backends/backend.js';
 import type { FileRead } from '../../backends/host.js';
 import type { CallContext, Page, Provider, SharedProvider } from '../../backends/provider.js';
 import { systemClock } from '../../controller/system-clock.js';
-import type { Clock } from '../../events/clock.js';
 import { CloseoutError, ProviderError } from '../../events/errors.js';
 import type { Resource } from '../../events/resource.js';
 import { callsOf } from '../../fake-backend/backend.js';
@@ -14,6 +13,7 @@ import {
   type ScriptedFault,
   transportOf,
 } from '../../fake-backend/faults.js';
+import type { Clock } from '../../util/clock.js';
 import { checkScenario } from '../scenario.js';
 
 /** What the faults that reach past a provider need from the test. */

@@ -1,6 +1,6 @@
 import { openSync, writeSync } from 'node:fs';
-import { messageOf } from '../../../events/errors.js';
 import { memoryBlobs } from '../../../stores/memory/blobs.js';
+import { messageOf } from '../../../util/message-of.js';
 import { queuedStore, startWorker } from '../../../worker.js';
 import { overHttp, worldBackend } from './worker-backend.js';
 import type { Note, Setup } from './worker-fleet.js';

@@ -2,8 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { CallContext, Intent, ProviderTraits } from '../../../backends/provider.js';
 import { isProviderError, timeoutMsOf } from '../../../controller/timed-call.js';
-import { type FailureKind, messageOf } from '../../../events/errors.js';
+import type { FailureKind } from '../../../events/errors.js';
 import type { Params } from '../../../events/resource.js';
+import { messageOf } from '../../../util/message-of.js';
 import type { Disruption, ProviderCheckOptions } from './options.js';
 
 const LIFETIME_MS = 60 * 60_000;

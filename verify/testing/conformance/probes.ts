@@ -1,4 +1,4 @@
-import { shellQuote } from '../../../events/shell.js';
+import { shellQuote } from '../../../util/shell-quote.js';
 
 /** A task that the suite runs on a host, as plain data. It does these things in the order of the fields. */
 export interface Probe {

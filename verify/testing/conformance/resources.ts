@@ -1,6 +1,6 @@
 import type { Intent, Page, Provider, Query, Secrets } from '../../../backends/provider.js';
-import { messageOf } from '../../../events/errors.js';
 import type { Resource } from '../../../events/resource.js';
+import { messageOf } from '../../../util/message-of.js';
 import { Caller, CallFailed, settle } from './caller.js';
 import type { ProviderCheckOptions } from './options.js';
 import { demand, type Rule } from './rules.js';

@@ -1,4 +1,4 @@
-import { messageOf } from '../../../events/errors.js';
+import { messageOf } from '../../../util/message-of.js';
 
 /** What the suite found for one rule. */
 export interface RuleResult {

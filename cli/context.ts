@@ -15,7 +15,7 @@ import { warn } from './streams.js';
 const closeMs = 10_000;
 
 /** The store and the config that a command's flags name, and the controllers that it makes from them. */
-export class Workplace {
+export class CliContext {
   readonly config: Config;
   readonly store: Store;
   /** The store's file is not there yet, so it has no history. */
@@ -70,34 +70,34 @@ export class Workplace {
   }
 }
 
-async function open(flags: CommonFlags, creates: boolean): Promise<Workplace> {
+async function open(flags: CommonFlags, creates: boolean): Promise<CliContext> {
   const config = await loadConfig(flags);
   if (config.options.store && namedStore(flags) === undefined) {
     if (flags.blobs) throw badUsage("--blobs cannot change the config's own store. Add --store.");
-    return new Workplace(config, config.options.store);
+    return new CliContext(config, config.options.store);
   }
   const place = storePlace(flags);
-  if (!isUnmade(place)) return new Workplace(config, await openStore(flags));
-  if (creates) return new Workplace(config, await openStore(flags), true);
+  if (!isUnmade(place)) return new CliContext(config, await openStore(flags));
+  if (creates) return new CliContext(config, await openStore(flags), true);
   if (namedStore(flags) !== undefined) warn(`There is no store at ${place} yet.`);
-  return new Workplace(config, (await import('../stores/memory/index.js')).memoryStore(), true);
+  return new CliContext(config, (await import('../stores/memory/index.js')).memoryStore(), true);
 }
 
 type Work<Given> = (given: Given) => Promise<number>;
 
 /** For a command that may start a history. */
-export async function inWorkplace(flags: CommonFlags, work: Work<Workplace>, patienceMs?: number): Promise<number> {
-  const place = await open(flags, true);
-  return work(place).finally(() => place.close(patienceMs));
+export async function inContext(flags: CommonFlags, work: Work<CliContext>, patienceMs?: number): Promise<number> {
+  const context = await open(flags, true);
+  return work(context).finally(() => context.close(patienceMs));
 }
 
 /** For a command that works on the runs that there are. Where there is no store, it makes none. */
-export async function inHistory(flags: CommonFlags, work: Work<Workplace>): Promise<number> {
-  const place = await open(flags, false);
-  return work(place).finally(() => place.close());
+export async function inHistory(flags: CommonFlags, work: Work<CliContext>): Promise<number> {
+  const context = await open(flags, false);
+  return work(context).finally(() => context.close());
 }
 
 /** For a command that calls no provider. */
 export function withController(flags: CommonFlags, work: Work<Controller>): Promise<number> {
-  return inHistory(flags, (place) => work(place.general));
+  return inHistory(flags, (context) => work(context.general));
 }

@@ -5,16 +5,16 @@ import type { SweepReport } from '../sweep.js';
 import { Consumer } from './consumer.js';
 
 /** Work that one worker does for all, again and again. It gives the data and the pause for the next time. */
-export type Chore<Data> = (data: Data) => Promise<{ readonly afterMs: number; readonly data: Data }>;
+export type SingletonJob<Data> = (data: Data) => Promise<{ readonly afterMs: number; readonly data: Data }>;
 
 const pollMs = 1000;
 const retryMs = 5000;
 
-/** Schedules a chore unless another worker has, and takes it on whenever this worker is first to find it due. */
-export async function startChore<Data extends object>(
+/** Schedules the job unless another worker has, and takes it on whenever this worker is first to find it due. */
+export async function startSingletonJob<Data extends object>(
   queue: Queue<Data>,
   first: Data,
-  chore: Chore<Data>,
+  work: SingletonJob<Data>,
   onError: (error: unknown) => void,
 ): Promise<Consumer<Data>> {
   const job = { key: 'chore', group: 'chore' };
@@ -25,7 +25,7 @@ export async function startChore<Data extends object>(
     onError,
     async handle({ data }) {
       try {
-        return { ...job, ...(await chore(data)) };
+        return { ...job, ...(await work(data)) };
       } catch (error) {
         onError(error);
         return { ...job, data, afterMs: retryMs };
@@ -39,7 +39,7 @@ export interface Sweeps {
   readonly failing: readonly string[];
 }
 
-interface SweepChoreOptions {
+interface SweepJobOptions {
   readonly everyMs: number;
   sweep(): Promise<SweepReport>;
   recovered(scope: string): void;
@@ -48,7 +48,7 @@ interface SweepChoreOptions {
 /** A listing logs nothing, so it is the cheap way to learn that a scope is back. */
 const probeMs = 60_000;
 
-export function sweepChore({ everyMs, sweep, recovered }: SweepChoreOptions): Chore<Sweeps> {
+export function sweepJob({ everyMs, sweep, recovered }: SweepJobOptions): SingletonJob<Sweeps> {
   return async (last) => {
     const failing = [...new Set((await sweep()).failed.map(({ scope }) => scope))];
     for (const scope of last.failing) if (!failing.includes(scope)) recovered(scope);

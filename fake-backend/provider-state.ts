@@ -33,8 +33,8 @@ export interface Process {
   readonly output: readonly { readonly stream: 'stdout' | 'stderr'; readonly text: string }[];
 }
 
-/** One resource that a create made. It stays in the site after its deletion, as its idempotency key does. */
-export interface Thing {
+/** One resource that a create made. It stays in the provider after its deletion, as its idempotency key does. */
+export interface FakeResource {
   readonly id: string;
   readonly name: string;
   /** The labels that it was made with. */
@@ -64,10 +64,10 @@ export type WorldCall =
   | { readonly call: 'listFiles'; readonly id: string; readonly matchers: readonly ((path: string) => boolean)[] };
 
 /** The ground truth at one provider. The fake world is one of these for each resource. */
-export interface Site {
+export interface FakeProviderState {
   readonly resource: string;
   readonly traits: FakeProvider;
-  readonly things: readonly Thing[];
+  readonly created: readonly FakeResource[];
   /** Calls whose caller has given up, and which will take effect all the same. */
   readonly late: readonly { readonly call: WorldCall; readonly landsAt: number }[];
   readonly foreignDeleted: number;
@@ -75,29 +75,36 @@ export interface Site {
   readonly unguardedDeletes: number;
 }
 
-export type World = Readonly<Record<string, Site>>;
+export type World = Readonly<Record<string, FakeProviderState>>;
 
 /** What a call did, and what its caller sees. */
 export interface Answer {
-  readonly site: Site;
+  readonly provider: FakeProviderState;
   readonly reply: Reply;
 }
 
-export function emptySite(resource: string, traits: FakeProvider): Site {
-  return { resource, traits, things: [], late: [], foreignDeleted: 0, unguardedDeletes: 0 };
+export function emptyProviderState(resource: string, traits: FakeProvider): FakeProviderState {
+  return { resource, traits, created: [], late: [], foreignDeleted: 0, unguardedDeletes: 0 };
 }
 
-export function changed(site: Site, thing: Thing, change: Partial<Thing>): Site {
-  return { ...site, things: site.things.map((other) => (other === thing ? { ...thing, ...change } : other)) };
+export function changed(
+  provider: FakeProviderState,
+  target: FakeResource,
+  change: Partial<FakeResource>,
+): FakeProviderState {
+  return {
+    ...provider,
+    created: provider.created.map((other) => (other === target ? { ...target, ...change } : other)),
+  };
 }
 
-export function failure(site: Site, kind: FailureKind, message: string): Answer {
-  return { site, reply: { kind: 'failed', error: { kind, message } } };
+export function failure(provider: FakeProviderState, kind: FailureKind, message: string): Answer {
+  return { provider, reply: { kind: 'failed', error: { kind, message } } };
 }
 
 /** The living resource that a call is about, if there is one. */
-export function targetOf({ things }: Site, call: WorldCall): Thing | undefined {
-  if ('id' in call) return things.find(({ id, alive }) => alive && id === call.id);
+export function targetOf({ created }: FakeProviderState, call: WorldCall): FakeResource | undefined {
+  if ('id' in call) return created.find(({ id, alive }) => alive && id === call.id);
   const name = 'intent' in call ? call.intent.name : call.name;
-  return things.find((thing) => thing.alive && thing.name === name);
+  return created.find((target) => target.alive && target.name === name);
 }

@@ -8,10 +8,10 @@ import { now } from './time.js';
 const at = new Date(now).toISOString();
 
 /** One event's effect on the projections: the real records on either side of it. */
-export interface Telling {
+export interface ProjectionStep {
   readonly before: RunRecord;
   readonly after: RunRecord;
-  readonly story: Story;
+  readonly projection: ProjectionNode;
 }
 
 /** What the projections hold of each region, less its history: times, texts, attempts, observations and errors. */
@@ -35,16 +35,16 @@ function partsOf({ task, artifacts, cleanup, usage }: Facts): Record<string, str
   };
 }
 
-/** The real projections at one point. Points that differ only in history are one story, whose next steps are remembered. */
-export class Story {
+/** The real projections at one point. Points that differ only in history are one projection, whose next steps are remembered. */
+export class ProjectionNode {
   readonly parts: Readonly<Record<string, string>>;
   readonly record: RunRecord;
   readonly #plan: Plan;
   readonly #facts: Facts;
-  readonly #all: Map<string, Story>;
-  readonly #tellings = new Map<string, Telling>();
+  readonly #all: Map<string, ProjectionNode>;
+  readonly #steps = new Map<string, ProjectionStep>();
 
-  constructor(plan: Plan, facts: Facts = factsProjection.initial(plan), all: Map<string, Story> = new Map()) {
+  constructor(plan: Plan, facts: Facts = factsProjection.initial(plan), all: Map<string, ProjectionNode> = new Map()) {
     this.#plan = plan;
     this.#facts = facts;
     this.#all = all;
@@ -52,26 +52,26 @@ export class Story {
     this.record = assembleRecord(plan, facts, at, at);
   }
 
-  tell(event: NewEvent): Telling {
+  after(event: NewEvent): ProjectionStep {
     const key = JSON.stringify(event);
-    let telling = this.#tellings.get(key);
-    if (telling === undefined) {
-      const next = new Story(
+    let projected = this.#steps.get(key);
+    if (projected === undefined) {
+      const next = new ProjectionNode(
         this.#plan,
         advance(factsProjection, this.#facts, [{ ...event, at }], this.#plan),
         this.#all,
       );
       const { task, artifacts, cleanup } = next.record;
-      // A story with errors is kept apart from one without, so that a projection that drops them has some to drop.
+      // A projection with errors is kept apart from one without, so that a projection that drops them has some to drop.
       const hasErrors = [task, artifacts, ...Object.values(cleanup.resources)].some(({ errors }) =>
         errors.some(({ resolvedBy }) => resolvedBy === null),
       );
       const identity = `${Object.values(next.parts).join('|')} ${hasErrors}`;
-      const story = this.#all.get(identity) ?? next;
-      this.#all.set(identity, story);
-      telling = { before: this.record, after: next.record, story };
-      this.#tellings.set(key, telling);
+      const projection = this.#all.get(identity) ?? next;
+      this.#all.set(identity, projection);
+      projected = { before: this.record, after: next.record, projection };
+      this.#steps.set(key, projected);
     }
-    return telling;
+    return projected;
   }
 }

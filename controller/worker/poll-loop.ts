@@ -1,5 +1,5 @@
-import { sleep } from '../../events/clock.js';
 import { CloseoutError } from '../../events/errors.js';
+import { sleep } from '../../util/clock.js';
 import { systemClock } from '../system-clock.js';
 
 export function isOutage(error: unknown): boolean {
@@ -7,7 +7,7 @@ export function isOutage(error: unknown): boolean {
 }
 
 /** Does some work at a steady pace, and sooner on request. It runs on real time, whatever clock the lifecycle has. */
-export class Beat {
+export class PollLoop {
   readonly #ended: Promise<void>;
   #nap = new AbortController();
   #stopped = false;
