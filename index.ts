@@ -10,12 +10,12 @@ export type {
   TaskSpec,
 } from './backends/host.js';
 export type { CallContext, Capture, Page, Provider, Query, Secrets, SharedProvider } from './backends/provider.js';
-export type { StartedRun } from './controller/attempts.js';
-export type { CleanupReport } from './controller/cleanup.js';
 export { type Controller, createController } from './controller/controller.js';
-export type { Alert, ControllerOptions, RunOptions, Validator } from './controller/options.js';
-export type { RunRequest, Sandbox, TaskFunction } from './controller/request.js';
-export type { SweepReport } from './controller/sweep.js';
+export type { StartedRun } from './controller/driving/attempts.js';
+export type { CleanupReport } from './controller/operations/cleanup.js';
+export type { SweepReport } from './controller/operations/sweep.js';
+export type { RunRequest, Sandbox, TaskFunction } from './controller/requests/request.js';
+export type { Alert, ControllerOptions, RunOptions, Validator } from './controller/runtime/options.js';
 export { CloseoutError, type ErrorCode, type FailureKind, ProviderError } from './events/errors.js';
 export type { RunEvent } from './events/event.js';
 export type { Observer } from './events/observer.js';

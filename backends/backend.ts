@@ -14,6 +14,11 @@ export interface Backend<Name extends string = string> {
   readonly optional?: readonly string[];
   /** The price of each resource, in millionths of a currency unit for an hour. Default 0. */
   readonly microsPerHour?: { readonly [N in NoInfer<Name> | 'host']?: number };
+  /**
+   * The same backend with its host in another scope, such as another engine's address. With it, a controller resumes a
+   * run where the log says that it is, and also sweeps the scopes that recent runs used.
+   */
+  at?(scope: string): Backend;
 }
 
 export function isShared(provider: Provider | SharedProvider): provider is SharedProvider {

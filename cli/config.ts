@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Backend } from '../backends/backend.js';
-import type { ControllerOptions } from '../controller/options.js';
+import type { ControllerOptions } from '../controller/runtime/options.js';
 import { messageOf } from '../util/message-of.js';
 import type { Invariant } from '../verify/invariants.js';
 import { badUsage } from './failures.js';

@@ -1,7 +1,8 @@
 import type { Backend } from '../backends/backend.js';
 import { localBackend } from '../backends/local/index.js';
 import { type Controller, createController } from '../controller/controller.js';
-import type { ControllerOptions } from '../controller/options.js';
+import { usedScopes } from '../controller/log/history.js';
+import type { ControllerOptions } from '../controller/runtime/options.js';
 import type { Store } from '../stores/store.js';
 import { backendCalled } from './choose-backend.js';
 import { type Config, loadConfig } from './config.js';
@@ -24,7 +25,6 @@ export class CliContext {
   readonly general: Controller;
   readonly #backends: readonly Backend[];
   readonly #controllers: Controller[] = [];
-  readonly #engines = new Map<string, Promise<Controller>>();
 
   constructor(config: Config, store: Store, isNew = false) {
     this.config = config;
@@ -43,24 +43,21 @@ export class CliContext {
     return controller;
   }
 
-  /** Whether runs of this backend need a controller from `engine`. A config's own `docker` is a backend like any. */
-  isEngine(backendName: string | undefined): boolean {
-    return backendName === 'docker' && !this.#backends.some(({ name }) => name === 'docker');
-  }
-
-  /** The controller that has only the Docker backend, at this address. */
-  engine(address: string): Promise<Controller> {
-    const controller =
-      this.#engines.get(address) ??
-      backendCalled(this.config, 'docker', address).then((backend) => this.controller(backend, { backends: [] }));
-    this.#engines.set(address, controller);
-    return controller;
-  }
-
-  /** The controller that can drive a run. A container's engine is the one in the log, whatever DOCKER_HOST is now. */
-  async controllerOf(runId: string): Promise<Controller> {
-    const { backend, cleanup } = await this.general.record(runId);
-    return this.isEngine(backend) ? this.engine(cleanup.resources.host.scope) : this.general;
+  /**
+   * A controller that can drive every run in the log, and sweeps `also` too. It has the Docker backend only if a run has
+   * used it or it is asked for, so no engine is ever probed for someone who never ran a container.
+   */
+  async driving({
+    also,
+    quick = false,
+  }: {
+    readonly also?: Backend | undefined;
+    readonly quick?: boolean;
+  } = {}): Promise<Controller> {
+    if (this.#backends.some(({ name }) => name === 'docker')) return this.general;
+    if (also?.name === 'docker') return this.controller(also);
+    const [address] = await usedScopes(this.store, 'docker', quick);
+    return address === undefined ? this.general : this.controller(await backendCalled(this.config, 'docker', address));
   }
 
   /** Whatever is still under way stays in the log, for the next command. */

@@ -2,27 +2,27 @@ import type { RunEvent } from '../events/event.js';
 import type { RunRecord } from '../projections/record.js';
 import { type LogEvent, readChecked } from '../stores/codec.js';
 import { sleep } from '../util/clock.js';
-import { type StartedRun, start } from './attempts.js';
-import { type AuditReport, audit } from './audit.js';
-import { type CleanupOptions, type CleanupReport, cleanup } from './cleanup.js';
-import { applyDecision, cancel, type ResumeOptions, reconcileUsage, resume } from './decisions.js';
-import { completeId, findRun, follow, type ListOptions, readLog, readRecord, records } from './history.js';
-import type { ControllerOptions, RunOptions } from './options.js';
-import { type PruneReport, prune } from './prune.js';
-import type { RunRequest } from './request.js';
-import { Runtime } from './runtime.js';
-import { checkFolder, saveArtifacts } from './save-artifacts.js';
-import { enqueue, prepare } from './start.js';
-import { type SweepOptions, type SweepReport, sweep } from './sweep.js';
+import { type StartedRun, start } from './driving/attempts.js';
+import { enqueue, prepare } from './driving/submit.js';
+import { completeId, findRun, follow, type ListOptions, readLog, readRecord, records } from './log/history.js';
+import { type AuditReport, audit } from './operations/audit.js';
+import { type CleanupOptions, type CleanupReport, cleanup } from './operations/cleanup.js';
+import { applyDecision, cancel, type ResumeOptions, reconcileUsage, resume } from './operations/decisions.js';
+import { type PruneReport, prune } from './operations/prune.js';
+import { type SweepOptions, type SweepReport, sweep } from './operations/sweep.js';
+import type { RequestFor } from './requests/request.js';
+import type { ControllerOptions, RunOptions } from './runtime/options.js';
+import { Runtime } from './runtime/runtime.js';
+import { checkFolder, saveArtifacts } from './task/save-artifacts.js';
 
 /** Runs tasks and answers for them. A method that takes a run's id throws `not-found` unless it is exact. */
 export interface Controller<Name extends string = string> {
   /** Runs a task until it is closed or at rest. A task that fails is a record, and never an exception. */
-  run(request: RunRequest<Name>, options?: RunOptions): Promise<RunRecord<Name>>;
+  run<Named extends string = Name>(request: RequestFor<Name, Named>, options?: RunOptions): Promise<RunRecord<Name>>;
   /** As `run`, but it resolves as soon as the run is admitted and logged. */
-  start(request: RunRequest<Name>, options?: RunOptions): Promise<StartedRun<Name>>;
+  start<Named extends string = Name>(request: RequestFor<Name, Named>, options?: RunOptions): Promise<StartedRun<Name>>;
   /** Logs a run for a worker to drive, and gives its id. Its lifetime starts now. */
-  enqueue(request: RunRequest<Name>): Promise<string>;
+  enqueue<Named extends string = Name>(request: RequestFor<Name, Named>): Promise<string>;
   /** Drives an abandoned or resting run until it is closed or at rest, with its retry, or waits for the driver that has it. */
   resume(runId: string, options?: ResumeOptions): Promise<RunRecord<Name>>;
   /** Cancels a run or its retry, whichever process drives it, and waits for its cleanup. */

@@ -27,6 +27,11 @@ export type HostCall = { readonly id: string } & (
 /** A call for a driver to make to the provider of `resource`. A region has at most one in flight. */
 export type Command = { readonly region: string; readonly resource: string } & (ResourceCall | HostCall);
 
+/** The task's and the artifacts' regions call the host. A resource's region calls its own provider. */
+export function isHostCall(command: Command): command is Command & HostCall {
+  return command.region === 'task' || command.region === 'artifacts';
+}
+
 export type CallName = Command['call'];
 
 const effects: ReadonlySet<CallName> = new Set(['create', 'change', 'delete', 'restore', 'stage', 'execute', 'stop']);

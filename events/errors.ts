@@ -55,3 +55,7 @@ export class CloseoutError extends Error {
     this.code = code;
   }
 }
+
+export function badRequest(message: string, cause?: unknown): CloseoutError {
+  return new CloseoutError('bad-request', message, { cause });
+}

@@ -22,96 +22,125 @@ export interface ListedItem {
   readonly reason: MissingReason | null;
 }
 
-/** The data of each type of event. The set is closed: a resource's name is data, and never part of a type. */
-export interface EventData {
-  'run.requested': Plan;
-  'run.resumed': { readonly controllerVersion: string };
-  'run.cancelledLate': Empty;
+/** What a type of event means, as a sentence. `data` exists only for the compiler. */
+type Meaning<Data> = string & { readonly data?: Data };
 
-  'resource.skipped': Named<Explained>;
-  'resource.captured': Named<{ readonly baseline: Snapshot; readonly manualRestore: string }>;
-  'resource.createSent': Named<Sent>;
-  'resource.created': Named<{ readonly id: string; readonly hasSecrets: boolean }>;
-  'resource.createRejected': Named<Failed>;
-  'resource.createUnanswered': Named<Failed>;
-  'resource.createDropped': Named<Explained>;
-  'resource.readSent': Named<Sent>;
-  'resource.probeSent': Named<Sent>;
-  'resource.readFailed': Named<Failed>;
-  'resource.adopted': Named<{ readonly id: string }>;
-  'resource.uncovered': Named<{ readonly id: string }>;
-  'resource.searchedEmpty': Named;
-  'resource.ruledOut': Named;
-  'resource.seenPresent': Named<{ readonly revision: string | null }>;
-  'resource.stillPresent': Named;
-  'resource.seenForeign': Named;
-  'resource.notYetVisible': Named;
-  'resource.seenAbsent': Named;
-  'resource.deleteSent': Named<Sent & { readonly revision: string | null }>;
-  'resource.deleteAccepted': Named;
-  'resource.deleteMissed': Named;
-  'resource.deleteRejected': Named<Failed>;
-  'resource.deleteUnanswered': Named<Failed>;
-  'resource.gaveUp': Named<Explained>;
-  'resource.woken': Named;
-  'resource.resolveRequested': Named;
-  'resource.writtenOff': Named<{ readonly reason: string }>;
+function holds<Data>(meaning: string): Meaning<Data> {
+  return meaning;
+}
 
-  'task.readSent': Sent;
-  'task.callFailed': Failed;
-  'task.handshakeMatched': { readonly handshake: Handshake };
-  'task.stageSent': Sent;
-  'task.staged': Staged;
-  'task.executeSent': Sent;
-  'task.commandSent': { readonly command: number } & (
-    | { readonly argv: readonly string[] }
-    | { readonly writes: string }
-  );
-  'task.commandEnded': {
+/**
+ * Every type of event in a run's stream, with its data and its meaning. The set is closed: a resource's name is data,
+ * and never part of a type.
+ */
+export const eventTypes = {
+  'run.requested': holds<Plan>('The request, the inventory and the reservation were logged'),
+  'run.resumed': holds<{ readonly controllerVersion: string }>(
+    'A new driver took over, so every call in flight is unanswered',
+  ),
+  'run.cancelledLate': holds<Empty>(
+    'The run was cancelled after its outcome. The teardown goes on, and there is no retry',
+  ),
+
+  'resource.skipped': holds<Named<Explained>>('It will not be created or changed'),
+  'resource.captured': holds<Named<{ readonly baseline: Snapshot; readonly manualRestore: string }>>(
+    'The baseline of a shared resource was logged',
+  ),
+  'resource.createSent': holds<Named<Sent>>('A create or a change was sent'),
+  'resource.created': holds<Named<{ readonly id: string; readonly hasSecrets: boolean }>>('The provider gave its id'),
+  'resource.createRejected': holds<Named<Failed>>('The create was refused or put off, so nothing happened'),
+  'resource.createUnanswered': holds<Named<Failed>>('The create got no clear answer, and may have happened'),
+  'resource.createDropped': holds<Named<Explained>>('The create will not be sent again'),
+  'resource.readSent': holds<Named<Sent>>('A read was sent'),
+  'resource.probeSent': holds<Named<Sent>>('A host call failed, so the host is read'),
+  'resource.readFailed': holds<Named<Failed>>('The read proved nothing'),
+  'resource.adopted': holds<Named<{ readonly id: string }>>('A search found it'),
+  'resource.uncovered': holds<Named<{ readonly id: string }>>('The search that was to retire the create found it'),
+  'resource.searchedEmpty': holds<Named>('A search found nothing, but the create may yet land'),
+  'resource.ruledOut': holds<Named>('A complete search found nothing, and no create can land now'),
+  'resource.seenPresent': holds<Named<{ readonly revision: string | null }>>(
+    'A read showed it, with our name and labels',
+  ),
+  'resource.stillPresent': holds<Named>('A read showed it while an accepted delete has time to work'),
+  'resource.seenForeign': holds<Named>('A read showed it under another name or other labels'),
+  'resource.notYetVisible': holds<Named>('A read did not show it, too soon after its creation to count'),
+  'resource.seenAbsent': holds<Named>('A read showed that it is gone, or restored'),
+  'resource.deleteSent': holds<Named<Sent & { readonly revision: string | null }>>('A delete or a restore was sent'),
+  'resource.deleteAccepted': holds<Named>('The provider accepted the delete, which proves nothing'),
+  'resource.deleteMissed': holds<Named>('The delete found nothing to remove, which proves nothing'),
+  'resource.deleteRejected': holds<Named<Failed>>('The delete was refused, put off or stale, so nothing happened'),
+  'resource.deleteUnanswered': holds<Named<Failed>>('The delete got no clear answer, and may have happened'),
+  'resource.gaveUp': holds<Named<Explained>>('The region rests'),
+  'resource.woken': holds<Named>('The region has a fresh budget'),
+  'resource.resolveRequested': holds<Named>('An operator or a worker asked to retire an unanswered create'),
+  'resource.writtenOff': holds<Named<{ readonly reason: string }>>('An operator closed it without proof'),
+
+  'task.readSent': holds<Sent>('A handshake or a report was asked for'),
+  'task.callFailed': holds<Failed>('A call to the host failed'),
+  'task.handshakeMatched': holds<{ readonly handshake: Handshake }>('The handshake matched the pin'),
+  'task.stageSent': holds<Sent>('The inputs were sent'),
+  'task.staged': holds<Staged>('The inputs are in the host'),
+  'task.executeSent': holds<Sent>('The task was sent, for the only time'),
+  'task.commandSent': holds<
+    { readonly command: number } & ({ readonly argv: readonly string[] } | { readonly writes: string })
+  >('An interactive task sent a command or wrote a file'),
+  'task.commandEnded': holds<{
     readonly command: number;
     readonly exitCode: number | null;
     readonly signal: string | null;
     readonly error: string | null;
-  };
-  'task.seenRunning': Empty;
-  'task.seenUnstarted': Empty;
-  'task.stopSent': Sent;
-  'task.gaveUp': Explained;
-  'task.waitEnded': Empty;
-  'task.succeeded': { readonly result: ProcessResult };
-  'task.failed': { readonly reason: 'exit-code' | 'killed' | 'integrity'; readonly result: ProcessResult };
-  'task.timedOut': { readonly result: ProcessResult };
-  'task.overran': Empty;
-  'task.unavailable': Explained;
-  'task.unresolved': Explained & { readonly cause: 'host-gone' | 'invalid-report' | 'no-report' };
-  'task.cancelled': Empty;
-  'task.answeredLate': Sent & { readonly report: Report | null; readonly error: Failure | null };
+  }>('That command ended'),
+  'task.seenRunning': holds<Empty>('The host says that the task has started'),
+  'task.seenUnstarted': holds<Empty>('The host says that the task has not started'),
+  'task.stopSent': holds<Sent>('A stop was sent to shut out a task that has not started'),
+  'task.gaveUp': holds<Explained>('The host does not answer, so it is left until the wait ends'),
+  'task.waitEnded': holds<Empty>('The deadline and the grace after it have passed'),
+  'task.succeeded': holds<{ readonly result: ProcessResult }>('A trusted report shows exit 0 within the deadline'),
+  'task.failed': holds<{ readonly reason: 'exit-code' | 'killed' | 'integrity'; readonly result: ProcessResult }>(
+    'A trusted report shows a failure',
+  ),
+  'task.timedOut': holds<{ readonly result: ProcessResult }>('A trusted report shows that the deadline passed'),
+  'task.overran': holds<Empty>('The task was still running when the wait ended'),
+  'task.unavailable': holds<Explained>('The task could not start'),
+  'task.unresolved': holds<Explained & { readonly cause: 'host-gone' | 'invalid-report' | 'no-report' }>(
+    'What became of the task cannot be known',
+  ),
+  'task.cancelled': holds<Empty>('The run was cancelled'),
+  'task.answeredLate': holds<Sent & { readonly report: Report | null; readonly error: Failure | null }>(
+    'A reply came after the outcome, and is kept as evidence',
+  ),
 
-  'artifacts.stopSent': Sent;
-  'artifacts.stopped': { readonly shutOut: boolean };
-  'artifacts.readSent': Sent;
-  'artifacts.callFailed': Failed;
-  'artifacts.listed': { readonly items: readonly ListedItem[] };
-  'artifacts.collected': { readonly item: number; readonly bytes: number; readonly sha256: string };
-  'artifacts.refused': {
+  'artifacts.stopSent': holds<Sent>('A stop was sent, since no report shows that the task has ended'),
+  'artifacts.stopped': holds<{ readonly shutOut: boolean }>('The task is stopped, or shut out'),
+  'artifacts.readSent': holds<Sent>('A listing or a file was asked for'),
+  'artifacts.callFailed': holds<Failed>('A stop or a transfer failed'),
+  'artifacts.listed': holds<{ readonly items: readonly ListedItem[] }>('The artifacts were expanded into files'),
+  'artifacts.collected': holds<{ readonly item: number; readonly bytes: number; readonly sha256: string }>(
+    'A file was checked and stored',
+  ),
+  'artifacts.refused': holds<{
     readonly item: number;
     readonly reason: MissingReason;
     readonly detail: string | null;
     /** Set where bytes were read. They stay in the store, in quarantine. */
     readonly bytes: number | null;
     readonly sha256: string | null;
-  };
-  'artifacts.gaveUp': Explained;
-  'artifacts.woken': Empty;
-  'artifacts.abandoned': Empty;
-  'artifacts.completed': { readonly unsaved: 'not-run' | 'unreachable' };
-  'artifacts.missed': { readonly unsaved: 'not-run' | 'unreachable' };
+  }>('A file will not be among the artifacts'),
+  'artifacts.gaveUp': holds<Explained>('The host is held, since it may have the only copy'),
+  'artifacts.woken': holds<Empty>('The region has a fresh budget'),
+  'artifacts.abandoned': holds<Empty>('An operator gave up the unsaved files'),
+  'artifacts.completed': holds<{ readonly unsaved: 'not-run' | 'unreachable' }>('Every required artifact is saved'),
+  'artifacts.missed': holds<{ readonly unsaved: 'not-run' | 'unreachable' }>('A required artifact is missing for good'),
 
-  'usage.released': Empty;
-  'usage.reconciled': { readonly billedMicros: number };
-}
+  'usage.released': holds<Empty>('Every resource is settled, so the reservation is released and the run is closed'),
+  'usage.reconciled': holds<{ readonly billedMicros: number }>('The bill arrived'),
+};
 
-export type EventType = keyof EventData;
+/** The data of each type of event. */
+export type EventData = { readonly [T in EventType]: NonNullable<(typeof eventTypes)[T]['data']> };
+
+/** The type of a stored event, such as `resource.seenAbsent`. */
+export type EventType = keyof typeof eventTypes;
 
 /** An event that has not been given its time. */
 export type NewEvent = { [T in EventType]: { readonly type: T; readonly data: EventData[T] } }[EventType];

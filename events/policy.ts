@@ -2,10 +2,10 @@
 export const policy = {
   /** Tries for each step, unless a provider states its own. */
   tries: 5,
-  firstBackoffMs: 1000,
-  maxBackoffMs: 30_000,
-  firstPollMs: 250,
-  maxPollMs: 15_000,
+  /** The pauses between the tries of a step. */
+  retries: { firstMs: 1000, maxMs: 30_000, jitter: 0.5 },
+  /** The pauses between reads that wait for something to happen. */
+  polls: { firstMs: 250, maxMs: 15_000 },
   /** The longest wait that a region sits through. Past it, the region rests. */
   patienceMs: 300_000,
   /** The least time between an accepted delete and the next. */

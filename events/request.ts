@@ -106,3 +106,9 @@ export function hostAndDependencies(inventory: readonly ResourceShape[]): Readon
 export function retryIdOf(runId: string): string {
   return `${runId}-retry`;
 }
+
+export function plannedOf(plan: Plan, resource: string): PlannedResource {
+  const planned = plan.inventory.find((entry) => entry.resource === resource);
+  if (planned === undefined) throw new Error(`The run has no resource called ${resource}`);
+  return planned;
+}

@@ -1,11 +1,34 @@
 import { type AnyStateMachine, and, or, setup, stateIn } from 'xstate';
+import type { EventType, Transition } from '../events/event.js';
 import { hostAndDependencies, type ResourceShape } from '../events/request.js';
 import { mapValues } from '../util/map-values.js';
-import { artifactsRegion } from './artifacts-region.js';
+import type { ArtifactsEvent, ArtifactsState } from './artifacts/states.js';
+import { artifactsRegion } from './artifacts/states.js';
+import type { RunGuard } from './region.js';
 import { type Region, statesTagged } from './region.js';
-import { resourceRegion } from './resource-region.js';
-import { taskRegion } from './task-region.js';
-import { usageRegion } from './usage-region.js';
+import type { ResourceEvent, ResourceGuard, ResourceState } from './resource/states.js';
+import { resourceRegion } from './resource/states.js';
+import type { TaskEvent, TaskState } from './task/states.js';
+import { taskRegion } from './task/states.js';
+import type { UsageEvent, UsageState } from './usage/states.js';
+import { usageRegion } from './usage/states.js';
+
+/** An event of the chart whose resources have these names, such as `task.staged` or `host.seenAbsent`. */
+export type ChartEvent<Name extends string = string> =
+  TaskEvent | ArtifactsEvent | UsageEvent | `${Name}.${ResourceEvent}`;
+
+// A stored event that no region accepts does not compile.
+true satisfies EventType extends ChartEvent<'resource'> ? true : false;
+
+/** The state of each region, in the chart whose resources have these names. */
+export type ChartValue<Name extends string = string> = {
+  readonly task: TaskState;
+  readonly artifacts: ArtifactsState;
+  readonly usage: UsageState;
+  readonly host: ResourceState;
+} & (string extends Name
+  ? Readonly<Record<string, TaskState | ArtifactsState | UsageState | ResourceState>>
+  : { readonly [N in Name]: ResourceState });
 
 /** The resources of the default chart. Each depends on the one before. */
 export const defaultResources: readonly ResourceShape[] = [
@@ -28,33 +51,35 @@ export type Condition = Readonly<Record<string, readonly string[]>>;
 
 /** The chart's guards by name. They read the states of other regions, and never a payload. */
 export function conditionsOf(resources: readonly ResourceShape[]): Readonly<Record<string, Condition>> {
-  const present = (names: readonly string[]): Condition => Object.fromEntries(names.map((name) => [name, ['present']]));
-  const outcomes = statesTagged(taskRegion, 'settled');
+  const present = (names: readonly string[]): Condition =>
+    Object.fromEntries(names.map((name) => [name, ['present' satisfies ResourceState]]));
+  const taskIn = (...task: TaskState[]): Condition => ({ task });
   const saved = statesTagged(artifactsRegion, 'settled');
   const savedOrHeld = [...saved, ...statesTagged(artifactsRegion, 'resting')];
   const held = hostAndDependencies(resources);
 
-  const conditions: Record<string, Condition> = {
+  const conditions: Record<RunGuard | ResourceGuard<string>, Condition> = {
     everyResourceIsPresent: present(resources.map(({ resource }) => resource)),
-    taskIsReady: { task: ['ready'] },
-    taskAwaitsReport: { task: ['running', 'watching', 'overdue'] },
-    taskIsOverdue: { task: ['overdue'] },
-    taskIsBeingShutOut: { task: ['claiming'] },
-    taskHasOutcome: { task: outcomes },
+    taskIsReady: taskIn('ready'),
+    taskAwaitsReport: taskIn('running', 'watching', 'overdue'),
+    taskIsOverdue: taskIn('overdue'),
+    taskIsBeingShutOut: taskIn('claiming'),
+    taskHasOutcome: { task: statesTagged(taskRegion, 'settled') },
     everythingIsSettled: {
       artifacts: saved,
       ...Object.fromEntries(resources.map((shape) => [shape.resource, statesTagged(resourceRegion(shape), 'settled')])),
     },
   };
   for (const { resource, dependsOn } of resources) {
-    conditions[`${resource}IsWanted`] = { usage: ['reserved'], task: ['provisioning'], ...present(dependsOn) };
+    const usage: UsageState[] = ['reserved'];
+    conditions[`${resource}IsWanted`] = { usage, ...taskIn('provisioning'), ...present(dependsOn) };
     conditions[`${resource}MayGo`] = { artifacts: held.has(resource) ? saved : savedOrHeld };
   }
   return conditions;
 }
 
 /** XState's `can` takes a transition with no target for a refusal, so one that stays put names its own state. */
-function withTargets(region: Region): object {
+function withTargets(region: Region): Region {
   const states = mapValues(region.states, (state, name) => ({
     ...state,
     on: mapValues(state.on ?? {}, (to) => (typeof to === 'string' ? to : { target: name, ...to })),
@@ -70,7 +95,14 @@ export function createChart(resources: readonly ResourceShape[] = defaultResourc
   const guards = mapValues(conditionsOf(resources), (condition) =>
     and(Object.entries(condition).map(([region, states]) => or(states.map((state) => stateIn({ [region]: state }))))),
   );
-  const config = { id: 'run', type: 'parallel', states: mapValues(regionsOf(resources), withTargets) };
-  // The regions are built from the caller's resource names, which XState's literal types cannot follow.
-  return setup({ guards }).createMachine(config as never) as unknown as AnyStateMachine;
+  return setup({ guards }).createMachine({
+    id: 'run',
+    type: 'parallel',
+    states: mapValues(regionsOf(resources), withTargets),
+  });
+}
+
+/** The state of each region after these moves. The log gives states by name, as text. */
+export function afterMoves<Value extends Partial<ChartValue>>(value: Value, moves: readonly Transition[]): Value {
+  return { ...value, ...Object.fromEntries(moves.map(({ region, to }) => [region, to])) };
 }

@@ -1,9 +1,9 @@
 import type { Command, Reply } from '../events/command.js';
 import type { NewEvent } from '../events/event.js';
-import { interpretForArtifacts } from './interpret-artifacts.js';
-import { interpretForResource } from './interpret-resource.js';
-import { interpretForTask } from './interpret-task.js';
-import type { RunState } from './step.js';
+import { interpretForArtifacts } from './artifacts/interpret.js';
+import { interpretForResource } from './resource/interpret.js';
+import type { RunState } from './state.js';
+import { interpretForTask } from './task/interpret.js';
 
 /** Turns the reply to a command into the event that says what it proves. Pass the run's present state. */
 export function interpret(state: RunState, { region, call }: Pick<Command, 'region' | 'call'>, reply: Reply): NewEvent {

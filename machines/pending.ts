@@ -1,19 +1,20 @@
 import type { Failure } from '../events/command.js';
+import { pendingForArtifacts } from './artifacts/pending.js';
+import type { CallState } from './call-state.js';
 import { atOnce, type Due } from './due.js';
 import { interpret } from './interpret.js';
-import { type Lane, ledgerOf } from './ledger.js';
-import { pendingForArtifacts } from './pending-artifacts.js';
-import { pendingForResource } from './pending-resource.js';
-import { pendingForTask } from './pending-task.js';
-import type { RunState } from './step.js';
+import { pendingForResource } from './resource/pending.js';
+import type { RunState } from './state.js';
+import { resourceContext } from './state.js';
+import { pendingForTask } from './task/pending.js';
 
 const driverDied: Failure = { kind: 'unknown', message: 'the controller stopped before the reply came' };
 
 /** A crash is a lost reply, so recovery takes the path that every failed call takes. */
-function inFlight(state: RunState, region: string, { flight }: Lane): Due[] | undefined {
-  if (flight === null) return undefined;
-  if (!flight.lost) return [];
-  return atOnce(region, interpret(state, { region, call: flight.call }, { kind: 'failed', error: driverDied }));
+function awaited(state: RunState, region: string, { inFlight }: CallState): Due[] | undefined {
+  if (inFlight === null) return undefined;
+  if (!inFlight.lost) return [];
+  return atOnce(region, interpret(state, { region, call: inFlight.call }, { kind: 'failed', error: driverDied }));
 }
 
 /**
@@ -21,17 +22,17 @@ function inFlight(state: RunState, region: string, { flight }: Lane): Due[] | un
  * again. With nothing listed and no call awaited, the run is at rest or closed.
  */
 export function pending(state: RunState): Due[] {
-  const { plan, position, ledger } = state;
-  if (position.of('usage') !== 'reserved') return [];
+  const { plan, position, context } = state;
+  if (position.value.usage !== 'reserved') return [];
 
   const due = [
-    ...(inFlight(state, 'task', ledger.task) ?? pendingForTask(state)),
-    ...(inFlight(state, 'artifacts', ledger.artifacts) ?? pendingForArtifacts(state)),
+    ...(awaited(state, 'task', context.task) ?? pendingForTask(state)),
+    ...(awaited(state, 'artifacts', context.artifacts) ?? pendingForArtifacts(state)),
   ];
   for (const planned of plan.inventory) {
     const name = planned.resource;
     if (position.is(name, 'settled')) continue;
-    due.push(...(inFlight(state, name, ledgerOf(ledger, name)) ?? pendingForResource(state, planned)));
+    due.push(...(awaited(state, name, resourceContext(context, name)) ?? pendingForResource(state, planned)));
   }
   if (position.follow('usage.released') !== null) due.push(...atOnce('usage', { type: 'usage.released', data: {} }));
   return due;

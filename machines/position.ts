@@ -1,8 +1,10 @@
 import { type AnyMachineSnapshot, type AnyStateMachine, initialTransition, transition } from 'xstate';
 import { type EventOf, isOf, type NewEvent, type Transition } from '../events/event.js';
 import type { ResourceShape } from '../events/request.js';
+import type { ChartEvent, ChartValue } from './chart.js';
 import { createChart, regionsOf } from './chart.js';
-import type { Region } from './region.js';
+import type { Region, Tag } from './region.js';
+import type { ResourceEvent, ResourceState } from './resource/states.js';
 
 /** An accepted event: where it leads, and the regions that it moves. */
 export interface Edge {
@@ -16,13 +18,13 @@ interface Chart {
   readonly positions: Map<string, Position>;
 }
 
-/** One state of the chart. The chart is finite, so each edge is computed by XState once and then remembered. */
+/** One state of the whole chart. The chart is finite, so each edge is computed by XState once and then remembered. */
 export class Position {
   /** The state of each region. */
-  readonly value: Readonly<Record<string, string>>;
+  readonly value: ChartValue;
   readonly #chart: Chart;
   readonly #snapshot: AnyMachineSnapshot;
-  readonly #edges = new Map<string, Edge | null>();
+  readonly #edges = new Map<ChartEvent, Edge | null>();
 
   private constructor(chart: Chart, snapshot: AnyMachineSnapshot) {
     this.#chart = chart;
@@ -55,7 +57,7 @@ export class Position {
   }
 
   /** @internal Null if the chart refuses the event. */
-  follow(type: string): Edge | null {
+  follow(type: ChartEvent): Edge | null {
     let edge = this.#edges.get(type);
     if (edge === undefined) {
       // An accepted self-transition gives the same snapshot as a refusal does, so only `can` tells them apart.
@@ -65,10 +67,10 @@ export class Position {
     return edge;
   }
 
-  #compute(type: string): Edge {
+  #compute(type: ChartEvent): Edge {
     const to = Position.#intern(this.#chart, transition(this.#chart.machine, this.#snapshot, { type })[0]);
     const transitions = Object.keys(this.#chart.regions)
-      .map((region) => Object.freeze({ region, from: this.of(region), to: to.of(region) }))
+      .map((region) => Object.freeze({ region, from: this.value[region] ?? '', to: to.value[region] ?? '' }))
       .filter(({ from, to }) => from !== to);
     return { to, transitions: Object.freeze(transitions) };
   }
@@ -80,21 +82,21 @@ export class Position {
     return Position.#intern(this.#chart, machine.resolveState({ value: { ...this.value, ...states }, context: {} }));
   }
 
-  /** @internal */
-  of(region: string): string {
-    return this.value[region] ?? '';
+  /** @internal The state of a resource's region. */
+  of(resource: string): ResourceState {
+    return this.value[resource] as ResourceState;
   }
 
   /** @internal */
-  is(region: string, tag: 'settled' | 'resting'): boolean {
-    return this.#chart.regions[region]?.states[this.of(region)]?.tags?.includes(tag) ?? false;
+  is(region: string, tag: Tag): boolean {
+    return this.#chart.regions[region]?.states[this.value[region] ?? '']?.tags?.includes(tag) ?? false;
   }
 }
 
-const chartTypes = new Map<string, Map<string, string>>();
+const chartTypes = new Map<string, Map<string, ChartEvent>>();
 
 /** The chart's name for a resource's event. It is remembered, since a new string would be hashed at every look-up. */
-export function typeFor(name: string, type: EventOf<'resource'>['type']): string {
+export function typeFor(name: string, type: EventOf<'resource'>['type']): ChartEvent {
   let types = chartTypes.get(name);
   if (types === undefined) {
     types = new Map();
@@ -102,13 +104,13 @@ export function typeFor(name: string, type: EventOf<'resource'>['type']): string
   }
   let chartType = types.get(type);
   if (chartType === undefined) {
-    chartType = name + type.slice('resource'.length);
+    chartType = `${name}.${type.slice('resource.'.length) as ResourceEvent}`;
     types.set(type, chartType);
   }
   return chartType;
 }
 
 /** The chart's name for a stored event: `resource.seenAbsent` for the host is `host.seenAbsent`. */
-export function chartEventType(event: NewEvent): string {
+export function chartEventType(event: NewEvent): ChartEvent {
   return isOf('resource', event) ? typeFor(event.data.name, event.type) : event.type;
 }

@@ -1,6 +1,8 @@
 import { CloseoutError } from '../events/errors.js';
 import { formatVersion, type NewEvent, type TimedEvent, type Transition } from '../events/event.js';
-import { fold, initialState, type RunState, type Stepped } from './step.js';
+import type { RunState } from './state.js';
+import { initialState } from './state.js';
+import { fold, type Stepped } from './step.js';
 
 /**
  * For each stored format, the states that the chart has renamed since, by their stored name. When a state is renamed
@@ -13,7 +15,7 @@ export type StoredEvent = TimedEvent & { readonly v: number; readonly transition
 
 /** An accepted event as a driver stores it. */
 export function toStored(event: NewEvent, { state, transitions }: Stepped): StoredEvent {
-  return { v: formatVersion, at: new Date(state.ledger.now).toISOString(), ...event, transitions };
+  return { v: formatVersion, at: new Date(state.context.now).toISOString(), ...event, transitions };
 }
 
 /**
@@ -24,11 +26,11 @@ export function restore(events: readonly StoredEvent[]): RunState {
   const first = events[0];
   if (first?.type !== 'run.requested') throw new CloseoutError('damaged', 'The log does not start with run.requested.');
 
-  const { plan, position: initial, ledger: empty } = initialState(first.data);
-  let ledger = empty;
+  const { plan, position: initial, context: empty } = initialState(first.data);
+  let context = empty;
   const states: Record<string, string> = {};
   for (const event of events) {
-    ledger = fold(plan, ledger, event, Date.parse(event.at));
+    context = fold(plan, context, event, Date.parse(event.at));
     for (const { region, to } of event.transitions) states[region] = renamedStates[event.v]?.[to] ?? to;
   }
 
@@ -36,5 +38,5 @@ export function restore(events: readonly StoredEvent[]): RunState {
   if (position === null) {
     throw new CloseoutError('damaged', `The log ends in states that the chart lacks: ${JSON.stringify(states)}.`);
   }
-  return { plan, position, ledger };
+  return { plan, position, context };
 }

@@ -1,5 +1,6 @@
 import type { Draft } from 'immer';
 import type { MissingReason } from '../events/command.js';
+import { isOf } from '../events/event.js';
 import { noteError, resolveErrors } from './errors.js';
 import type { Projection } from './projection.js';
 import type { ArtifactItem, ArtifactsRecord } from './record.js';
@@ -28,6 +29,7 @@ export const artifactsProjection: Projection<ArtifactsRecord> = {
   }),
 
   apply(artifacts, event) {
+    if (!isOf('artifacts', event)) return;
     switch (event.type) {
       case 'artifacts.callFailed':
         return noteError(artifacts.errors, event.at, event.data.call, event.data.error);
@@ -53,6 +55,12 @@ export const artifactsProjection: Projection<ArtifactsRecord> = {
         close(artifacts, event.data.unsaved);
         if (artifacts.items.every(({ reason }) => reason !== 'unreachable')) resolveErrors(artifacts.errors, event);
         return;
+      case 'artifacts.stopSent':
+      case 'artifacts.stopped':
+      case 'artifacts.readSent':
+        return;
+      default:
+        event satisfies never;
     }
   },
 };

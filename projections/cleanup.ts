@@ -117,6 +117,14 @@ function applyToResource(facts: Draft<ResourceFacts>, event: EventOf<'resource',
     case 'resource.writtenOff':
       record.detail = event.data.reason;
       return close('written-off');
+    case 'resource.createRejected':
+    case 'resource.createDropped':
+    case 'resource.probeSent':
+    case 'resource.deleteMissed':
+    case 'resource.deleteRejected':
+      return;
+    default:
+      event satisfies never;
   }
 }
 

@@ -104,8 +104,3 @@ export function recordOf(events: readonly TimedEvent[]): RunRecord {
     true,
   );
 }
-
-/** Whether a run may be tried once more: its outcome is trusted and retryable, and it left nothing behind. */
-export function mayRetry({ attempt, task, cleanup }: RunRecord): boolean {
-  return attempt === 1 && task.retryable && task.trusted && !task.cancelledLate && cleanup.status === 'verified';
-}

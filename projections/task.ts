@@ -1,5 +1,6 @@
 import type { Draft } from 'immer';
-import type { TimedEvent } from '../events/event.js';
+import type { EventOf, TimedEvent } from '../events/event.js';
+import { isOf } from '../events/event.js';
 import type { ProcessResult } from '../events/report.js';
 import { noteError, resolveErrors } from './errors.js';
 import type { Projection } from './projection.js';
@@ -19,32 +20,70 @@ function measured(result: ProcessResult): Partial<Draft<TaskRecord>> {
   };
 }
 
-function endingOf(event: TimedEvent, deadlineMs: number): Ending | undefined {
+function applyToTask(task: Draft<TaskRecord>, event: EventOf<'task', TimedEvent>, deadlineMs: number): void {
+  const { at } = event;
   const timeout: Ending = { outcome: 'failure', reason: 'timeout', exitCode: null, durationMs: deadlineMs };
+  const end = (ending: Ending): void => {
+    if (task.outcome !== null) return;
+    Object.assign(task, { trusted: true }, ending);
+    if (!('result' in event.data)) return;
+    task.readiness.completedAt = at;
+    resolveErrors(task.errors, event);
+  };
+
   switch (event.type) {
+    case 'task.callFailed':
+      return noteError(task.errors, at, event.data.call, event.data.error);
+    case 'task.handshakeMatched':
+      task.readiness.handshakeAt = at;
+      return resolveErrors(task.errors, event);
+    case 'task.staged':
+      task.input = { ...event.data };
+      return resolveErrors(task.errors, event);
+    case 'task.executeSent':
+      task.startedAt = at;
+      return;
+    case 'task.commandSent':
+      task.commands++;
+      return;
     case 'task.succeeded':
-      return { ...measured(event.data.result), outcome: 'success' };
+      return end({ ...measured(event.data.result), outcome: 'success' });
     case 'task.failed': {
       const { reason, result } = event.data;
       // A script that reads only the exit code must not take a killed task for a pass.
-      return { ...measured(result), outcome: 'failure', reason, exitCode: result.exitCode || null };
+      return end({ ...measured(result), outcome: 'failure', reason, exitCode: result.exitCode || null });
     }
     case 'task.timedOut':
-      return { ...measured(event.data.result), ...timeout };
+      return end({ ...measured(event.data.result), ...timeout });
     case 'task.overran':
-      return { ...timeout, detail: 'it was still running when the wait ended' };
+      return end({ ...timeout, detail: 'it was still running when the wait ended' });
     case 'task.unavailable':
-      return { outcome: 'failure', reason: 'sandbox-unavailable', retryable: true, detail: event.data.detail };
+      return end({ outcome: 'failure', reason: 'sandbox-unavailable', retryable: true, detail: event.data.detail });
     case 'task.unresolved': {
       const { cause, detail } = event.data;
       const lost = cause !== 'no-report';
       const reason = lost ? 'platform-loss' : 'no-report';
-      return { outcome: 'unresolved', reason, retryable: lost, trusted: cause === 'host-gone', detail };
+      return end({ outcome: 'unresolved', reason, retryable: lost, trusted: cause === 'host-gone', detail });
     }
     case 'task.cancelled':
-      return { outcome: 'cancelled' };
+      return end({ outcome: 'cancelled' });
+    case 'task.answeredLate': {
+      const { call, report, error } = event.data;
+      if (error !== null) noteError(task.errors, at, call, error);
+      if (report !== null) task.lateReport = report as Draft<typeof report>;
+      return;
+    }
+    case 'task.readSent':
+    case 'task.stageSent':
+    case 'task.stopSent':
+    case 'task.commandEnded':
+    case 'task.seenRunning':
+    case 'task.seenUnstarted':
+    case 'task.gaveUp':
+    case 'task.waitEnded':
+      return;
     default:
-      return undefined;
+      event satisfies never;
   }
 }
 
@@ -71,43 +110,10 @@ export const taskProjection: Projection<TaskRecord> = {
   }),
 
   apply(task, event, plan) {
-    const { at } = event;
-    switch (event.type) {
-      case 'resource.created':
-      case 'resource.adopted':
-        if (event.data.name === 'host') task.readiness.createdAt = at;
-        return;
-      case 'task.callFailed':
-        return noteError(task.errors, at, event.data.call, event.data.error);
-      case 'task.handshakeMatched':
-        task.readiness.handshakeAt = at;
-        return resolveErrors(task.errors, event);
-      case 'task.staged':
-        task.input = { ...event.data };
-        return resolveErrors(task.errors, event);
-      case 'task.executeSent':
-        task.startedAt = at;
-        return;
-      case 'run.cancelledLate':
-        task.cancelledLate = true;
-        return;
-      case 'task.commandSent':
-        task.commands++;
-        return;
-      case 'task.answeredLate': {
-        const { call, report, error } = event.data;
-        if (error !== null) noteError(task.errors, at, call, error);
-        if (report !== null) task.lateReport = report as Draft<typeof report>;
-        return;
-      }
-    }
-
-    const ending = endingOf(event, plan.request.deadlineMs);
-    if (ending === undefined || task.outcome !== null) return;
-    Object.assign(task, { trusted: true }, ending);
-    if ('result' in event.data) {
-      task.readiness.completedAt = at;
-      resolveErrors(task.errors, event);
+    if (isOf('task', event)) applyToTask(task, event, plan.request.deadlineMs);
+    else if (event.type === 'run.cancelledLate') task.cancelledLate = true;
+    else if ((event.type === 'resource.created' || event.type === 'resource.adopted') && event.data.name === 'host') {
+      task.readiness.createdAt = event.at;
     }
   },
 };

@@ -1,3 +1,4 @@
+import { isOf } from '../events/event.js';
 import type { Plan } from '../events/request.js';
 import type { Projection } from './projection.js';
 import type { UsageRecord } from './record.js';
@@ -31,23 +32,14 @@ export const usageProjection: Projection<UsageFacts> = {
   }),
 
   apply(usage, event) {
-    switch (event.type) {
-      case 'usage.released':
-        usage.released = true;
-        return;
-      case 'usage.reconciled':
-        usage.billedMicros = event.data.billedMicros;
-        return;
-      case 'resource.createSent':
-      case 'resource.skipped':
-      case 'resource.ruledOut':
-      case 'resource.seenAbsent': {
-        const resource = usage.resources[event.data.name];
-        if (resource === undefined) return;
-        if (event.type === 'resource.createSent') resource.since ??= event.at;
-        else if (event.type !== 'resource.seenAbsent') resource.lifetimeMs = 0;
-        else resource.lifetimeMs = Math.max(0, Date.parse(event.at) - Date.parse(resource.since ?? event.at));
-      }
+    if (event.type === 'usage.released') usage.released = true;
+    if (event.type === 'usage.reconciled') usage.billedMicros = event.data.billedMicros;
+    const resource = isOf('resource', event) ? usage.resources[event.data.name] : undefined;
+    if (resource === undefined) return;
+    if (event.type === 'resource.createSent') resource.since ??= event.at;
+    if (event.type === 'resource.skipped' || event.type === 'resource.ruledOut') resource.lifetimeMs = 0;
+    if (event.type === 'resource.seenAbsent') {
+      resource.lifetimeMs = Math.max(0, Date.parse(event.at) - Date.parse(resource.since ?? event.at));
     }
   },
 };

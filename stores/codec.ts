@@ -1,6 +1,5 @@
 import { CloseoutError } from '../events/errors.js';
-import { formatVersion, type RunEvent } from '../events/event.js';
-import { eventTypes } from '../events/event-types.js';
+import { eventTypes, formatVersion, type RunEvent } from '../events/event.js';
 import { type SweepEvent, sweepEventTypes } from '../events/sweep-event.js';
 import { chainHash } from './chain.js';
 import type { Entry, Head, Store } from './store.js';

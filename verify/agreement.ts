@@ -1,9 +1,12 @@
-import { isAtRest, isClosed } from '../machines/standing.js';
-import type { RunState } from '../machines/step.js';
+import { isAtRest, isClosed } from '../machines/queries.js';
+import type { ResourceState } from '../machines/resource/states.js';
+import type { RunState } from '../machines/state.js';
+import type { TaskState } from '../machines/task/states.js';
+import type { UsageState } from '../machines/usage/states.js';
 import type { ResourceStatus, RunRecord } from '../projections/record.js';
 
 /** For each of the chart's outcomes, what the record may give as the reason, or else as the outcome. */
-const outcomes: Readonly<Record<string, readonly string[]>> = {
+const outcomes: Readonly<Partial<Record<TaskState, readonly string[]>>> = {
   succeeded: ['success'],
   failed: ['exit-code', 'killed', 'integrity'],
   timedOut: ['timeout'],
@@ -13,7 +16,7 @@ const outcomes: Readonly<Record<string, readonly string[]>> = {
 };
 
 /** Any state that is not listed is `unconfirmed`. */
-const statuses: Readonly<Record<string, readonly ResourceStatus[]>> = {
+const statuses: Readonly<Partial<Record<ResourceState, readonly ResourceStatus[]>>> = {
   planned: ['not-attempted'],
   captured: ['not-attempted'],
   present: ['present'],
@@ -26,7 +29,7 @@ const statuses: Readonly<Record<string, readonly ResourceStatus[]>> = {
   writtenOff: ['written-off'],
 };
 
-const usages: Readonly<Record<string, string>> = {
+const usages: Readonly<Partial<Record<UsageState, string>>> = {
   reserved: 'estimated',
   released: 'pending',
   reconciled: 'reconciled',
@@ -37,14 +40,14 @@ export function disagreement(state: RunState, record: RunRecord): string | undef
   const { position, plan } = state;
   const { task, artifacts, cleanup, usage } = record;
   const differ = (region: string, said: unknown): string =>
-    `the chart has the ${region} ${position.of(region)}, and the record ${said}`;
+    `the chart has the ${region} ${position.value[region]}, and the record ${said}`;
 
   const ending = task.reason ?? task.outcome;
-  if (!(outcomes[position.of('task')]?.includes(ending ?? '') ?? ending === null)) return differ('task', ending);
-  const saved = position.is('artifacts', 'settled') ? position.of('artifacts') : 'pending';
+  if (!(outcomes[position.value.task]?.includes(ending ?? '') ?? ending === null)) return differ('task', ending);
+  const saved = position.is('artifacts', 'settled') ? position.value.artifacts : 'pending';
   if (artifacts.status !== saved) return differ('artifacts', artifacts.status);
   if (artifacts.held !== position.is('artifacts', 'resting')) return differ('artifacts', `held: ${artifacts.held}`);
-  if (usage.status !== usages[position.of('usage')]) return differ('usage', usage.status);
+  if (usage.status !== usages[position.value.usage]) return differ('usage', usage.status);
 
   let allSettled = true;
   for (const { resource } of plan.inventory) {

@@ -1,5 +1,6 @@
 import type { Controller } from '../controller/controller.js';
 import type { RunRecord } from '../projections/record.js';
+import { backoffMs } from '../util/backoff.js';
 import { type Clock, sleep } from '../util/clock.js';
 import type { Crashable } from './crashable.js';
 
@@ -36,6 +37,6 @@ export async function converge(system: Crashable, clock: Clock): Promise<string 
     if (round === rounds)
       return `${first.runId} is still ${first.phase} after ${rounds} rounds of the commands that it names`;
     for (const record of open) await followAdvice(system, clock, record);
-    await sleep(clock, 60_000 * 2 ** round);
+    await sleep(clock, backoffMs({ firstMs: 60_000, maxMs: Infinity }, round));
   }
 }

@@ -1,7 +1,7 @@
 import type { Backend } from '../backends/backend.js';
 import type { Controller } from '../controller/controller.js';
-import { allHeads } from '../controller/history.js';
-import type { ControllerOptions } from '../controller/options.js';
+import { allHeads } from '../controller/log/history.js';
+import type { ControllerOptions } from '../controller/runtime/options.js';
 import { CloseoutError } from '../events/errors.js';
 import type { RunEvent } from '../events/event.js';
 import { aroundCalls } from '../fake-backend/clock.js';

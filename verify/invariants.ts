@@ -1,6 +1,6 @@
 import type { CallName } from '../events/command.js';
 import type { NewEvent } from '../events/event.js';
-import type { RunState } from '../machines/step.js';
+import type { RunState } from '../machines/state.js';
 import type { ArtifactItem, RecordedError, ResourceStatus, RunRecord } from '../projections/record.js';
 import { disagreement } from './agreement.js';
 import type { Truth } from './truth.js';
@@ -75,7 +75,7 @@ export const invariants: readonly Invariant[] = [
     name: 'timeout-never-succeeds',
     statement: 'No path through a task timeout reaches success',
     check({ state, record, before, truth }) {
-      const succeeded = record.task.outcome === 'success' || state.position.of('task') === 'succeeded';
+      const succeeded = record.task.outcome === 'success' || state.position.value.task === 'succeeded';
       const timedOut = truth.taskTimedOut || before.task.reason === 'timeout';
       return succeeded && timedOut ? 'the task ran out of time, and is called a success' : undefined;
     },

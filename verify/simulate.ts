@@ -1,6 +1,6 @@
 import { type Controller, createController } from '../controller/controller.js';
-import type { ControllerOptions } from '../controller/options.js';
-import type { RunRequest, TaskFunction } from '../controller/request.js';
+import type { RunRequest, TaskFunction } from '../controller/requests/request.js';
+import type { ControllerOptions } from '../controller/runtime/options.js';
 import type { RunEvent } from '../events/event.js';
 import { type FakeBackend, fakeSystem, type WorldSummary } from '../fake-backend/backend.js';
 import { type VirtualClock, virtualClock } from '../fake-backend/clock.js';

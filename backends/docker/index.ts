@@ -20,5 +20,6 @@ export function dockerBackend(options: DockerBackendOptions = {}): Backend<'host
     providers: { host: dockerHost(options), key: localKey(options) },
     dependsOn: { host: ['key'] },
     optional: options.tempKey ? [] : ['key'],
+    at: (address) => dockerBackend({ ...options, dockerHost: address }),
   };
 }

@@ -1,11 +1,11 @@
-import type { CleanupReport } from '../../controller/cleanup.js';
 import type { Controller } from '../../controller/controller.js';
+import type { CleanupReport } from '../../controller/operations/cleanup.js';
+import { cleanupReport } from '../../controller/operations/cleanup.js';
 import type { RunEvent } from '../../events/event.js';
 import type { RunRecord } from '../../projections/record.js';
 import { messageOf } from '../../util/message-of.js';
 import { backendCalled } from '../choose-backend.js';
 import { type CliContext, inContext } from '../context.js';
-import { cleanEverywhere, emptyReport, merged } from '../engines.js';
 import { badUsage } from '../failures.js';
 import type { CommonFlags } from '../flags/run.js';
 import { printJson, stdout, warn } from '../streams.js';
@@ -32,29 +32,23 @@ function checkFlags(flags: CleanupFlags, runId: string | undefined): void {
     throw badUsage('One run is cleaned with no sweep. Leave out --backend.');
 }
 
-async function decide(
-  context: CliContext,
-  prefix: string,
-  decision: (controller: Controller, runId: string) => Promise<RunRecord>,
-): Promise<CleanupReport> {
-  const runId = await context.general.find(prefix);
-  return merged([{ ...emptyReport, records: [await decision(await context.controllerOf(runId), runId)] }]);
-}
-
 /** One run that cannot be resolved yet does not stop the others. */
-async function resolveAll(context: CliContext): Promise<CleanupReport> {
-  const reports: Promise<CleanupReport>[] = [];
-  const failure = (runId: string, error: unknown): CleanupReport => ({
-    ...emptyReport,
-    failed: [{ runId, message: messageOf(error) }],
-  });
-  const onDamaged = (runId: string, error: unknown): void => void reports.push(Promise.resolve(failure(runId, error)));
-  for await (const { runId, next } of context.general.list({ stuck: true, onDamaged })) {
+async function resolveAll(controller: Controller): Promise<CleanupReport> {
+  const records: RunRecord[] = [];
+  const failed: CleanupReport['failed'][number][] = [];
+  const fail = (runId: string, error: unknown): void => void failed.push({ runId, message: messageOf(error) });
+  const resolving: Promise<unknown>[] = [];
+  for await (const { runId, next } of controller.list({ stuck: true, onDamaged: fail })) {
     if (!next.some((step) => step.do === 'resolve-attempt')) continue;
-    const resolving = decide(context, runId, (controller) => controller.resolveAttempt(runId));
-    reports.push(resolving.catch((error: unknown) => failure(runId, error)));
+    resolving.push(
+      controller.resolveAttempt(runId).then(
+        (record) => records.push(record),
+        (error: unknown) => fail(runId, error),
+      ),
+    );
   }
-  return merged(await Promise.all(reports));
+  await Promise.all(resolving);
+  return cleanupReport({ records, failed });
 }
 
 /** A cleanup waits for a task that still runs, which would otherwise look like a hang. */
@@ -70,18 +64,16 @@ function sayingWaits(): (event: RunEvent) => void {
 
 async function perform(context: CliContext, flags: CleanupFlags, prefix: string | undefined): Promise<CleanupReport> {
   const { resolveAttempt, abandonArtifacts, writeOff, reason = '', dryRun, backend } = flags;
-  if (resolveAttempt === 'all') return resolveAll(context);
-  if (resolveAttempt) return decide(context, resolveAttempt, (controller, id) => controller.resolveAttempt(id));
-  if (abandonArtifacts) return decide(context, abandonArtifacts, (controller, id) => controller.abandonArtifacts(id));
-  if (writeOff) return decide(context, writeOff, (controller, id) => controller.writeOff(id, reason));
-
-  const options = { dryRun, onEvent: sayingWaits() };
-  if (prefix !== undefined) {
-    const runId = await context.general.find(prefix);
-    return (await context.controllerOf(runId)).cleanup({ ...options, runId });
-  }
-  const asked = backend === undefined ? undefined : await backendCalled(context.config, backend);
-  return cleanEverywhere(context, options, asked && context.isEngine(backend) ? [asked.providers.host.scope] : []);
+  const also = backend === undefined ? undefined : await backendCalled(context.config, backend);
+  const controller = await context.driving({ also });
+  const decided = async (given: string, decide: (runId: string) => Promise<RunRecord>): Promise<CleanupReport> =>
+    cleanupReport({ records: [await decide(await controller.find(given))] });
+  if (resolveAttempt === 'all') return resolveAll(controller);
+  if (resolveAttempt) return decided(resolveAttempt, controller.resolveAttempt);
+  if (abandonArtifacts) return decided(abandonArtifacts, controller.abandonArtifacts);
+  if (writeOff) return decided(writeOff, (runId) => controller.writeOff(runId, reason));
+  const runId = prefix === undefined ? undefined : await controller.find(prefix);
+  return controller.cleanup({ dryRun, onEvent: sayingWaits(), runId });
 }
 
 export function cleanup(flags: CleanupFlags, runId: string | undefined): Promise<number> {

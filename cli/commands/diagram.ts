@@ -1,4 +1,4 @@
-import { shapesOf } from '../../controller/plan.js';
+import { shapesOf } from '../../controller/requests/plan.js';
 import { mermaidDiagram } from '../../views/diagram.js';
 import { machineSource } from '../../views/diagram-source.js';
 import { modelledBackend } from '../choose-backend.js';

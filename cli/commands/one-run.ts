@@ -50,7 +50,7 @@ export function artifacts(flags: CommonFlags & { readonly out?: string }, prefix
 export function cancel(flags: CommonFlags, prefix: string): Promise<number> {
   return inHistory(flags, async (context) => {
     const runId = await context.general.find(prefix);
-    const controller = await context.controllerOf(runId);
+    const controller = await context.driving();
     const record = await controller.cancel(runId);
     await printRecord(record, flags);
     if (record.task.outcome !== 'cancelled') warn('The task had ended already, and its outcome stands.');

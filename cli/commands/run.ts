@@ -38,7 +38,7 @@ async function drive(
     screen.hurry();
     screen.note('cancelling, and cleaning up. Ctrl-C again leaves that to "closeout cleanup"');
   });
-  const pass = quickPass(context, context.isEngine(backend.name) ? [backend.providers.host.scope] : [], narrator.say);
+  const pass = quickPass(context, backend, narrator.say);
   await atMost(passMs, pass);
 
   for (const text of idleIncludes(request)) screen.note(text);

@@ -1,5 +1,5 @@
-import type { Alert } from '../../controller/options.js';
-import type { SweepReport } from '../../controller/sweep.js';
+import type { SweepReport } from '../../controller/operations/sweep.js';
+import type { Alert } from '../../controller/runtime/options.js';
 import { backendCalled } from '../choose-backend.js';
 import { loadConfig } from '../config.js';
 import type { CommonFlags } from '../flags/run.js';

@@ -1,16 +1,15 @@
+import type { Backend } from '../../backends/backend.js';
 import type { CliContext } from '../context.js';
-import { cleanEverywhere } from '../engines.js';
 import { counted } from '../text/words.js';
 
 /** Closes what earlier runs left, if that is quick. It never rejects: what it cannot do, `cleanup` reports. */
-export async function quickPass(
-  context: CliContext,
-  engines: readonly string[],
-  say: (text: string) => void,
-): Promise<void> {
+export async function quickPass(context: CliContext, also: Backend, say: (text: string) => void): Promise<void> {
   // A request that is about to be refused must not leave a store behind.
   if (context.isNew) return;
-  const report = await cleanEverywhere(context, { quick: true }, engines).catch(() => undefined);
+  const report = await context
+    .driving({ also, quick: true })
+    .then((controller) => controller.cleanup({ quick: true }))
+    .catch(() => undefined);
   const closed = report?.records.filter(({ cleanup }) => cleanup.status !== 'unresolved').length;
   const removed = report?.sweep.orphans.filter(({ status }) => status === 'removed').length;
   const done = [

@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import type { Backend } from '../../backends/backend.js';
-import type { ArtifactRequest, RunRequest } from '../../controller/request.js';
+import type { ArtifactRequest, RunRequest } from '../../controller/requests/request.js';
 import type { Pin } from '../../events/report.js';
 import type { Params } from '../../events/resource.js';
 import { tidyPath } from '../../util/paths.js';

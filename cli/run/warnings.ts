@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { filePattern } from '../../backends/file-patterns.js';
-import type { RunRequest } from '../../controller/request.js';
+import type { RunRequest } from '../../controller/requests/request.js';
 import type { RunRecord } from '../../projections/record.js';
 import { some } from '../text/words.js';
 

@@ -1,5 +1,5 @@
-import type { CleanupReport } from '../../controller/cleanup.js';
-import type { SweptOrphan } from '../../controller/sweep.js';
+import type { CleanupReport } from '../../controller/operations/cleanup.js';
+import type { SweptOrphan } from '../../controller/operations/sweep.js';
 import type { RunRecord } from '../../projections/record.js';
 import { plain } from '../../views/plain.js';
 import { recordLines } from './record.js';

@@ -1,10 +1,10 @@
+import { badRequest } from '../../events/errors.js';
 import type { QueuedStore } from '../../stores/queue.js';
-import { checkWhole } from '../check-options.js';
 import { type Controller, createController } from '../controller.js';
-import type { ControllerOptions } from '../options.js';
-import { badRequest } from '../parse-request.js';
-import type { SweepReport } from '../sweep.js';
-import { systemClock } from '../system-clock.js';
+import type { SweepReport } from '../operations/sweep.js';
+import type { ControllerOptions } from '../runtime/options.js';
+import { checkWhole } from '../runtime/options.js';
+import { systemClock } from '../runtime/system-clock.js';
 import { Consumer } from './consumer.js';
 import { Outages } from './outages.js';
 import { PollLoop } from './poll-loop.js';

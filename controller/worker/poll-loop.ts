@@ -1,6 +1,6 @@
 import { CloseoutError } from '../../events/errors.js';
 import { sleep } from '../../util/clock.js';
-import { systemClock } from '../system-clock.js';
+import { systemClock } from '../runtime/system-clock.js';
 
 export function isOutage(error: unknown): boolean {
   return error instanceof CloseoutError && error.code === 'store-unavailable';

@@ -3,7 +3,7 @@ import { type Claim, type Job, type Queue, type QueuedStore, runsQueue } from '.
 import type { Clock } from '../../util/clock.js';
 import { messageOf } from '../../util/message-of.js';
 import type { Controller } from '../controller.js';
-import { allHeads } from '../history.js';
+import { allHeads } from '../log/history.js';
 import { isOutage } from './poll-loop.js';
 import { earlyWake, nextWake, type Turns, type Wake, wakeAfterFailure } from './schedule.js';
 

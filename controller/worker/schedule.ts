@@ -1,6 +1,7 @@
 import type { RunRecord } from '../../projections/record.js';
 import type { Head } from '../../stores/store.js';
-import { restingScopes } from '../alerts.js';
+import { backoffMs } from '../../util/backoff.js';
+import { restingScopes } from '../runtime/alerts.js';
 
 /** What a run's job remembers from turn to turn. Losing it costs a few early wakes, and nothing else. */
 export interface Turns {
@@ -29,7 +30,7 @@ const mostEarlyWakes = 3;
 
 /** Jitter spreads the runs of one outage over time, so that one of them is always about to try. */
 function pauseMs(firstMs: number, doublings: number): number {
-  return Math.min(firstMs * 2 ** doublings, longestPauseMs) * (0.75 + Math.random() / 4);
+  return backoffMs({ firstMs, maxMs: longestPauseMs, jitter: 0.25 }, doublings, Math.random());
 }
 
 /** When an open run is next worth a turn. `lookAgainMs` is the wait for one that has another driver. */

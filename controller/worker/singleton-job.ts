@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Backend } from '../../backends/backend.js';
 import type { Queue } from '../../stores/queue.js';
-import type { SweepReport } from '../sweep.js';
+import type { SweepReport } from '../operations/sweep.js';
 import { Consumer } from './consumer.js';
 
 /** Work that one worker does for all, again and again. It gives the data and the pause for the next time. */

@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, type TestContext, test } from 'vitest';
 import { localHost } from '../../backends/local/index.js';
-import { resourceName } from '../../controller/plan.js';
+import { resourceName } from '../../controller/requests/plan.js';
 import { faultyConfig } from './configs.js';
 import { user } from './home.js';
 

@@ -1,8 +1,8 @@
 import { createInspector, type StatelyInspectionEvent } from '@statelyai/inspect';
 import { expect, test, vi } from 'vitest';
 import { type AnyActorRef, assign, createActor, sendTo, setup, toPromise, waitFor } from 'xstate';
-import { type RunLogic, runLogic } from '../../controller/actor.js';
-import { systemClock } from '../../controller/system-clock.js';
+import { type RunLogic, runLogic } from '../../controller/actor/index.js';
+import { systemClock } from '../../controller/runtime/system-clock.js';
 import { type FakeOptions, fakeBackend } from '../../fake-backend/index.js';
 import { createController, type RunRecord, type RunRequest } from '../../index.js';
 import { memoryStore } from '../../stores/memory/index.js';

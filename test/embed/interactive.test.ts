@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { localBackend } from '../../backends/local/index.js';
-import { systemClock } from '../../controller/system-clock.js';
+import { systemClock } from '../../controller/runtime/system-clock.js';
 import type { FakeCommand } from '../../fake-backend/host.js';
 import { fakeBackend } from '../../fake-backend/index.js';
 import { simulate } from '../../verify/index.js';

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { eventTypes } from '../../events/event-types.js';
+import { eventTypes } from '../../events/event.js';
 import { sweepEventTypes } from '../../events/sweep-event.js';
 import { simulate } from '../../verify/index.js';
 import { invariants, liveness } from '../../verify/invariants.js';

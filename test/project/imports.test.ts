@@ -44,6 +44,62 @@ test.each(Object.entries(rules))('%s imports only what the architecture allows',
   expect(broken).toEqual([]);
 });
 
+/** Each circle in a graph, as the names along it. */
+function circlesIn(graph) {
+  const circles = [];
+  const done = new Set();
+  const visit = (name, path) => {
+    if (path.includes(name)) circles.push([...path.slice(path.indexOf(name)), name].join(' → '));
+    if (path.includes(name) || done.has(name)) return;
+    for (const next of graph.get(name) ?? []) visit(next, [...path, name]);
+    done.add(name);
+  };
+  for (const name of graph.keys()) visit(name, []);
+  return circles;
+}
+
+/** What each source file imports, types included. */
+const sourceGraph = new Map(
+  filesMatching(/^(?!test\/).*\.ts$/).map((path) => [
+    path,
+    importsOf(path)
+      .filter((target) => target.startsWith('.'))
+      .map((target) => join(dirname(path), target).replace(/\.js$/, '.ts')),
+  ]),
+);
+
+test('no source files import each other in a circle', () => {
+  expect(circlesIn(new Map([...sourceGraph, ['events/errors.ts', ['index.ts']]]))).not.toEqual([]);
+  expect(circlesIn(sourceGraph)).toEqual([]);
+});
+
+test("each of the controller's folders imports only those below it", () => {
+  const order = [
+    'requests',
+    'calls',
+    'runtime',
+    'log',
+    'task',
+    'driving',
+    'operations',
+    'controller.ts',
+    'actor',
+    'worker',
+  ];
+  const level = (path) => order.indexOf(path.split('/')[1]);
+  const inController = (path) => path.startsWith('controller/');
+  const files = [...sourceGraph.keys()].filter(inController);
+  expect(files.filter((path) => level(path) < 0)).toEqual([]);
+  expect(
+    files.flatMap((path) =>
+      sourceGraph
+        .get(path)
+        .filter((target) => inController(target) && level(target) > level(path))
+        .map((target) => `${path} imports ${target}`),
+    ),
+  ).toEqual([]);
+});
+
 test('the core has no clock, randomness or I/O', () => {
   const impure = /Date\.now|new Date\(\)|Math\.random|performance\.|setTimeout|\bprocess\.\w|\bfetch\(|\bBuffer\b/;
   expect(filesMatching(/^(util|events|machines|projections)\//).filter((path) => impure.test(read(path)))).toEqual([]);

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { buildProgram } from '../../cli/program.js';
-import { eventTypes } from '../../events/event-types.js';
+import { eventTypes } from '../../events/event.js';
 import { sweepEventTypes } from '../../events/sweep-event.js';
 import { read, root } from './sources.js';
 

@@ -7,15 +7,15 @@ export const defects = [
   {
     name: 'a late exit 0 counts as success',
     caughtBy: 'timeout-never-succeeds',
-    edits: [['machines/interpret-task.ts', ' || result.durationMs > deadlineMs', '']],
+    edits: [['machines/task/interpret.ts', ' || result.durationMs > deadlineMs', '']],
   },
   {
     name: 'a report after a timeout moves the chart to success',
     caughtBy: 'timeout-never-succeeds',
     edits: [
       [
-        'machines/task-region.ts',
-        "timedOut: outcome('The deadline passed, whatever the exit code.')",
+        'machines/task/states.ts',
+        "timedOut: { description: 'The deadline passed, whatever the exit code.', ...outcome }",
         "timedOut: { description: '', tags: ['settled'], on: { 'task.answeredLate': 'succeeded' } }",
       ],
     ],
@@ -28,7 +28,7 @@ export const defects = [
     caughtBy: 'verified-means-absent',
     edits: [
       [
-        'machines/interpret-resource.ts',
+        'machines/resource/interpret.ts',
         'return failed(name, call, reply.error);',
         "return call === 'inspect' ? sighted(state, name, { saw: 'nothing' }) : failed(name, call, reply.error);",
       ],
@@ -38,9 +38,9 @@ export const defects = [
     name: "a delete's answer counts as absence",
     caughtBy: 'verified-means-absent',
     edits: [
-      ['machines/resource-region.ts', "deleteAccepted: 'confirming'", "seenAbsent: 'gone'"],
+      ['machines/resource/states.ts', "deleteAccepted: 'confirming'", "seenAbsent: 'gone'"],
       [
-        'machines/interpret-resource.ts',
+        'machines/resource/interpret.ts',
         "reply.found ? 'resource.deleteAccepted'",
         "reply.found ? 'resource.seenAbsent'",
       ],
@@ -51,7 +51,7 @@ export const defects = [
     caughtBy: 'verified-means-absent',
     edits: [
       [
-        'machines/interpret-resource.ts',
+        'machines/resource/interpret.ts',
         "final ? 'resource.ruledOut' : 'resource.searchedEmpty'",
         "'resource.ruledOut'",
       ],
@@ -60,7 +60,7 @@ export const defects = [
   {
     name: '"not found" counts within the read lag',
     caughtBy: 'verified-means-absent',
-    edits: [['machines/interpret-resource.ts', 'flight?.early ?', 'false ?']],
+    edits: [['machines/resource/interpret.ts', 'inFlight?.early ?', 'false ?']],
     resources: { host: { readLagMs: 60_000 } },
   },
   {
@@ -68,9 +68,9 @@ export const defects = [
     caughtBy: 'at-most-once',
     edits: [
       [
-        'machines/pending-resource.ts',
+        'machines/resource/pending.ts',
         'labels: plan.labels, idempotencyKey,',
-        "labels: plan.labels, idempotencyKey: idempotencyKey + ledgerOf(ledger, 'host').sends,",
+        "labels: plan.labels, idempotencyKey: idempotencyKey + resourceContext(context, 'host').sends,",
       ],
     ],
     resources: idempotent,
@@ -80,13 +80,13 @@ export const defects = [
     caughtBy: 'at-most-once',
     edits: [
       [
-        'machines/task-region.ts',
+        'machines/task/states.ts',
         "'task.waitEnded': 'overdue',",
         "'task.waitEnded': 'overdue', 'task.executeSent': 'running',",
       ],
       [
-        'machines/pending-task.ts',
-        "send('task.readSent', { call: 'report', id, waitMs })",
+        'machines/task/pending.ts',
+        "send('task.readSent', { call: 'report', id, waitMs: task.seenRunning ? pollMs(task.polls) : 0 })",
         "send('task.executeSent', { call: 'execute', id })",
       ],
     ],
@@ -94,13 +94,13 @@ export const defects = [
   {
     name: 'the revision is dropped',
     caughtBy: 'only-our-own',
-    edits: [['machines/pending-resource.ts', 'const { revision } = entry;', 'const revision = null;']],
+    edits: [['machines/resource/pending.ts', 'const { revision } = entry;', 'const revision = null;']],
   },
   {
     name: 'labels go unchecked',
     caughtBy: 'only-our-own',
     edits: [
-      ['machines/interpret-resource.ts', 'resource.id === id && isOurs(resource, identity)', 'resource.id === id'],
+      ['machines/resource/interpret.ts', 'resource.id === id && isOurs(resource, identity)', 'resource.id === id'],
     ],
   },
   {
@@ -112,7 +112,11 @@ export const defects = [
     name: 'teardown starts before export',
     caughtBy: 'only-copy-kept',
     edits: [
-      ['machines/chart.ts', '{ artifacts: held.has(resource) ? saved : savedOrHeld }', '{ task: outcomes }'],
+      [
+        'machines/chart.ts',
+        '{ artifacts: held.has(resource) ? saved : savedOrHeld }',
+        "{ task: statesTagged(taskRegion, 'settled') }",
+      ],
       ['events/request.ts', "new Set(['host'])", 'new Set<string>()'],
     ],
   },
@@ -121,7 +125,7 @@ export const defects = [
     caughtBy: 'only-copy-kept',
     edits: [
       [
-        'machines/pending-artifacts.ts',
+        'machines/artifacts/pending.ts',
         "if (artifacts.requiredUnsaved === 0) return close('unreachable');",
         "return close('unreachable');",
       ],
@@ -141,7 +145,7 @@ export const defects = [
   {
     name: 'the reservation is released early',
     caughtBy: 'reservation-held',
-    edits: [['machines/usage-region.ts', "guard: 'everythingIsSettled'", "guard: 'taskHasOutcome'"]],
+    edits: [['machines/usage/states.ts', "guard: 'everythingIsSettled'", "guard: 'taskHasOutcome'"]],
     chart: 'closes-only-when-settled',
   },
   {
@@ -168,7 +172,7 @@ export const defects = [
   {
     name: 'the chart has no way out of a failed teardown',
     caughtBy: 'projections-agree',
-    edits: [['machines/resource-region.ts', "{ woken: 'inspecting' }", '{}']],
+    edits: [['machines/resource/states.ts', "woken: 'inspecting', ", '']],
     resources: key,
     chart: 'no-dead-end',
     // The controller drops an operator's event that the chart refuses.
@@ -177,7 +181,7 @@ export const defects = [
   {
     name: 'a guard can never hold',
     caughtBy: 'projections-agree',
-    edits: [['machines/chart.ts', "taskIsOverdue: { task: ['overdue'] }", "taskIsOverdue: { task: ['ready'] }"]],
+    edits: [['machines/chart.ts', "taskIsOverdue: taskIn('overdue')", "taskIsOverdue: taskIn('ready')"]],
     chart: 'everything-reachable',
     // The controller stops with an error when its chart refuses an event.
     replays: false,

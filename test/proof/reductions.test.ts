@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { isAtRest } from '../../machines/standing.js';
+import { isAtRest } from '../../machines/queries.js';
 import { invariants } from '../../verify/invariants.js';
 import { search } from '../../verify/system/search.js';
 import { chain, modelOf } from '../../verify/system/searches.js';
@@ -17,9 +17,9 @@ async function viewsIn(model, space, view) {
   return { views, states: result.states };
 }
 
-/** All that a resource's region, ledger, record and provider hold, as text that two searches can compare. */
-function resourceView({ state: { position, ledger }, projection, world }, name) {
-  const { secret, disowned, ...entry } = ledger.resources[name];
+/** All that a resource's region, context, record and provider hold, as text that two searches can compare. */
+function resourceView({ state: { position, context }, projection, world }, name) {
+  const { secret, disowned, ...entry } = context.resources[name];
   const created = world[name].created.map(({ executes, shutOut, process, ...target }) => target);
   const late = world[name].late.map(({ call }) => call.call).filter((call) => call !== 'execute' && call !== 'stop');
   return JSON.stringify([

@@ -1,6 +1,6 @@
 import { context, SpanStatusCode, trace } from '@opentelemetry/api';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { systemClock } from '../../controller/system-clock.js';
+import { systemClock } from '../../controller/runtime/system-clock.js';
 import { fakeBackend, virtualClock } from '../../fake-backend/index.js';
 import { createController } from '../../index.js';
 import { recordOf } from '../../projections/completion.js';

@@ -1,6 +1,8 @@
 import type { FakeProviderState, FakeResource, Process, WorldCall } from '../../fake-backend/provider-state.js';
 import { startProcess } from '../../fake-backend/world-host.js';
-import type { ArtifactsLedger, ResourceLedger, TaskLedger } from '../../machines/ledger.js';
+import type { ArtifactsContext } from '../../machines/artifacts/context.js';
+import type { ResourceContext } from '../../machines/resource/context.js';
+import type { TaskContext } from '../../machines/task/context.js';
 import { deadlineMs } from './model.js';
 import type { System } from './system.js';
 import { far, now, past, rounded } from './time.js';
@@ -91,11 +93,11 @@ export class Canon {
   // A backoff or a poll only delays a call, and the search lets any call be delayed for as long as it likes.
   static readonly #unpaced = { dueAt: past, polls: 0 };
 
-  static #task(task: TaskLedger): TaskLedger {
+  static #task(task: TaskContext): TaskContext {
     return { ...task, ...Canon.#unpaced, waitEndsAt: rounded(task.waitEndsAt) };
   }
 
-  static #artifacts(artifacts: ArtifactsLedger): ArtifactsLedger {
+  static #artifacts(artifacts: ArtifactsContext): ArtifactsContext {
     return { ...artifacts, ...Canon.#unpaced };
   }
 
@@ -103,7 +105,7 @@ export class Canon {
     return { ...provider, late: lateOf(provider), created: provider.created.map(resourceOf) };
   }
 
-  static #entry(entry: ResourceLedger, provider: FakeProviderState): ResourceLedger {
+  static #entry(entry: ResourceContext, provider: FakeProviderState): ResourceContext {
     return {
       ...entry,
       ...Canon.#unpaced,
@@ -119,20 +121,20 @@ export class Canon {
   of({ state, projection, world: before, calls: sent, landed }: System): System {
     let calls = sent;
     const world: Record<string, FakeProviderState> = {};
-    const resources: Record<string, ResourceLedger> = {};
+    const resources: Record<string, ResourceContext> = {};
     for (const name in before) {
       const provider = before[name] as FakeProviderState;
       const call = sent[name];
       world[name] = this.#one(provider, Canon.#provider, providerFacts);
       if (call?.call === 'delete' && world[name] !== provider)
         calls = { ...calls, [name]: { ...call, revision: renumbered(call.revision, provider) } };
-      resources[name] = this.#one(state.ledger.resources[name] as ResourceLedger, (entry) =>
+      resources[name] = this.#one(state.context.resources[name] as ResourceContext, (entry) =>
         Canon.#entry(entry, provider),
       );
     }
-    const task = this.#one(state.ledger.task, Canon.#task);
-    const artifacts = this.#one(state.ledger.artifacts, Canon.#artifacts);
-    const ledger = { ...state.ledger, task, artifacts, resources };
-    return { state: { plan: state.plan, position: state.position, ledger }, projection, world, calls, landed };
+    const task = this.#one(state.context.task, Canon.#task);
+    const artifacts = this.#one(state.context.artifacts, Canon.#artifacts);
+    const context = { ...state.context, task, artifacts, resources };
+    return { state: { plan: state.plan, position: state.position, context }, projection, world, calls, landed };
   }
 }

@@ -1,5 +1,5 @@
 import type { FakeProviderState } from '../../fake-backend/provider-state.js';
-import { ledgerOf } from '../../machines/ledger.js';
+import { resourceContext } from '../../machines/state.js';
 import { onlyCopyAtRisk } from '../invariants.js';
 import { truthOf } from '../truth.js';
 import type { Canon } from './canonical.js';
@@ -29,40 +29,40 @@ export class Keys {
     return [provider, bare, late.filter(({ call }) => call.call !== 'execute' && call.call !== 'stop')];
   }
 
-  /** One resource's region, ledger, record and ground truth, with nothing of the task. */
+  /** One resource's region, context, record and ground truth, with nothing of the task. */
   resource(system: System, name: string): string {
-    const { position, ledger } = system.state;
+    const { position, context } = system.state;
     const call = system.calls[name];
-    // Nothing reads a settled region's ledger, and only the task reads `secret` and `disowned`.
+    // Nothing reads a settled region's context, and only the task reads `secret` and `disowned`.
     const entry = position.is(name, 'settled')
       ? ''
-      : this.#without(ledgerOf(ledger, name), ({ secret, disowned, ...rest }) => rest);
+      : this.#without(resourceContext(context, name), ({ secret, disowned, ...rest }) => rest);
     const said = this.#canon.number(`${position.of(name)} ${system.projection.parts[name]}`);
     return `${said},${entry},${this.#without(providerOf(system, name), Keys.#withoutTask)},${call?.call === 'delete' ? call.revision : ''}`;
   }
 
   /** The task and the artifacts, and what the host knows of them. */
   work(system: System): string {
-    const { position, ledger } = system.state;
+    const { position, context } = system.state;
     const { task, artifacts } = system.projection.parts;
     const canon = this.#canon;
     const provider = canon.number(providerOf(system, 'host'));
     const saving = position.is('artifacts', 'settled')
       ? this.atRisk(system)
-      : `${canon.number(ledger.artifacts)} ${ledger.expiresAt > now} ${artifacts}`;
+      : `${canon.number(context.artifacts)} ${context.expiresAt > now} ${artifacts}`;
     if (!position.is('task', 'settled')) {
       const secrets =
-        position.of('artifacts') === 'waiting'
-          ? Object.values(ledger.resources)
+        position.value.artifacts === 'waiting'
+          ? Object.values(context.resources)
               .map(({ secret, disowned }) => secret === 'lost' || disowned)
               .includes(true)
           : '';
-      return `${provider},${canon.number(`${position.of('task')} ${task} ${secrets} ${system.landed}`)},${canon.number(ledger.task)}`;
+      return `${provider},${canon.number(`${position.value.task} ${task} ${secrets} ${system.landed}`)},${canon.number(context.task)}`;
     }
     // Once no reply can contradict the outcome, nothing depends on which it was.
-    const { flight } = ledger.task;
-    const outcome = flight === null ? '' : `${position.of('task')} ${task} ${flight.call} ${system.landed}`;
-    return `${provider},${canon.number(`${outcome} ${position.of('artifacts')} ${saving}`)}`;
+    const { inFlight } = context.task;
+    const outcome = inFlight === null ? '' : `${position.value.task} ${task} ${inFlight.call} ${system.landed}`;
+    return `${provider},${canon.number(`${outcome} ${position.value.artifacts} ${saving}`)}`;
   }
 
   /** All that the host's teardown needs to know of the artifacts. */
@@ -70,7 +70,7 @@ export class Keys {
     const isLost = projection.record.artifacts.status !== 'complete';
     return (
       isLost &&
-      onlyCopyAtRisk(projection.record, truthOf(world, state.plan, now), state.ledger.expiresAt <= now) !== undefined
+      onlyCopyAtRisk(projection.record, truthOf(world, state.plan, now), state.context.expiresAt <= now) !== undefined
     );
   }
 }

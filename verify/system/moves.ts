@@ -7,11 +7,11 @@ import { type Due, isDue } from '../../machines/due.js';
 import { interpret } from '../../machines/interpret.js';
 import { type Decision, decide } from '../../machines/operator.js';
 import { pending } from '../../machines/pending.js';
-import { isClosed } from '../../machines/standing.js';
+import { isClosed } from '../../machines/queries.js';
 import { callMoves, dueMove, worldCallOf } from './call-moves.js';
 import { running } from './canonical.js';
 import type { Move } from './move.js';
-import { providerOf, type System, stepped, withLedger, withProvider } from './system.js';
+import { providerOf, type System, stepped, withContext, withProvider } from './system.js';
 import { now, past } from './time.js';
 import { noCreateCanAppear, timeMoves, worldMoves } from './time-moves.js';
 
@@ -79,7 +79,7 @@ function operatorMoves(system: System, moves: Move[]): void {
       decision.do === 'resolve-attempt' &&
       resting.every(({ resource }) => noCreateCanAppear(providerOf(system, resource)))
     ) {
-      add(withLedger(system, { resolvableAt: past }));
+      add(withContext(system, { resolvableAt: past }));
     }
   }
 }
@@ -119,7 +119,7 @@ export function movesOf(system: System, withFaults = true): Move[] {
   };
   if (isClosed(state)) {
     const note = { kind: 'operator', decision: { do: 'reconcile-usage' } } as const;
-    if (state.position.of('usage') === 'released')
+    if (state.position.value.usage === 'released')
       event('choice', note, { type: 'usage.reconciled', data: { billedMicros: 1 } });
     timeMoves(system, moves);
     return moves;
@@ -132,11 +132,11 @@ export function movesOf(system: System, withFaults = true): Move[] {
   operatorMoves(system, moves);
   if (withFaults) crashMoves(system, inFlight, moves);
   if (!state.position.is('task', 'settled')) event('fault', { kind: 'cancel' }, { type: 'task.cancelled', data: {} });
-  if (state.position.of('artifacts') === 'stopping')
+  if (state.position.value.artifacts === 'stopping')
     event('choice', { kind: 'due' }, { type: 'run.cancelledLate', data: {} });
-  if (isInteractive(state.plan.request) && state.position.of('artifacts') !== 'waiting') {
+  if (isInteractive(state.plan.request) && state.position.value.artifacts !== 'waiting') {
     const sent: NewEvent = { type: 'task.commandSent', data: { command: 1, argv: ['step'] } };
-    if (system.landed && state.position.of('task') === 'running') event('choice', { kind: 'due' }, sent);
+    if (system.landed && state.position.value.task === 'running') event('choice', { kind: 'due' }, sent);
     event(
       'choice',
       { kind: 'due' },
@@ -144,7 +144,7 @@ export function movesOf(system: System, withFaults = true): Move[] {
     );
   }
   // closeout's own driver drops a call that it has timed out, but another driver may pass its reply on.
-  if (state.position.of('artifacts') === 'stopping' && system.calls.task === undefined) {
+  if (state.position.value.artifacts === 'stopping' && system.calls.task === undefined) {
     event('choice', { kind: 'due' }, interpret(state, { region: 'task', call: 'execute' }, lateSuccess));
   }
   return moves;

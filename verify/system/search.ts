@@ -1,4 +1,4 @@
-import { isClosed } from '../../machines/standing.js';
+import { isClosed } from '../../machines/queries.js';
 import { type Invariant, liveness } from '../invariants.js';
 import type { Violation } from '../monitor.js';
 import { truthOf } from '../truth.js';
@@ -70,7 +70,7 @@ export function violationsAt(
     record: last?.projected?.after ?? projection.record,
     before: last?.projected?.before ?? projection.record,
     truth: truthOf(world, state.plan, now),
-    expired: state.ledger.expiresAt <= now,
+    expired: state.context.expiresAt <= now,
     event: last?.event,
     effect: last?.effect,
   };

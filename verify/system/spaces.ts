@@ -28,7 +28,7 @@ function tools(): Pick<Space, 'canon' | 'keys'> {
 
 function wholeKey(keys: Keys, system: System): string {
   const { plan, position } = system.state;
-  let key = `${position.of('usage')} ${keys.work(system)}`;
+  let key = `${position.value.usage} ${keys.work(system)}`;
   for (const { resource } of plan.inventory) key += `|${keys.resource(system, resource)}`;
   return key;
 }
@@ -80,7 +80,7 @@ export function together(maxFaults: number, inTurn: boolean): Space {
 
 /** The task and the artifacts are finished, and the host's teardown has begun. */
 export function isTearingDownHost({ state: { position } }: System): boolean {
-  return position.is('artifacts', 'settled') && position.of('host') !== 'present';
+  return position.is('artifacts', 'settled') && position.value.host !== 'present';
 }
 
 /**
@@ -97,7 +97,7 @@ export function focusedOn(resource: string, ...work: readonly ('task' | 'artifac
   // After the stop, all that is left of the task is a reply that is kept as evidence, and it commutes with the rest.
   const isOwn = ({ state: { position } }: System, region: string): boolean =>
     own.has(region) &&
-    (region !== 'task' || !['collecting', 'held', 'complete', 'missing'].includes(position.of('artifacts')));
+    (region !== 'task' || !['collecting', 'held', 'complete', 'missing'].includes(position.value.artifacts));
   return {
     canon,
     keys,
@@ -108,7 +108,7 @@ export function focusedOn(resource: string, ...work: readonly ('task' | 'artifac
         .map((move) => [move, 0]),
     key({ system }) {
       const { position } = system.state;
-      const start = `${position.of('usage')} ${position.is('task', 'settled')}`;
+      const start = `${position.value.usage} ${position.is('task', 'settled')}`;
       if (resource !== 'host') return `${start} ${keys.resource(system, resource)}`;
       if (isTearingDownHost(system)) return `${start} ${keys.resource(system, resource)} ${keys.atRisk(system)}`;
       return `${start} ${keys.resource(system, resource)} ${keys.work(system)}`;

@@ -1,8 +1,10 @@
 import type { Command } from '../../events/command.js';
 import type { NewEvent, Transition } from '../../events/event.js';
 import { emptyProviderState, type FakeProviderState, type World } from '../../fake-backend/provider-state.js';
-import type { Ledger, ResourceLedger } from '../../machines/ledger.js';
-import { initialState, type RunState, step } from '../../machines/step.js';
+import type { ResourceContext } from '../../machines/resource/context.js';
+import type { RunContext, RunState } from '../../machines/state.js';
+import { initialState } from '../../machines/state.js';
+import { step } from '../../machines/step.js';
 import type { Moment } from '../invariants.js';
 import { type Model, planOf } from './model.js';
 import { ProjectionNode, type ProjectionStep } from './projection-node.js';
@@ -70,10 +72,10 @@ export function withProvider(system: System, provider: FakeProviderState): Syste
     : { ...system, world: { ...system.world, [provider.resource]: provider } };
 }
 
-export function withLedger(system: System, change: Partial<Ledger>): System {
-  return { ...system, state: { ...system.state, ledger: { ...system.state.ledger, ...change } } };
+export function withContext(system: System, change: Partial<RunContext>): System {
+  return { ...system, state: { ...system.state, context: { ...system.state.context, ...change } } };
 }
 
-export function withEntry(system: System, resource: string, entry: ResourceLedger): System {
-  return withLedger(system, { resources: { ...system.state.ledger.resources, [resource]: entry } });
+export function withEntry(system: System, resource: string, entry: ResourceContext): System {
+  return withContext(system, { resources: { ...system.state.context.resources, [resource]: entry } });
 }

@@ -1,8 +1,8 @@
 import { changed, type FakeProviderState } from '../../fake-backend/provider-state.js';
 import { answer } from '../../fake-backend/world.js';
-import { ledgerOf } from '../../machines/ledger.js';
+import { resourceContext } from '../../machines/state.js';
 import type { Move } from './move.js';
-import { providerOf, type System, withEntry, withLedger, withProvider } from './system.js';
+import { providerOf, type System, withContext, withEntry, withProvider } from './system.js';
 import { closer, now, past } from './time.js';
 
 const timers = {
@@ -43,7 +43,7 @@ export function worldMoves(system: System, provider: FakeProviderState, moves: M
 
 function resourceTimers(system: System, provider: FakeProviderState, moves: Move[]): void {
   const part = provider.resource;
-  const entry = ledgerOf(system.state.ledger, part);
+  const entry = resourceContext(system.state.context, part);
   for (const key in timers) {
     const timer = key as keyof typeof timers;
     const moment = entry[timer];
@@ -73,22 +73,24 @@ function resourceTimers(system: System, provider: FakeProviderState, moves: Move
 
 /** Time passing. A moment that nothing will read again is left where it is. */
 export function timeMoves(system: System, moves: Move[]): void {
-  const { plan, position, ledger } = system.state;
+  const { plan, position, context } = system.state;
   for (const { resource } of plan.inventory) {
     worldMoves(system, providerOf(system, resource), moves);
     if (!position.is(resource, 'settled')) resourceTimers(system, providerOf(system, resource), moves);
   }
 
   const add = (region: string, what: string, next: () => System): void => {
-    const kind = position.of('task') === 'outOfContact' ? 'step' : 'stall';
+    const kind = position.value.task === 'outOfContact' ? 'step' : 'stall';
     moves.push({ region, kind, note: { kind: 'time', what }, apply: () => [next()] });
   };
-  const artifacts = position.of('artifacts');
-  if (artifacts === 'waiting' && ledger.tooLateAt > now) {
-    add('run', 'the deadline no longer fits in the lifetime', () => withLedger(system, { tooLateAt: past }));
-  } else if (artifacts === 'expected' && ledger.task.waitEndsAt > now && position.of('task') !== 'running') {
-    add('task', "the controller's wait ends", () => withLedger(system, { task: { ...ledger.task, waitEndsAt: past } }));
-  } else if (!position.is('artifacts', 'settled') && position.is('task', 'settled') && ledger.expiresAt > now) {
-    add('artifacts', 'the lifetime ends', () => withLedger(system, { expiresAt: past }));
+  const artifacts = position.value.artifacts;
+  if (artifacts === 'waiting' && context.tooLateAt > now) {
+    add('run', 'the deadline no longer fits in the lifetime', () => withContext(system, { tooLateAt: past }));
+  } else if (artifacts === 'expected' && context.task.waitEndsAt > now && position.value.task !== 'running') {
+    add('task', "the controller's wait ends", () =>
+      withContext(system, { task: { ...context.task, waitEndsAt: past } }),
+    );
+  } else if (!position.is('artifacts', 'settled') && position.is('task', 'settled') && context.expiresAt > now) {
+    add('artifacts', 'the lifetime ends', () => withContext(system, { expiresAt: past }));
   }
 }

@@ -1,7 +1,7 @@
 import { type Backend, isShared } from '../../backends/backend.js';
 import type { FileRead } from '../../backends/host.js';
 import type { CallContext, Page, Provider, SharedProvider } from '../../backends/provider.js';
-import { systemClock } from '../../controller/system-clock.js';
+import { systemClock } from '../../controller/runtime/system-clock.js';
 import { CloseoutError, ProviderError } from '../../events/errors.js';
 import type { Resource } from '../../events/resource.js';
 import { callsOf } from '../../fake-backend/backend.js';

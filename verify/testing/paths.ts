@@ -1,7 +1,8 @@
 import type { NewEvent } from '../../events/event.js';
-import { regionsOf } from '../../machines/chart.js';
+import { afterMoves, regionsOf } from '../../machines/chart.js';
 import { chartEventType } from '../../machines/position.js';
-import { initialState, type RunState } from '../../machines/step.js';
+import type { RunState } from '../../machines/state.js';
+import { initialState } from '../../machines/state.js';
 import { allTransitions } from '../chart-proof.js';
 import type { Scenario } from '../scenario.js';
 import type { Simulation } from '../simulate.js';
@@ -45,7 +46,7 @@ function takenBy(
 function stepsOfSimulation(initial: Value, { events }: Simulation): { event: NewEvent; value: Value }[] {
   let value = initial;
   return events.map((event) => {
-    value = { ...value, ...Object.fromEntries(event.transitions.map(({ region, to }) => [region, to])) };
+    value = afterMoves(value, event.transitions);
     return { event, value };
   });
 }

@@ -1,5 +1,6 @@
 import { isOf, type NewEvent } from '../../events/event.js';
-import type { regionsOf } from '../../machines/chart.js';
+import type { ChartEvent, regionsOf } from '../../machines/chart.js';
+import { afterMoves } from '../../machines/chart.js';
 import { chartEventType, type Position } from '../../machines/position.js';
 import { transitionName } from '../chart-proof.js';
 import { search } from '../system/search.js';
@@ -24,22 +25,24 @@ export interface Place {
 /** Where each transition is first taken, where it could first be taken, and one event of each type. */
 export class Survey {
   readonly taken = new Map<string, Omit<Place, 'position'>>();
-  readonly enabled = new Map<string, Place & { readonly type: string }>();
+  readonly enabled = new Map<string, Place & { readonly type: ChartEvent }>();
   readonly samples = new Map<string, NewEvent>();
   readonly #seen = new Set<Position>();
 
   async add(one: Search, regions: ReturnType<typeof regionsOf>, all: ReadonlySet<string>): Promise<void> {
     const onVisit = ({ last, state: { position } }: System, path: () => number[]): void => {
       if (last?.event === undefined) return;
-      const from = { ...position.value };
-      for (const move of last.transitions ?? []) from[move.region] = move.from;
+      const from = afterMoves(
+        position.value,
+        (last.transitions ?? []).map((move) => ({ ...move, to: move.from })),
+      );
       for (const name of taken(all, from, last.event))
         if (!this.taken.has(name)) this.taken.set(name, { search: one, path: path() });
       this.samples.set(last.event.type, last.event);
       if (this.#seen.has(position)) return;
       this.#seen.add(position);
       for (const [region, state] of Object.entries(position.value)) {
-        for (const type of Object.keys(regions[region]?.states[state]?.on ?? {})) {
+        for (const type of Object.keys(regions[region]?.states[state]?.on ?? {}) as ChartEvent[]) {
           const name = transitionName(region, state, type);
           if (!this.enabled.has(name) && position.follow(type))
             this.enabled.set(name, { search: one, path: path(), position, type });

@@ -1,5 +1,5 @@
 import type { EventType, RunEvent } from '../../events/event.js';
-import { eventTypes } from '../../events/event-types.js';
+import { eventTypes } from '../../events/event.js';
 import type { RunRecord } from '../../projections/record.js';
 import { describeEvent, regionOf } from '../timeline.js';
 

@@ -1,5 +1,5 @@
 import type { RunEvent } from '../../events/event.js';
-import { eventTypes } from '../../events/event-types.js';
+import { eventTypes } from '../../events/event.js';
 import { regionsOf } from '../../machines/chart.js';
 import { planOf } from '../../projections/projection.js';
 import type { RunRecord } from '../../projections/record.js';

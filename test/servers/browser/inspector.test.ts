@@ -6,7 +6,7 @@ import { build } from 'esbuild';
 import type { Page } from 'playwright-core';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { createActor, toPromise } from 'xstate';
-import { runLogic } from '../../../controller/actor.js';
+import { runLogic } from '../../../controller/actor/index.js';
 import { fakeBackend, virtualClock } from '../../../fake-backend/index.js';
 import { createController, type Observer, type RunEvent } from '../../../index.js';
 import { memoryStore } from '../../../stores/memory/index.js';

@@ -1,6 +1,6 @@
 import { afterAll, expect, test } from 'vitest';
 import { dockerHost } from '../../../backends/docker/index.js';
-import { resourceName } from '../../../controller/plan.js';
+import { resourceName } from '../../../controller/requests/plan.js';
 import { user } from '../../cli/home.js';
 import { startEngine } from './engine.js';
 

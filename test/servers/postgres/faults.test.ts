@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { systemClock } from '../../../controller/system-clock.js';
+import { systemClock } from '../../../controller/runtime/system-clock.js';
 import { createController, type Intent } from '../../../index.js';
 import { memoryBlobs } from '../../../stores/memory/blobs.js';
 import { queuedStore } from '../../../worker.js';

@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from 'vitest';
-import { systemClock } from '../../../controller/system-clock.js';
+import { systemClock } from '../../../controller/runtime/system-clock.js';
 import { type ControllerOptions, createController } from '../../../index.js';
 import { memoryBlobs } from '../../../stores/memory/blobs.js';
 import { postgresStore } from '../../../stores/postgres/index.js';

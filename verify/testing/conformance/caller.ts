@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { CallContext, Intent, ProviderTraits } from '../../../backends/provider.js';
-import { isProviderError, timeoutMsOf } from '../../../controller/timed-call.js';
+import { isProviderError, timeoutMsOf } from '../../../controller/calls/call.js';
 import type { FailureKind } from '../../../events/errors.js';
 import type { Params } from '../../../events/resource.js';
 import { messageOf } from '../../../util/message-of.js';

@@ -1,0 +1,133 @@
+import type { CallName, Failure } from '../../events/command.js';
+import { policy } from '../../events/policy.js';
+import { backoffMs } from '../../util/backoff.js';
+import type { Clock } from '../../util/clock.js';
+import { messageOf } from '../../util/message-of.js';
+import { isProviderError } from './call.js';
+
+/** Asks a driver to try again. With a failure, its waiting call is to fail in that way without being sent. */
+export type Waiter = (shared?: Failure) => void;
+
+/** Permission to make one call. Give it back with the failure, if that says something about the whole scope. */
+export type Pass = (failure?: Failure) => void;
+
+/** Whether a failure may be the whole scope's. One host's broken connection is not. */
+export function isScopeWide(error: unknown, ofHostCall: boolean): boolean {
+  if (!isProviderError(error)) return !ofHostCall;
+  return !error.resourceOnly && (error.kind === 'try-later' || (error.kind === 'unknown' && !ofHostCall));
+}
+
+/** Failures from this many runs, with no success between, are an outage and no longer one run's bad luck. */
+const runsInAnOutage = 3;
+
+/**
+ * Stands between this controller's runs and one provider scope. It caps the calls at once, and in an outage lets one
+ * call through at a time, with one backoff. That call's failure counts as a try for every run that was waiting, so
+ * the runs come to rest as they would alone, and the provider sees a handful of calls.
+ */
+export class ScopeGate {
+  readonly #clock: Clock;
+  #free: number;
+  readonly #queued = new Set<Waiter>();
+  readonly #heldBack = new Set<Waiter>();
+  readonly #failingRuns = new Set<string>();
+  readonly #failingCalls = new Set<CallName>();
+  #rounds = 0;
+  #nextTrialAt = 0;
+  #trying = false;
+  #cancelTimer: (() => void) | undefined;
+  #pause: { readonly until: number; readonly message: string } | undefined;
+
+  constructor(clock: Clock, maxCalls: number) {
+    this.#clock = clock;
+    this.#free = maxCalls;
+  }
+
+  /** A pass, a failure to take in place of the call, or undefined: then `waiter` is called when to ask again. */
+  enter(runId: string, call: CallName, waiter: Waiter): Pass | Failure | undefined {
+    const now = this.#clock.now();
+    if (this.#pause !== undefined && now < this.#pause.until) {
+      return {
+        kind: 'try-later',
+        message: `not sent: ${this.#pause.message}`,
+        retryAfterMs: this.#pause.until - now,
+        unsent: true,
+      };
+    }
+    const isTrial = this.#failingRuns.size >= runsInAnOutage && this.#failingCalls.has(call);
+    if (isTrial && (this.#trying || now < this.#nextTrialAt)) {
+      this.#heldBack.add(waiter);
+      if (!this.#trying) this.#cancelTimer ??= this.#clock.after(this.#nextTrialAt - now, () => this.#release());
+      return undefined;
+    }
+    if (this.#free === 0) {
+      this.#queued.add(waiter);
+      return undefined;
+    }
+    this.#free--;
+    this.#trying ||= isTrial;
+    return (failure) => this.#leave(runId, call, isTrial, failure);
+  }
+
+  /** As `enter`, for a caller that has nothing else to do meanwhile. An abort ends the wait with a failure. */
+  wait(runId: string, call: CallName, signal: AbortSignal): Promise<Pass | Failure> {
+    return new Promise((resolve) => {
+      const ask: Waiter = (shared) => {
+        const answer = shared ?? this.enter(runId, call, ask);
+        if (answer !== undefined) resolve(answer);
+      };
+      signal.addEventListener('abort', () => {
+        this.forget(ask);
+        resolve({ kind: 'try-later', message: `not sent: ${messageOf(signal.reason)}`, unsent: true });
+      });
+      ask();
+    });
+  }
+
+  /** For a driver that has stopped. */
+  forget(waiter: Waiter): void {
+    this.#queued.delete(waiter);
+    if (this.#heldBack.delete(waiter) && this.#heldBack.size === 0) this.#release();
+  }
+
+  #leave(runId: string, call: CallName, wasTrial: boolean, failure: Failure | undefined): void {
+    const now = this.#clock.now();
+    this.#free++;
+    if (wasTrial) this.#trying = false;
+
+    if (failure === undefined) {
+      const recovered = this.#failingCalls.delete(call);
+      if (recovered && this.#failingCalls.size === 0) {
+        this.#failingRuns.clear();
+        this.#rounds = 0;
+      }
+      if (recovered) this.#nextTrialAt = 0;
+      if (recovered || wasTrial) this.#release();
+    } else {
+      if (this.#failingRuns.size < runsInAnOutage) this.#failingRuns.add(runId);
+      this.#failingCalls.add(call);
+      const until = now + (failure.retryAfterMs ?? 0);
+      if (until > Math.max(now, this.#pause?.until ?? 0)) this.#pause = { until, message: failure.message };
+      if (wasTrial) this.#rounds++;
+      if (wasTrial || this.#rounds === 0) {
+        this.#nextTrialAt = now + backoffMs(policy.retries, this.#rounds);
+      }
+      if (wasTrial)
+        this.#release({ ...failure, kind: 'try-later', message: `not sent: ${failure.message}`, unsent: true });
+    }
+
+    for (const waiter of this.#queued) {
+      if (this.#free === 0) break;
+      this.#queued.delete(waiter);
+      waiter();
+    }
+  }
+
+  #release(shared?: Failure): void {
+    this.#cancelTimer?.();
+    this.#cancelTimer = undefined;
+    const waiters = [...this.#heldBack];
+    this.#heldBack.clear();
+    for (const waiter of waiters) waiter(shared);
+  }
+}

@@ -1,0 +1,108 @@
+import { CloseoutError } from '../../events/errors.js';
+import { isAtRest } from '../../machines/queries.js';
+import { restore } from '../../machines/restore.js';
+import { retryOf } from '../../machines/retry.js';
+import type { RunRecord } from '../../projections/record.js';
+import { readChecked } from '../../stores/codec.js';
+import { findRun } from '../log/history.js';
+import type { RunRequest, TaskFunction } from '../requests/request.js';
+import type { RunCallbacks, RunOptions } from '../runtime/options.js';
+import { checkCallbacks } from '../runtime/options.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { checkFolder, saveArtifacts } from '../task/save-artifacts.js';
+import { RunSecrets } from '../task/secrets.js';
+import type { Driver } from './driver.js';
+import { begin, prepare, type Submission } from './submit.js';
+import { isConflict, join } from './takeover.js';
+
+/** A run that has been admitted. */
+export interface StartedRun<Name extends string = string> {
+  readonly runId: string;
+  /** The record, once the run is closed or at rest. After a retry, it is the retry's. */
+  readonly done: Promise<RunRecord<Name>>;
+}
+
+async function finish(
+  runtime: Runtime,
+  runId: string,
+  driver: Driver | undefined,
+  callbacks: RunCallbacks,
+): Promise<RunRecord> {
+  if (driver === undefined) return join(runtime, runId, callbacks);
+  // A driver that lost its lease can still wait for the one that has it.
+  const record = await driver.done.catch((error: unknown) => (isConflict(error) ? undefined : Promise.reject(error)));
+  if (record === undefined) {
+    const { committed } = driver.journal;
+    return join(runtime, runId, {
+      ...callbacks,
+      onEvent: (event) => event.seq > committed && callbacks.onEvent?.(event),
+    });
+  }
+  if (isAtRest(driver.journal.state)) return record;
+  throw new CloseoutError(
+    'closed',
+    `The controller closed while run ${runId} was open. "closeout cleanup" resumes it.`,
+  );
+}
+
+/** The retry that a run is owed, ready to be logged. It goes to the same address as the first attempt. */
+export async function owedRetry(
+  runtime: Runtime,
+  first: RunRecord,
+  task?: TaskFunction,
+): Promise<Submission | undefined> {
+  // This only saves reading the log again for the many runs that no rule would retry.
+  if (!first.task.retryable) return undefined;
+  const state = restore(await readChecked(runtime.store, await findRun(runtime.store, first.runId)));
+  const retry = retryOf(state, { hasFunction: task !== undefined });
+  if (retry === undefined) return undefined;
+  const secrets = new RunSecrets();
+  await secrets.resolve(retry.request.secrets, runtime.secrets);
+  return { ...retry, backend: runtime.backend(retry.request.backend, state.plan), task, secrets };
+}
+
+/** Makes and drives the retry that a run is owed. Undefined if there is none or it is refused: the first record stands. */
+export async function retry(
+  runtime: Runtime,
+  first: RunRecord,
+  callbacks: RunCallbacks,
+  task?: TaskFunction,
+): Promise<RunRecord | undefined> {
+  const second = await owedRetry(runtime, first, task);
+  if (second === undefined || callbacks.signal?.aborted) return undefined;
+  let driver: Driver | undefined;
+  try {
+    driver = await begin(runtime, second, callbacks);
+  } catch (error) {
+    runtime.onError(error);
+    return undefined;
+  }
+  return finish(runtime, second.runId, driver, callbacks);
+}
+
+async function attempts(
+  runtime: Runtime,
+  submission: Submission,
+  driver: Driver | undefined,
+  options: RunOptions,
+): Promise<RunRecord> {
+  const first = await finish(runtime, submission.runId, driver, options);
+  const second = await retry(runtime, first, options, submission.task);
+  if (options.out !== undefined) {
+    // The folder gets one attempt's files and never a mix: the retry's if it has them all, or else the first's.
+    const hasNone = first.artifacts.items.every(({ status }) => status !== 'collected');
+    const chosen = second && (second.artifacts.status === 'complete' || hasNone) ? second : first;
+    await saveArtifacts(runtime.store.blobs, chosen, options.out);
+  }
+  return second ?? first;
+}
+
+export async function start(runtime: Runtime, request: RunRequest, options: RunOptions): Promise<StartedRun> {
+  checkCallbacks(options);
+  const submission = await prepare(runtime, request, true);
+  if (options.out !== undefined) await checkFolder(options.out);
+  const done = attempts(runtime, submission, await begin(runtime, submission, options), options);
+  // A service that never awaits `done` must not crash on it. The run stays in the log either way.
+  done.catch(() => {});
+  return { runId: submission.runId, done };
+}

@@ -1,0 +1,202 @@
+import type { Command, Reply } from '../../events/command.js';
+import type { NewEvent, RunEvent } from '../../events/event.js';
+import { type Due, isDue } from '../../machines/due.js';
+import type { Patience } from '../../machines/handover.js';
+import { waitOrLeave } from '../../machines/handover.js';
+import { interpret } from '../../machines/interpret.js';
+import { cancellation } from '../../machines/operator.js';
+import { pending } from '../../machines/pending.js';
+import { isClosed, taskProcess } from '../../machines/queries.js';
+import { recordOf } from '../../projections/completion.js';
+import type { RunRecord } from '../../projections/record.js';
+import { Call } from '../calls/call.js';
+import { Committer } from '../log/committer.js';
+import type { Journal } from '../log/journal.js';
+import type { TaskFunction } from '../requests/request.js';
+import { RunListeners } from '../runtime/listeners.js';
+import type { RunCallbacks } from '../runtime/options.js';
+import type { ActiveDriver, Runtime } from '../runtime/runtime.js';
+import type { DrivenRun } from '../task/driven-run.js';
+import { RunSecrets } from '../task/secrets.js';
+import { Dispatcher } from './dispatcher.js';
+
+export interface DriverOptions extends Patience {
+  readonly secrets?: RunSecrets;
+  readonly task?: TaskFunction | undefined;
+  /** The run was at rest before, so its alert has been sent. */
+  readonly wasResting?: boolean;
+}
+
+/** Drives one run: step what is due, commit, call, and step the reply. Every decision is the core's. */
+export class Driver implements ActiveDriver {
+  readonly holding: Promise<void>;
+  readonly done: Promise<RunRecord>;
+  readonly journal: Journal;
+  readonly #runtime: Runtime;
+  readonly #options: DriverOptions;
+  readonly #listeners: RunListeners;
+  readonly #committer: Committer;
+  readonly #dispatcher: Dispatcher;
+  #phase: 'driving' | 'leaving' | 'stopped' = 'driving';
+  #failure: { readonly error: unknown } | undefined;
+  #cancelTimer: (() => void) | undefined;
+  #stop: () => void = () => {};
+  #hasCommitted = false;
+
+  /** The journal must hold an event that is not yet committed: `run.requested` or `run.resumed`. */
+  constructor(runtime: Runtime, journal: Journal, options: DriverOptions) {
+    const { runId, state } = journal;
+    const { request } = state.plan;
+    const backend = runtime.backend(request.backend, state.plan);
+    this.#runtime = runtime;
+    this.journal = journal;
+    this.#options = options;
+    this.#listeners = new RunListeners(runtime, runId);
+    this.#committer = new Committer(journal, runtime.clock, {
+      keepsLease: () => this.#phase !== 'stopped',
+      committed: (events) => this.#committed(events),
+      failed: (error) => this.#fail(error),
+    });
+    const run: DrivenRun = {
+      runtime,
+      backend,
+      journal,
+      secrets: options.secrets ?? new RunSecrets(),
+      listeners: this.#listeners,
+      task: options.task,
+      newCall: (resource) => new Call(runtime.clock, request.params[resource] ?? {}, this.#listeners),
+      commit: async (event) => this.#take(event) && this.#committer.durable(),
+    };
+    this.#dispatcher = new Dispatcher(run, this.#committer, () => this.advance());
+
+    const held = this.#committer.durable();
+    this.holding = held.then((durable) => (durable ? undefined : Promise.reject(this.#failure?.error)));
+    this.done = new Promise<void>((resolve) => {
+      this.#stop = resolve;
+    }).then(() => this.#finish());
+    // A failure reaches the caller through whichever of the two it awaits.
+    for (const promise of [this.holding, this.done]) promise.catch(() => {});
+    this.#dispatcher.begin(held);
+    runtime.drivers.set(runId, this);
+    runtime.leases.hold(runId, () => this.cancel());
+  }
+
+  follow(callbacks: RunCallbacks): void {
+    const { signal, onEvent } = callbacks;
+    for (const event of this.journal.events.slice(0, this.journal.committed))
+      this.#runtime.guarded(() => onEvent?.(event));
+    this.#listeners.callbacks.push(callbacks);
+    if (this.#phase !== 'stopped') this.#dispatcher.followOutput();
+    if (signal === undefined) return;
+    if (signal.aborted) return this.cancel();
+    const cancel = (): void => this.cancel();
+    const forget = (): void => signal.removeEventListener('abort', cancel);
+    signal.addEventListener('abort', cancel);
+    this.done.then(forget, forget);
+  }
+
+  cancel(): void {
+    const event = cancellation(this.journal.state);
+    if (event !== undefined) this.#take(event);
+  }
+
+  leave(withinMs: number): void {
+    if (this.#phase === 'driving') this.#phase = 'leaving';
+    const cancel = this.#runtime.clock.after(withinMs, () => {
+      this.#halt();
+      void this.#dispatcher.end(false);
+    });
+    this.done.then(cancel, cancel);
+    this.advance();
+  }
+
+  #take(event: NewEvent): boolean {
+    if (this.#phase === 'stopped' || !this.journal.accept(event)) return false;
+    this.advance();
+    return true;
+  }
+
+  #mustAccept(event: NewEvent, now?: number): void {
+    if (this.journal.accept(event, now)) return;
+    throw new Error(`The chart refused ${event.type} in ${JSON.stringify(this.journal.state.position.value)}.`);
+  }
+
+  #replied(command: Command, reply: Reply): void {
+    if (this.#phase === 'stopped') return;
+    this.#mustAccept(interpret(this.journal.state, command, reply));
+    this.advance();
+  }
+
+  /** Does everything that is due now, and then waits or stops. */
+  advance(): void {
+    if (this.#phase === 'stopped') return;
+    this.#cancelTimer?.();
+    try {
+      if (this.#phase === 'driving') this.#drive();
+      else if (!this.#dispatcher.isBusy) this.#halt();
+      this.#dispatcher.notice();
+      this.#committer.schedule();
+    } catch (error) {
+      this.#fail(error);
+    }
+  }
+
+  #drive(): void {
+    const now = this.journal.now();
+    let listed = pending(this.journal.state);
+    while (listed.some((due) => isDue(due, now) && this.#begin(due, now))) listed = pending(this.journal.state);
+
+    const waitMs = waitOrLeave(this.journal.state, listed, now, this.#options);
+    if (waitMs === 'leave') return this.#halt();
+    if (waitMs < Infinity) this.#cancelTimer = this.#runtime.clock.after(waitMs, () => this.advance());
+  }
+
+  /** False if the call has to wait at its scope's gate. */
+  #begin({ event, command }: Due, now: number): boolean {
+    const admitted = command && this.#dispatcher.admit(command);
+    if (command && admitted === undefined) return false;
+    this.#mustAccept(event, now);
+    if (command === undefined || admitted === undefined) return true;
+    if (typeof admitted === 'function') {
+      this.#dispatcher
+        .send(command, admitted, (reply) => this.#replied(command, reply))
+        .catch((error) => this.#fail(error));
+    } else {
+      this.#mustAccept(interpret(this.journal.state, command, { kind: 'failed', error: admitted }), now);
+    }
+    return true;
+  }
+
+  #committed(events: readonly RunEvent[]): void {
+    if (!this.#hasCommitted) this.#listeners.open(this.journal.events.slice(0, this.journal.committed - events.length));
+    this.#hasCommitted = true;
+    for (const event of events) this.#listeners.event(event);
+  }
+
+  #fail(error: unknown): void {
+    this.#failure ??= { error };
+    this.#halt();
+  }
+
+  #halt(): void {
+    this.#phase = 'stopped';
+    this.#cancelTimer?.();
+    this.#stop();
+  }
+
+  async #finish(): Promise<RunRecord> {
+    const { runId, state, events } = this.journal;
+    const { leases, drivers, alerts } = this.#runtime;
+    await this.#dispatcher.end(this.#failure === undefined && taskProcess(state) !== 'may-run');
+    await this.#committer.durable();
+    await leases.drop(runId, this.#committer.released);
+    drivers.delete(runId);
+    this.#listeners.stopped(this.#failure?.error);
+
+    const record = this.#failure ? undefined : recordOf(events);
+    const rested = record?.phase === 'needs-reconciliation' && !this.#options.wasResting;
+    alerts.stopped(runId, isClosed(state), rested ? record : undefined);
+    if (record === undefined) throw this.#failure?.error;
+    return record;
+  }
+}

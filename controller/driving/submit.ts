@@ -1,0 +1,105 @@
+import { randomUUID } from 'node:crypto';
+import { stat } from 'node:fs/promises';
+import type { Backend } from '../../backends/backend.js';
+import { badRequest, CloseoutError } from '../../events/errors.js';
+import type { LoggedRequest } from '../../events/request.js';
+import { initialState } from '../../machines/state.js';
+import { planOf } from '../../projections/projection.js';
+import { readChecked } from '../../stores/codec.js';
+import { canonicalJson } from '../../util/canonical-json.js';
+import { findRun } from '../log/history.js';
+import { Journal } from '../log/journal.js';
+import { parseRequest } from '../requests/parse.js';
+import { fitToBackend, planRun } from '../requests/plan.js';
+import type { RunRequest, TaskFunction } from '../requests/request.js';
+import type { RunCallbacks } from '../runtime/options.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { RunSecrets } from '../task/secrets.js';
+import { Driver } from './driver.js';
+import { isConflict, launch } from './takeover.js';
+
+/** A request that is ready to be logged. */
+export interface Submission {
+  readonly runId: string;
+  readonly retryOf: string | null;
+  readonly request: LoggedRequest;
+  readonly backend: Backend;
+  readonly task?: TaskFunction | undefined;
+  readonly secrets: RunSecrets;
+}
+
+/** 64 random bits, from the two ends of a UUID, whose bytes Node draws in bulk. */
+function newId(): string {
+  const uuid = randomUUID();
+  return uuid.slice(0, 8) + uuid.slice(-8);
+}
+
+/** Checks all that can be checked before anything is created. A queued run's folder and secrets are its worker's. */
+export async function prepare(runtime: Runtime, given: RunRequest, runsHere: boolean): Promise<Submission> {
+  runtime.assertOpen();
+  const parsed = parseRequest(given, runtime.options.backend.name);
+  const backend = runtime.backend(parsed.backend);
+  const secrets = new RunSecrets();
+  const [unset] = await secrets.resolve(parsed.secrets, runtime.secrets);
+
+  if (runsHere) {
+    if (unset !== undefined) throw badRequest(`The secret ${unset} is not set. Export it, then run again.`);
+    const { input, artifacts } = parsed;
+    if (input?.gitOnly === false && !(await stat(input.dir).catch(() => undefined))?.isDirectory()) {
+      throw badRequest(`The input ${JSON.stringify(input.dir)} is not a folder.`);
+    }
+    const unknown = artifacts.find(({ validator }) => validator !== null && !runtime.options.validators?.[validator]);
+    if (unknown) throw badRequest(`The controller has no validator called "${unknown.validator}".`);
+  } else if (given.task !== undefined) {
+    throw badRequest('An interactive task lives in this process, so it cannot be enqueued.');
+  }
+
+  const request = await fitToBackend(secrets.hideIn(parsed), backend);
+  return { runId: given.id ?? newId(), retryOf: null, request, backend, task: given.task, secrets };
+}
+
+async function newJournal(runtime: Runtime, { runId, retryOf, request, backend }: Submission): Promise<Journal> {
+  const owner = await runtime.owner();
+  const now = runtime.clock.now();
+  const { lateChargeMicros = 0 } = runtime.options;
+  const plan = planRun(request, backend, { owner, runId, retryOf, now, lateChargeMicros });
+  const journal = new Journal(runtime, initialState(plan), []);
+  journal.accept({ type: 'run.requested', data: plan }, now);
+  return journal;
+}
+
+/** One id stands for one exact request. */
+async function assertSameRequest({ store }: Runtime, { runId, request, retryOf }: Submission): Promise<void> {
+  const existing = planOf(await readChecked(store, await findRun(store, runId)));
+  if (existing.retryOf === retryOf && canonicalJson(existing.request) === canonicalJson(request)) return;
+  throw new CloseoutError('bad-request', `Run ${runId} exists with a different request. Use another id.`);
+}
+
+/** Logs a new run and starts to drive it. Undefined if the same run exists already. */
+export async function begin(
+  runtime: Runtime,
+  submission: Submission,
+  callbacks: RunCallbacks,
+): Promise<Driver | undefined> {
+  const { runId, secrets, task } = submission;
+  const journal = await newJournal(runtime, submission);
+  for (let rival = runtime.drivers.get(runId); rival !== undefined; rival = runtime.drivers.get(runId)) {
+    const holds = await rival.holding.then(() => true).catch(() => rival.done.catch(() => false));
+    if (holds) return void (await assertSameRequest(runtime, submission));
+  }
+
+  runtime.assertOpen();
+  const driver = new Driver(runtime, journal, { secrets, task });
+  if (await launch(driver, callbacks)) return driver;
+  return void (await assertSameRequest(runtime, submission));
+}
+
+/** Logs a new run with no driver, for a worker to pick up. */
+export async function enqueue(runtime: Runtime, submission: Submission): Promise<string> {
+  const journal = await newJournal(runtime, submission);
+  await journal.commit(false).catch((error: unknown) => {
+    if (!isConflict(error)) throw error;
+    return assertSameRequest(runtime, submission);
+  });
+  return submission.runId;
+}

@@ -1,0 +1,129 @@
+import { CloseoutError } from '../../events/errors.js';
+import type { NewEvent } from '../../events/event.js';
+import type { Plan } from '../../events/request.js';
+import { isAtRest } from '../../machines/queries.js';
+import { restore } from '../../machines/restore.js';
+import type { RunState } from '../../machines/state.js';
+import type { RunRecord } from '../../projections/record.js';
+import { readChecked } from '../../stores/codec.js';
+import type { Head } from '../../stores/store.js';
+import { sleep } from '../../util/clock.js';
+import { findRun, isDriven, pollMs, readRecord } from '../log/history.js';
+import { Journal } from '../log/journal.js';
+import { controllerVersion, outOfReach } from '../requests/plan.js';
+import type { RunCallbacks } from '../runtime/options.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { RunSecrets } from '../task/secrets.js';
+import { Driver, type DriverOptions } from './driver.js';
+
+export interface Takeover extends DriverOptions {
+  /** The operator's events for the run as it stands. */
+  readonly decide?: (state: RunState, now: number) => NewEvent[];
+  readonly callbacks?: RunCallbacks;
+  /** Throw, and append nothing, if the run's resources are in a scope that this controller does not reach. */
+  readonly onlyInReach?: boolean;
+}
+
+export function isConflict(error: unknown): boolean {
+  return error instanceof CloseoutError && error.code === 'conflict';
+}
+
+/** Sets a new driver going, and waits for its first commit. False if another driver's append came first. */
+export async function launch(driver: Driver, callbacks: RunCallbacks): Promise<boolean> {
+  driver.follow(callbacks);
+  driver.advance();
+  try {
+    await driver.holding;
+    return true;
+  } catch (error) {
+    await driver.done.catch(() => {});
+    if (isConflict(error)) return false;
+    throw error;
+  }
+}
+
+/** Every call would be refused, and a healthy run of another machine or engine would come to rest for nothing. */
+export function assertInReach(runtime: Runtime, plan: Plan): void {
+  const backend = runtime.backend(plan.request.backend, plan);
+  for (const { resource } of plan.inventory) {
+    const problem = outOfReach(backend, plan, resource);
+    if (problem !== undefined) throw new CloseoutError('not-allowed', `It was left alone: ${problem}.`);
+  }
+}
+
+/**
+ * Becomes the driver of a run that has none. The append of `run.resumed` is the takeover: it expects the sequence
+ * number that the head showed, so of two takers only one wins, and the old driver fails at its next append.
+ */
+export async function takeOver(
+  runtime: Runtime,
+  head: Head,
+  options: Takeover,
+): Promise<Driver | 'driven' | 'at-rest'> {
+  if (isDriven(runtime, head)) return 'driven';
+  const events = await readChecked(runtime.store, head);
+  const journal = new Journal(runtime, restore(events), events);
+  const { plan } = journal.state;
+  if (options.onlyInReach) assertInReach(runtime, plan);
+  const wasResting = isAtRest(journal.state);
+  const decided = options.decide?.(journal.state, journal.now()) ?? [];
+  if (wasResting && decided.length === 0) return 'at-rest';
+
+  // Whatever can be resolved now is known in time to be kept out of error text.
+  const secrets = new RunSecrets();
+  await secrets.resolve(plan.request.secrets, runtime.secrets).catch(runtime.onError);
+  runtime.assertOpen();
+  if (events.length > head.seq || runtime.drivers.has(head.stream)) return 'driven';
+
+  journal.accept({ type: 'run.resumed', data: { controllerVersion } });
+  for (const event of decided) {
+    const isWorded = event.type === 'resource.writtenOff';
+    journal.accept(isWorded ? { ...event, data: { ...event.data, reason: secrets.mask(event.data.reason) } } : event);
+  }
+  const driver = new Driver(runtime, journal, { ...options, secrets, wasResting });
+  if (head.cancelRequested) driver.cancel();
+  return (await launch(driver, options.callbacks ?? {})) ? driver : 'driven';
+}
+
+/** Gives a follower each event once, however many times the run changes driver. */
+function once(callbacks: RunCallbacks): RunCallbacks {
+  let seq = 0;
+  const { onEvent } = callbacks;
+  if (onEvent === undefined) return callbacks;
+  return {
+    ...callbacks,
+    onEvent(event) {
+      if (event.seq <= seq) return;
+      seq = event.seq;
+      onEvent(event);
+    },
+  };
+}
+
+/** Waits until a run is closed or at rest, whoever drives it, and drives it if nobody does. */
+export async function join(runtime: Runtime, runId: string, given: RunCallbacks): Promise<RunRecord> {
+  const { store, clock } = runtime;
+  const callbacks = once(given);
+  let seen = 0;
+  for (;;) {
+    runtime.assertOpen();
+    const local = runtime.drivers.get(runId);
+    if (local !== undefined) {
+      local.follow(callbacks);
+      await local.done.catch((error: unknown) => (isConflict(error) ? undefined : Promise.reject(error)));
+    }
+
+    const head = await findRun(store, runId);
+    if (callbacks.onEvent && head.seq > seen) {
+      for (const event of await readChecked(store, head)) runtime.guarded(() => callbacks.onEvent?.(event));
+      seen = head.seq;
+    }
+    if (!head.summary?.open || head.summary.resting) return readRecord(store, head);
+    if (callbacks.signal?.aborted && !head.cancelRequested) await store.requestCancel(runId);
+
+    const taken = await takeOver(runtime, head, { callbacks });
+    if (taken === 'at-rest') return readRecord(store, head);
+    if (taken === 'driven') await sleep(clock, pollMs);
+    else await taken.done.catch((error: unknown) => (isConflict(error) ? undefined : Promise.reject(error)));
+  }
+}

@@ -1,0 +1,149 @@
+import { CloseoutError } from '../../events/errors.js';
+import type { RunEvent } from '../../events/event.js';
+import { retryIdOf } from '../../events/request.js';
+import { recordOf } from '../../projections/completion.js';
+import type { RunRecord } from '../../projections/record.js';
+import { decode, type LogEvent, readChecked } from '../../stores/codec.js';
+import type { Head, HeadQuery, Store } from '../../stores/store.js';
+import { sleep } from '../../util/clock.js';
+import type { Runtime } from '../runtime/runtime.js';
+
+export const pollMs = 200;
+
+/** Which runs to list. */
+export interface ListOptions {
+  /** Only runs whose cleanup is unresolved. */
+  readonly open?: boolean;
+  /** Only open runs that need reconciliation or have lost their driver. */
+  readonly stuck?: boolean;
+  /** No limit by default. */
+  readonly limit?: number;
+  /** Gets each run that cannot be read, which is then left out. By default it goes to the controller's `onError`. */
+  readonly onDamaged?: (runId: string, error: CloseoutError) => void;
+}
+
+export async function* allHeads(store: Store, of: HeadQuery['of']): AsyncIterable<Head> {
+  const limit = 200;
+  let page = await store.heads({ of, limit });
+  for (; page.length === limit; page = await store.heads({ of, limit, after: page.at(-1)?.stream })) yield* page;
+  yield* page;
+}
+
+function noSuchRun(id: string): CloseoutError {
+  return new CloseoutError('not-found', `There is no run ${JSON.stringify(id)}. See "closeout list".`);
+}
+
+export async function findRun(store: Store, runId: string): Promise<Head> {
+  const head = typeof runId !== 'string' || runId.startsWith('$') ? null : await store.head(runId);
+  if (head === null) throw noSuchRun(runId);
+  return head;
+}
+
+/** The id that is this text, or else the only one that starts with it. */
+export async function completeId(store: Store, prefix: string): Promise<string> {
+  if (prefix === '' || prefix.startsWith('$')) throw noSuchRun(prefix);
+  if (await store.head(prefix)) return prefix;
+  const ids = (await store.heads({ of: 'runs', prefix, limit: 3 })).map(({ stream }) => stream);
+  // A retry's id starts with its first attempt's, which would otherwise have no unique prefix.
+  const [first, second] = ids.filter((id) => !ids.some((other) => id === retryIdOf(other)));
+  if (first === undefined) throw noSuchRun(prefix);
+  if (second === undefined) return first;
+  throw new CloseoutError('not-found', `${JSON.stringify(prefix)} fits several runs, such as ${first} and ${second}.`);
+}
+
+export async function readRecord(store: Store, head: Head): Promise<RunRecord> {
+  return recordOf(await readChecked(store, head));
+}
+
+export function isDriven({ drivers, leases }: Runtime, head: Head): boolean {
+  return drivers.has(head.stream) || leases.isHeldElsewhere(head);
+}
+
+/** Enqueued, and not yet picked up by any worker. */
+export function isQueued({ seq, lease }: Head): boolean {
+  return seq === 1 && lease === null;
+}
+
+export function isStuck(runtime: Runtime, head: Head): boolean {
+  if (isDriven(runtime, head) || isQueued(head)) return false;
+  const { summary, lease } = head;
+  const isScheduled = lease === null && (summary?.dueAt ?? 0) > runtime.clock.now();
+  return summary?.resting === true || !isScheduled;
+}
+
+export function isDamage(error: unknown): error is CloseoutError {
+  return error instanceof CloseoutError && (error.code === 'damaged' || error.code === 'store-too-new');
+}
+
+/** A run's record, or undefined if its log cannot be read. */
+export function readIntact(
+  store: Store,
+  head: Head,
+  onDamaged?: ListOptions['onDamaged'],
+): Promise<RunRecord | undefined> {
+  return readRecord(store, head).catch((error: unknown) => {
+    if (!isDamage(error)) throw error;
+    onDamaged?.(head.stream, error);
+    return undefined;
+  });
+}
+
+export async function* records(runtime: Runtime, options: ListOptions): AsyncIterable<RunRecord> {
+  const { open, stuck, limit = Infinity, onDamaged = (_runId, error) => runtime.onError(error) } = options;
+  let listed = 0;
+  for await (const head of allHeads(runtime.store, open || stuck ? 'open' : 'runs')) {
+    if (listed >= limit) return;
+    if (stuck && !isStuck(runtime, head)) continue;
+    const record = await readIntact(runtime.store, head, onDamaged);
+    if (record === undefined) continue;
+    listed++;
+    yield record;
+  }
+}
+
+/** A run's events after `afterSeq`, old and new, until it is closed or at rest. */
+export async function* follow(
+  runtime: Runtime,
+  runId: string,
+  afterSeq: number,
+  signal?: AbortSignal,
+): AsyncIterable<RunEvent> {
+  const { store, clock } = runtime;
+  let head = await findRun(store, runId);
+  let seq = afterSeq;
+  while (!signal?.aborted) {
+    for (const entry of head.seq > seq ? await store.read(head.stream, seq) : []) {
+      seq = entry.seq;
+      yield decode(head.stream, entry) as RunEvent;
+    }
+    if (!head.summary?.open || head.summary.resting || runtime.closing) return;
+    await sleep(clock, pollMs, signal);
+    head = await findRun(store, head.stream);
+  }
+}
+
+export async function readLog(
+  store: Store,
+  cursor: string | null,
+  limit: number,
+): Promise<{ readonly events: LogEvent[]; readonly cursor: string | null }> {
+  const page = await store.scan(cursor, limit);
+  return { events: page.entries.map((entry) => decode(entry.stream, entry)), cursor: page.cursor };
+}
+
+/** A scope that none of this many newest runs used is no longer swept. */
+const recentRuns = 100;
+
+/** The scopes in which a backend's open and recent runs have their hosts. A quick look reads only runs that can move. */
+export async function usedScopes(store: Store, backend: string, quick: boolean): Promise<string[]> {
+  const heads: Head[] = quick ? [] : [...(await store.heads({ of: 'runs', limit: recentRuns }))];
+  for await (const head of allHeads(store, 'open')) {
+    if (!isQueued(head) && !(quick && head.summary?.resting)) heads.push(head);
+  }
+  const scopes = new Set<string>();
+  for (const head of heads.filter(({ summary }) => summary?.backend === backend)) {
+    const record = await readIntact(store, head);
+    if (record !== undefined) scopes.add(record.cleanup.resources.host.scope);
+  }
+  return [...scopes];
+}

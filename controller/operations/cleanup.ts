@@ -1,0 +1,104 @@
+import { decide } from '../../machines/operator.js';
+import { recordOf } from '../../projections/completion.js';
+import { planOf } from '../../projections/projection.js';
+import type { RunRecord } from '../../projections/record.js';
+import { readChecked } from '../../stores/codec.js';
+import type { Head } from '../../stores/store.js';
+import { eachAtMost } from '../../util/each-at-most.js';
+import { messageOf } from '../../util/message-of.js';
+import type { Driver } from '../driving/driver.js';
+import { assertInReach, takeOver } from '../driving/takeover.js';
+import { allHeads, findRun, isDriven, isQueued, readRecord } from '../log/history.js';
+import type { RunCallbacks } from '../runtime/options.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { type SweepReport, sweep } from './sweep.js';
+
+/** What to clean up. */
+export interface CleanupOptions extends Pick<RunCallbacks, 'onEvent'> {
+  /** Only this run, and no sweep. */
+  readonly runId?: string;
+  /** Take a few seconds at most: leave resting runs and running tasks alone. */
+  readonly quick?: boolean;
+  /** Say what would be done, and do nothing. */
+  readonly dryRun?: boolean;
+}
+
+/** What a cleanup did. */
+export interface CleanupReport {
+  /** Nothing is left that needs an operator. */
+  readonly ok: boolean;
+  /** The runs that had no driver, as they stand now. */
+  readonly records: readonly RunRecord[];
+  /** Runs that were left to their live driver. */
+  readonly driven: readonly string[];
+  /** Runs that could not be read or resumed. */
+  readonly failed: readonly { readonly runId: string; readonly message: string }[];
+  readonly sweep: SweepReport;
+}
+
+/** A report from the parts that a cleanup had. */
+export function cleanupReport(parts: Partial<Omit<CleanupReport, 'ok'>>): CleanupReport {
+  const { records = [], driven = [], failed = [], sweep = { ok: true, orphans: [], failed: [] } } = parts;
+  const ok = sweep.ok && failed.length === 0 && records.every(({ cleanup }) => cleanup.status !== 'unresolved');
+  return { ok, records, driven, failed, sweep };
+}
+
+const runsAtOnce = 256;
+const quick = { totalMs: 5000, maxWaitMs: 2500, leaveMs: 1000 };
+
+/** Resumes abandoned and resting runs, and then sweeps for orphans. */
+export async function cleanup(runtime: Runtime, options: CleanupOptions): Promise<CleanupReport> {
+  const { store, clock } = runtime;
+  const streams: string[] = [];
+  if (options.runId !== undefined) streams.push((await findRun(store, options.runId)).stream);
+  else {
+    for await (const head of allHeads(store, 'open')) {
+      if (!isQueued(head) && !(options.quick && head.summary?.resting)) streams.push(head.stream);
+    }
+  }
+
+  const records: RunRecord[] = [];
+  const driven: string[] = [];
+  const failed: { runId: string; message: string }[] = [];
+  const endsAt = options.quick ? clock.now() + quick.totalMs : Infinity;
+
+  async function finished(driver: Driver): Promise<RunRecord> {
+    if (!options.quick) return driver.done;
+    return driver.done.finally(clock.after(endsAt - clock.now(), () => driver.leave(quick.leaveMs)));
+  }
+
+  async function resume(head: Head): Promise<RunRecord | 'driven'> {
+    if (options.dryRun) {
+      if (isDriven(runtime, head)) return 'driven';
+      const events = await readChecked(store, head);
+      assertInReach(runtime, planOf(events));
+      return recordOf(events);
+    }
+    const taken = await takeOver(runtime, head, {
+      callbacks: { onEvent: options.onEvent },
+      onlyInReach: options.runId === undefined,
+      ...(options.quick
+        ? { maxWaitMs: quick.maxWaitMs, leavesRunningTask: true }
+        : { decide: (state, now) => decide(state, { do: 'cleanup' }, now) }),
+    });
+    return taken === 'driven' ? taken : taken === 'at-rest' ? readRecord(store, head) : finished(taken);
+  }
+
+  await eachAtMost(runsAtOnce, streams, async (runId) => {
+    if (clock.now() >= endsAt) return;
+    try {
+      const result = await resume(await findRun(store, runId));
+      if (result === 'driven') driven.push(runId);
+      else records.push(result);
+    } catch (error) {
+      failed.push({ runId, message: messageOf(error) });
+    }
+  });
+
+  return cleanupReport({
+    records,
+    driven,
+    failed,
+    ...(options.runId === undefined && { sweep: await sweep(runtime, options) }),
+  });
+}

@@ -1,0 +1,122 @@
+import { resolve } from 'node:path';
+import * as z from 'zod';
+import { badRequest } from '../../events/errors.js';
+import { limits } from '../../events/limits.js';
+import { policy } from '../../events/policy.js';
+import type { LoggedRequest } from '../../events/request.js';
+import { withDefaults } from '../../machines/plan.js';
+import { pathProblem, tidyPath } from '../../util/paths.js';
+import type { RunRequest } from './request.js';
+
+const text = z.string().refine((value) => !value.includes('\0'), 'contains a NUL byte');
+const variable = z.string().regex(/^[A-Za-z_]\w*$/, 'is not a name for an environment variable');
+const digest = z.hash('sha256').transform((hex) => hex.toLowerCase());
+const count = z.int().min(0);
+const argv = z
+  .array(text)
+  .min(1, 'is empty; give a command')
+  .refine(([command]) => command !== '', 'starts with an empty command');
+const path = z.string().transform((value, context) => {
+  const problem = pathProblem(value);
+  if (problem !== undefined) context.addIssue(`${JSON.stringify(value)} ${problem}`);
+  return tidyPath(value);
+});
+
+/** A run's id becomes a label at every provider, and Kubernetes allows the least. The rest is room for `-retry`. */
+const runId = z
+  .string()
+  .regex(/^[A-Za-z0-9]([\w.-]{0,55}[A-Za-z0-9])?$/, 'must be 1 to 57 letters and digits, with ".", "_" or "-" between')
+  .refine((id) => id !== 'all', 'cannot be "all", which stands for every run');
+
+const artifact = z.preprocess(
+  (value) => (typeof value === 'string' ? { path: value } : value),
+  z.strictObject({
+    path,
+    required: z.boolean().default(true),
+    maxBytes: count.optional(),
+    sha256: digest.optional(),
+    validator: z.string().optional(),
+  }),
+);
+
+const phase = z.strictObject({
+  name: z.string().regex(/^[A-Za-z][\w-]{0,31}$/, 'must be a word of at most 32 letters, digits, "_" or "-"'),
+  argv,
+});
+
+const schema = z.strictObject({
+  id: runId.optional(),
+  argv: argv.optional(),
+  phases: z
+    .array(phase)
+    .min(1)
+    .max(limits.phases)
+    .refine((phases) => new Set(phases.map(({ name }) => name)).size === phases.length, 'has two with one name')
+    .optional(),
+  task: z.custom((value) => typeof value === 'function', 'must be a function').optional(),
+  backend: z.string().optional(),
+  deadlineMs: z.int().min(1, 'must be more than 0').max(limits.deadlineMs, 'is over the limit of 7 days').optional(),
+  lifetimeMs: z.int().min(1, 'must be more than 0').max(limits.lifetimeMs, 'is over the limit of 14 days').optional(),
+  input: z
+    .strictObject({ dir: text.min(1).optional(), include: z.array(path).optional(), exclude: z.array(path).optional() })
+    .nullish(),
+  artifacts: z.array(artifact).max(limits.artifacts, `has more than ${limits.artifacts}; use a glob`).optional(),
+  maxArtifactBytes: count.optional(),
+  maxArtifactTotalBytes: count.optional(),
+  maxArtifactFiles: count.max(limits.artifactFiles).optional(),
+  maxOutputBytes: count.max(limits.outputBytes, 'is over the limit of 256 MiB').optional(),
+  env: z.record(variable, text).optional(),
+  secrets: z.array(variable).optional(),
+  pin: z
+    .strictObject({
+      runtimeId: z.string().optional(),
+      tools: z.record(text, z.string()).optional(),
+      assets: z.record(text, digest).optional(),
+    })
+    .optional(),
+  params: z.record(z.string(), z.record(z.string(), z.json())).optional(),
+  with: z.array(z.string()).optional(),
+  tags: z.record(z.string().min(1), z.string()).optional(),
+  source: z.string().nullish(),
+  retry: z.boolean().optional(),
+});
+
+function describe(issue: z.core.$ZodIssue): string {
+  const message = issue.code === 'invalid_key' ? issue.issues[0]?.message : issue.message;
+  return `${z.core.toDotPath(issue.path) || 'request'}: ${message}`;
+}
+
+/** Checks a request, fills in its defaults, and gives each part one spelling, so that equal requests compare equal. */
+export function parseRequest(request: RunRequest, defaultBackend: string): LoggedRequest {
+  const parsed = schema.safeParse(request);
+  if (!parsed.success) throw badRequest(parsed.error.issues.slice(0, 5).map(describe).join('; '));
+  const { data } = parsed;
+
+  if ([data.argv, data.phases, data.task].filter((given) => given !== undefined).length !== 1) {
+    throw badRequest('Give exactly one of argv, phases and task.');
+  }
+  const doubled = data.secrets?.find((name) => Object.hasOwn(data.env ?? {}, name));
+  if (doubled !== undefined) throw badRequest(`${doubled} is given both as a logged variable and as a secret.`);
+
+  const { dir, include = [], exclude = [] } = data.input ?? {};
+  const logged = withDefaults({
+    ...data,
+    backend: data.backend ?? defaultBackend,
+    phases: data.phases ?? (data.argv ? [{ name: 'task', argv: data.argv }] : []),
+    input: data.input === null ? null : { dir: resolve(dir ?? '.'), include, exclude, gitOnly: dir === undefined },
+    artifacts: data.artifacts?.map((spec) => ({ ...spec, maxBytes: spec.maxBytes ?? data.maxArtifactBytes })),
+    secrets: [...new Set(data.secrets)].sort(),
+    with: [...new Set(data.with)].sort(),
+  });
+  const { deadlineMs, lifetimeMs } = logged;
+  if (deadlineMs + policy.reportGraceMs >= lifetimeMs) {
+    throw badRequest(
+      `The deadline (${deadlineMs / 1000} s) plus 30 s does not fit in the lifetime (${lifetimeMs / 1000} s). ` +
+        'Shorten the deadline, or lengthen the lifetime.',
+    );
+  }
+  if (Buffer.byteLength(JSON.stringify(logged)) > limits.requestBytes) {
+    throw badRequest('The request is over the limit of 1 MiB. Pass large data as an input file.');
+  }
+  return logged;
+}

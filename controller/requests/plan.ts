@@ -1,0 +1,102 @@
+import { hash } from 'node:crypto';
+import { createRequire } from 'node:module';
+import { type Backend, isShared } from '../../backends/backend.js';
+import type { ProviderTraits } from '../../backends/provider.js';
+import { badRequest } from '../../events/errors.js';
+import { pinMismatches } from '../../events/report.js';
+import type { LoggedRequest, Plan, ResourceShape } from '../../events/request.js';
+import { plannedOf } from '../../events/request.js';
+import type { Labels, Params } from '../../events/resource.js';
+import { orderInventory } from '../../machines/inventory.js';
+import { createPlan, type PlanOptions } from '../../machines/plan.js';
+import { messageOf } from '../../util/message-of.js';
+
+export const controllerVersion: string = createRequire(import.meta.url)('#package').version;
+
+/** It follows from the labels alone, so the sweep can check the name of a resource that the log never heard of. */
+export function resourceName({ owner, run }: Pick<Labels, 'owner' | 'run'>, resource: string): string {
+  return `closeout-${hash('sha256', `${owner}/${run}/${resource}`).slice(0, 16)}-${resource.toLowerCase()}`;
+}
+
+function scopeOf(provider: ProviderTraits, params: Params): string {
+  return provider.scopeOf?.(params) ?? provider.scope;
+}
+
+/** Why this backend must not touch a planned resource, if it must not. Through another scope, "not found" means nothing. */
+export function outOfReach(backend: Backend, plan: Plan, resource: string): string | undefined {
+  const { scope } = plannedOf(plan, resource);
+  const provider = backend.providers[resource];
+  const actual = provider && scopeOf(provider, plan.request.params[resource] ?? {});
+  if (actual === scope) return undefined;
+  return `the ${resource} belongs to ${scope}, but this backend ${actual ? `reaches ${actual}` : 'has none'}`;
+}
+
+const shapes = new WeakMap<Backend, readonly ResourceShape[]>();
+
+/** All of a backend's resources, in the order of their creation. */
+export function shapesOf(backend: Backend): readonly ResourceShape[] {
+  const { providers, dependsOn } = backend;
+  const ordered =
+    shapes.get(backend) ??
+    orderInventory(
+      Object.entries(providers).map(([resource, provider]) => ({
+        resource,
+        kind: isShared(provider) ? 'shared' : 'owned',
+        dependsOn: dependsOn?.[resource] ?? [],
+      })),
+    );
+  shapes.set(backend, ordered);
+  return ordered;
+}
+
+function resourcesOf(backend: Backend, request: LoggedRequest): ResourceShape[] {
+  const unknown = [...request.with, ...Object.keys(request.params)].find(
+    (name) => !Object.hasOwn(backend.providers, name),
+  );
+  if (unknown !== undefined) throw badRequest(`The backend "${backend.name}" has no resource called "${unknown}".`);
+  const isUsed = (name: string): boolean => !backend.optional?.includes(name) || request.with.includes(name);
+  return shapesOf(backend)
+    .filter(({ resource }) => isUsed(resource))
+    .map((shape) => ({ ...shape, dependsOn: shape.dependsOn.filter(isUsed) }));
+}
+
+/** Lets the backend refuse a request before anything is logged, and adds the backend's own pin to it. */
+export async function fitToBackend(request: LoggedRequest, backend: Backend): Promise<LoggedRequest> {
+  const { host } = backend.providers;
+  if (request.phases.length === 0 && host.interact === undefined) {
+    throw badRequest(`The host of the backend "${backend.name}" cannot run an interactive task.`);
+  }
+  const own = host.pin ?? {};
+  const mismatches = pinMismatches(request.pin, own, { partial: true });
+  if (mismatches.length > 0) throw badRequest(`The pin disagrees with the backend's own: ${mismatches.join('; ')}.`);
+
+  for (const { resource } of resourcesOf(backend, request)) {
+    try {
+      await backend.providers[resource]?.check?.(request.params[resource] ?? {});
+    } catch (error) {
+      throw badRequest(messageOf(error), error);
+    }
+  }
+  const { pin } = request;
+  const runtimeId = pin.runtimeId ?? own.runtimeId;
+  const merged = { tools: { ...own.tools, ...pin.tools }, assets: { ...own.assets, ...pin.assets } };
+  return { ...request, pin: runtimeId === undefined ? merged : { runtimeId, ...merged } };
+}
+
+export function planRun(request: LoggedRequest, backend: Backend, options: Omit<PlanOptions, 'request'>): Plan {
+  const resources = resourcesOf(backend, request).map((shape) => {
+    const provider = backend.providers[shape.resource] ?? backend.providers.host;
+    return {
+      name: resourceName({ owner: options.owner, run: options.runId }, shape.resource),
+      scope: scopeOf(provider, request.params[shape.resource] ?? {}),
+      idempotentCreate: !isShared(provider) && provider.idempotentCreate,
+      oneTimeSecret: !isShared(provider) && provider.oneTimeSecret,
+      readLagMs: provider.readLagMs,
+      createWindowMs: provider.createWindowMs,
+      tries: provider.tries,
+      microsPerHour: backend.microsPerHour?.[shape.resource],
+      ...shape,
+    };
+  });
+  return createPlan({ ...options, request, resources, controllerVersion, config: backend.config });
+}

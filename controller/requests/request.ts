@@ -1,0 +1,82 @@
+import type { ExecResult, ExecSpec } from '../../backends/host.js';
+import type { Pin } from '../../events/report.js';
+import type { Phase } from '../../events/request.js';
+import type { Params } from '../../events/resource.js';
+
+/** What an interactive task's function works with. */
+export interface Sandbox {
+  readonly runId: string;
+  /** Aborts at the deadline, and when the run is cancelled. */
+  readonly signal: AbortSignal;
+  /** Runs one command. It is logged, and never resent. A non-zero exit is a value; a broken connection throws. */
+  exec(argv: readonly string[], options?: Omit<ExecSpec, 'argv'>): Promise<ExecResult>;
+  readFile(path: string): Promise<Buffer>;
+  writeFile(path: string, content: string | Uint8Array): Promise<void>;
+}
+
+/** An interactive task. It fails if it throws, or returns false, a non-zero number or a failed command's result. */
+// biome-ignore lint/suspicious/noConfusingVoidType: a function with no return statement is a valid task
+export type TaskFunction = (sandbox: Sandbox) => Promise<number | boolean | ExecResult | void>;
+
+/** A file, folder or glob to save from the workspace. */
+export interface ArtifactRequest {
+  readonly path: string;
+  /** Default true. */
+  readonly required?: boolean;
+  /** The limit for each file. By default, the request's `maxArtifactBytes`. */
+  readonly maxBytes?: number;
+  readonly sha256?: string;
+  /** The name of one of the controller's `validators`. */
+  readonly validator?: string;
+}
+
+/**
+ * A request for a backend whose resources are `Name`. One that names a resource must name one of those, and one that is
+ * typed as a plain `RunRequest` fits any backend.
+ */
+export type RequestFor<Name extends string, Named extends string> = string extends Named
+  ? RunRequest<Named>
+  : RunRequest<Name>;
+
+/** What to run. Give exactly one of `argv`, `phases` and `task`. It is logged, so pass secrets by name. */
+export interface RunRequest<Name extends string = string> {
+  /** The same id with the same request joins the existing run. Random by default. */
+  readonly id?: string;
+  readonly argv?: readonly string[];
+  /** Named commands, run in order under the one deadline until one fails. */
+  readonly phases?: readonly Phase[];
+  readonly task?: TaskFunction;
+  readonly backend?: string;
+  /** Default 30 minutes. */
+  readonly deadlineMs?: number;
+  /** When the resources expire. Default 15 minutes more than the deadline. */
+  readonly lifetimeMs?: number;
+  /** The folder to copy in, or null for none. By default, the current folder if it is in a git work tree. */
+  readonly input?: {
+    readonly dir?: string;
+    readonly include?: readonly string[];
+    readonly exclude?: readonly string[];
+  } | null;
+  readonly artifacts?: readonly (string | ArtifactRequest)[];
+  /** For each file. Default 512 MiB. */
+  readonly maxArtifactBytes?: number;
+  /** Default 2 GiB, or the largest limit for one file if that is more. */
+  readonly maxArtifactTotalBytes?: number;
+  /** Default 10,000. */
+  readonly maxArtifactFiles?: number;
+  /** How much output is kept, half from the head and half from the tail. Default 8 MiB; 0 keeps none. */
+  readonly maxOutputBytes?: number;
+  readonly env?: Readonly<Record<string, string>>;
+  /** The names of variables whose values the task gets and the log does not. */
+  readonly secrets?: readonly string[];
+  /** What the host's handshake must say. */
+  readonly pin?: Pin;
+  readonly params?: { readonly [N in Name | 'host']?: Params };
+  /** The backend's optional resources that this run needs. */
+  readonly with?: readonly Name[];
+  readonly tags?: Readonly<Record<string, string>>;
+  /** What the run is about, such as a commit. */
+  readonly source?: string | null;
+  /** Run once more if the platform failed and everything is verified gone. */
+  readonly retry?: boolean;
+}

@@ -1,0 +1,77 @@
+import { randomUUID } from 'node:crypto';
+import type { Head, Lease, Store } from '../../stores/store.js';
+import { livenessOf, ownIdentity } from './process-identity.js';
+
+const cancelPollMs = 250;
+
+/** Holds one controller's leases: renews them, and passes on cancellations that other processes leave in the store. */
+export class Leases {
+  readonly lease: Lease;
+  readonly #store: Store;
+  readonly #onError: (error: unknown) => void;
+  /** How to cancel each run that is held. */
+  readonly #held = new Map<string, () => void>();
+  /** Leases that could not be given up. Renewal would keep them alive for good, so each beat tries again. */
+  readonly #unreleased = new Set<string>();
+  #timer: NodeJS.Timeout | undefined;
+  #beating = false;
+  #failing = false;
+  #renewedAt = 0;
+
+  constructor(store: Store, ttlMs: number, yieldsWhenExpired: boolean, onError: (error: unknown) => void) {
+    this.#store = store;
+    this.#onError = onError;
+    this.lease = { holder: [yieldsWhenExpired ? 'yields' : 'keeps', ownIdentity(), randomUUID()].join('|'), ttlMs };
+  }
+
+  /** Whether another live driver holds the run. */
+  isHeldElsewhere({ lease }: Head): boolean {
+    if (lease === null || lease.holder === this.lease.holder) return false;
+    const [mode, identity = ''] = lease.holder.split('|');
+    const liveness = livenessOf(identity);
+    if (liveness === 'dead') return false;
+    return !lease.expired || (liveness === 'alive' && mode === 'keeps');
+  }
+
+  hold(runId: string, cancel: () => void): void {
+    this.#held.set(runId, cancel);
+    this.#unreleased.delete(runId);
+    // Leases run on real time, whatever clock the lifecycle has.
+    this.#timer ??= setInterval(() => void this.#beat(), cancelPollMs).unref();
+  }
+
+  /** Stops holding a run. `released` says that its last append has given up the lease already. */
+  async drop(runId: string, released: boolean): Promise<void> {
+    this.#held.delete(runId);
+    if (released) return;
+    await this.#store.release(runId, this.lease.holder).catch(() => this.#unreleased.add(runId));
+  }
+
+  stop(): void {
+    clearInterval(this.#timer);
+    this.#timer = undefined;
+  }
+
+  async #beat(): Promise<void> {
+    if (this.#held.size + this.#unreleased.size === 0) return this.stop();
+    if (this.#beating) return;
+    this.#beating = true;
+    try {
+      for (const runId of this.#unreleased) {
+        await this.#store.release(runId, this.lease.holder);
+        this.#unreleased.delete(runId);
+      }
+      if (performance.now() - this.#renewedAt >= this.lease.ttlMs / 4) {
+        await this.#store.renew(this.lease);
+        this.#renewedAt = performance.now();
+      }
+      for (const runId of await this.#store.cancelRequests(this.lease.holder)) this.#held.get(runId)?.();
+      this.#failing = false;
+    } catch (error) {
+      if (!this.#failing && this.#held.size > 0) this.#onError(error);
+      this.#failing = true;
+    } finally {
+      this.#beating = false;
+    }
+  }
+}

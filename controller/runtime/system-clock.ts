@@ -1,0 +1,16 @@
+import type { Clock } from '../../util/clock.js';
+
+/** Node fires a longer timer at once. Waking early is harmless, since a driver asks again what is due. */
+const longestTimerMs = 2 ** 31 - 1;
+
+export const systemClock: Clock = {
+  now: Date.now,
+  after(ms, callback) {
+    if (ms <= 0) {
+      const immediate = setImmediate(callback);
+      return () => clearImmediate(immediate);
+    }
+    const timer = setTimeout(callback, Math.min(ms, longestTimerMs));
+    return () => clearTimeout(timer);
+  },
+};

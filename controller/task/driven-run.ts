@@ -1,0 +1,31 @@
+import type { Backend } from '../../backends/backend.js';
+import type { Provider, SharedProvider } from '../../backends/provider.js';
+import { ProviderError } from '../../events/errors.js';
+import type { NewEvent } from '../../events/event.js';
+import type { Call } from '../calls/call.js';
+import type { Journal } from '../log/journal.js';
+import { outOfReach } from '../requests/plan.js';
+import type { TaskFunction } from '../requests/request.js';
+import type { RunListeners } from '../runtime/listeners.js';
+import type { Runtime } from '../runtime/runtime.js';
+import type { RunSecrets } from './secrets.js';
+
+/** A run in the hands of a driver: all that making its calls needs. */
+export interface DrivenRun {
+  readonly runtime: Runtime;
+  readonly backend: Backend;
+  readonly journal: Journal;
+  readonly secrets: RunSecrets;
+  readonly listeners: RunListeners;
+  readonly task: TaskFunction | undefined;
+  newCall(resource: string): Call;
+  /** Steps an event of the caller's, and waits until it is durable. False if the chart refuses it. */
+  commit(event: NewEvent): Promise<boolean>;
+}
+
+/** The provider that a resource was planned with. */
+export function providerOf({ backend, journal }: DrivenRun, resource: string): Provider | SharedProvider {
+  const problem = outOfReach(backend, journal.state.plan, resource);
+  if (problem !== undefined) throw new ProviderError('refused', problem);
+  return backend.providers[resource] as Provider | SharedProvider;
+}

@@ -1,0 +1,57 @@
+import type { Command } from '../events/command.js';
+import { pending } from './pending.js';
+import type { RunState } from './state.js';
+import { callsOf, resourceContext } from './state.js';
+
+// Questions that a driver asks about a run as a whole.
+
+/** Every resource is verified gone or written off. */
+export function isClosed({ position }: RunState): boolean {
+  return position.is('usage', 'settled');
+}
+
+/** Whether the run still needs what a region's call in flight would do. */
+export function isWanted(state: RunState, region: string): boolean {
+  const { position, context } = state;
+  const call = callsOf(context, region).inFlight?.call;
+  return !(position.is('task', 'settled') && (region === 'task' || call === 'create' || call === 'change'));
+}
+
+/** Whether a reply is on its way that the run must wait for. Once the task has an outcome, of its calls only `stage` is. */
+export function awaitsReply(state: RunState): boolean {
+  const { position, context } = state;
+  if (context.task.inFlight !== null && (!position.is('task', 'settled') || context.task.inFlight.call === 'stage'))
+    return true;
+  return (
+    context.artifacts.inFlight !== null || Object.values(context.resources).some(({ inFlight }) => inFlight !== null)
+  );
+}
+
+/** No region can move: the run is closed, or it needs reconciliation. */
+export function isAtRest(state: RunState): boolean {
+  return !awaitsReply(state) && pending(state).length === 0;
+}
+
+/** The scope of each create that was given up on and is still unconfirmed. */
+export function unconfirmedScopes(state: RunState): string[] {
+  const { plan, context } = state;
+  return plan.inventory.filter(({ resource }) => resourceContext(context, resource).givenUp).map(({ scope }) => scope);
+}
+
+/** Where the task's process stands, for a driver that copies its output. `none` also once the host's teardown has begun. */
+export function taskProcess(state: RunState): 'none' | 'may-run' | 'ended' {
+  const { position, context } = state;
+  if (context.task.waitEndsAt === 0 || position.value.host !== 'present') return 'none';
+  return position.value.artifacts === 'expected' || position.value.artifacts === 'stopping' ? 'may-run' : 'ended';
+}
+
+/** Whether a secret that the task got, or was to get, went with an earlier driver. */
+export function hasLostSecret(state: RunState): boolean {
+  const { context } = state;
+  return Object.values(context.resources).some(({ secret }) => secret === 'lost');
+}
+
+/** Whether a call must wait until the task's output is copied. The host has the only copy, so its teardown does. */
+export function waitsForOutput({ position }: RunState, { region }: Command): boolean {
+  return region === 'host' && position.is('artifacts', 'settled');
+}

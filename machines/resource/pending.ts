@@ -1,0 +1,116 @@
+import type { Command, Failure, ResourceCall } from '../../events/command.js';
+import type { NewEvent } from '../../events/event.js';
+import type { PlannedResource } from '../../events/request.js';
+import type { Intent } from '../../events/resource.js';
+import { isFar } from '../call-state.js';
+import { atOnce, type Due, longRetryAfter, triesSpent } from '../due.js';
+import { typeFor } from '../position.js';
+import type { RunState } from '../state.js';
+import { resourceContext } from '../state.js';
+
+function intentOf({ plan, context }: RunState, { name, idempotencyKey, dependsOn }: PlannedResource): Intent {
+  const dependencies = Object.fromEntries(dependsOn.map((other) => [other, resourceContext(context, other).id ?? '']));
+  return { name, labels: plan.labels, idempotencyKey, expiresAt: plan.expiresAt, dependencies };
+}
+
+/** The next move of one resource's region, which has no call in flight. */
+export function pendingForResource(state: RunState, planned: PlannedResource): Due[] {
+  const { position, context } = state;
+  const name = planned.resource;
+  const entry = resourceContext(context, name);
+  const { id, baseline } = entry;
+  const paused = isFar(entry.notBeforeAt, context.now);
+  const why = paused ? longRetryAfter : triesSpent;
+  const unwanted = position.is('task', 'settled');
+
+  const conclude = (type: 'resource.skipped' | 'resource.createDropped' | 'resource.gaveUp', detail: string): Due[] =>
+    atOnce(name, { type, data: { name, detail } });
+
+  const send = (event: NewEvent, call: ResourceCall): Due => ({
+    region: name,
+    at: Math.max(entry.dueAt, entry.notBeforeAt),
+    event,
+    command: { region: name, resource: name, ...call },
+  });
+
+  const create = (): Due[] => {
+    if (position.follow(typeFor(name, 'resource.createSent')) === null) return [];
+    const intent = intentOf(state, planned);
+    const call: ResourceCall = baseline === null ? { call: 'create', intent } : { call: 'change', intent, baseline };
+    const due = send({ type: 'resource.createSent', data: { name, call: call.call } }, call);
+    return [{ ...due, until: context.tooLateAt }];
+  };
+
+  const read = (type: 'resource.readSent' | 'resource.probeSent' = 'resource.readSent'): Due[] => {
+    const call: ResourceCall =
+      planned.kind === 'shared'
+        ? { call: 'capture', intent: intentOf(state, planned), baseline }
+        : id === null
+          ? { call: 'list', intent: intentOf(state, planned) }
+          : { call: 'inspect', id };
+    return [send({ type, data: { name, call: call.call } }, call)];
+  };
+
+  const readOrRest = (): Due[] => (paused || entry.tries <= 0 ? conclude('resource.gaveUp', why) : read());
+
+  switch (position.of(name)) {
+    case 'planned':
+      if (unwanted) return conclude('resource.skipped', 'the run no longer needs it');
+      if (planned.kind === 'owned') return create();
+      if (paused || entry.tries <= 0) return conclude('resource.skipped', why);
+      return position.follow(typeFor(name, 'resource.readSent')) === null ? [] : read();
+    case 'captured':
+      return unwanted ? conclude('resource.skipped', 'the run no longer needs it') : create();
+    case 'creating':
+      if (unwanted) return conclude('resource.createDropped', 'the run no longer needs it');
+      return paused || entry.sends <= 0 ? conclude('resource.createDropped', why) : create();
+    case 'searching':
+      if (planned.idempotentCreate && !unwanted && !paused && entry.sends > 0) return create();
+      return readOrRest();
+    case 'present':
+      if (position.follow(typeFor(name, 'resource.readSent')) === null || isBeingPrepared(state, name)) {
+        return entry.suspect ? read('resource.probeSent') : [];
+      }
+      return readOrRest();
+    case 'rulingOut':
+    case 'resolving':
+    case 'inspecting':
+    case 'confirming':
+      return readOrRest();
+    case 'deleting': {
+      if (entry.sends <= 0) return conclude('resource.gaveUp', why);
+      if (entry.patienceEndsAt !== null && context.now >= entry.patienceEndsAt) {
+        return conclude('resource.gaveUp', 'it is still there 5 minutes after a delete was accepted');
+      }
+      const { revision } = entry;
+      const call: ResourceCall =
+        baseline === null
+          ? { call: 'delete', id: id ?? '', revision }
+          : { call: 'restore', intent: intentOf(state, planned), baseline };
+      return [send({ type: 'resource.deleteSent', data: { name, call: call.call, revision } }, call)];
+    }
+    case 'unconfirmed':
+    case 'notRuledOut':
+    case 'needsReconciliation':
+    case 'gone':
+    case 'notAttempted':
+    case 'notCreated':
+    case 'absentAfterExpiry':
+    case 'writtenOff':
+      return [];
+  }
+}
+
+/** A copy that is still under way would put files back into a host that was deleted beneath it. */
+function isBeingPrepared({ context }: RunState, name: string): boolean {
+  return name === 'host' && context.task.inFlight?.call === 'stage';
+}
+
+/**
+ * The failure that takes the place of a create or a change whose intent has waited too long to go out. By then another
+ * driver may have taken the run over, searched, found nothing and closed it.
+ */
+export function staleCreate({ call }: Command, waitedMs: number, leaseMs: number): Failure | undefined {
+  if ((call !== 'create' && call !== 'change') || waitedMs <= leaseMs / 2) return undefined;
+  return { kind: 'try-later', message: 'not sent: the controller was held up too long after its intent' };
+}

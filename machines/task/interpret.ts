@@ -1,0 +1,59 @@
+import type { CallName, Reply } from '../../events/command.js';
+import type { NewEvent } from '../../events/event.js';
+import { type ProcessResult, pinMismatches, type Report } from '../../events/report.js';
+import type { RunState } from '../state.js';
+
+function invalid(detail: string): NewEvent {
+  return { type: 'task.unresolved', data: { cause: 'invalid-report', detail } };
+}
+
+/** The order matters: the deadline outranks a signal, and both outrank the exit code. */
+function ended(result: ProcessResult, deadlineMs: number): NewEvent {
+  if (!(result.durationMs >= 0)) return invalid('the report has no duration');
+  if (result.timedOut || result.durationMs > deadlineMs) return { type: 'task.timedOut', data: { result } };
+  if (result.signal || result.outOfMemory) return { type: 'task.failed', data: { reason: 'killed', result } };
+  if (result.integrityFailed) return { type: 'task.failed', data: { reason: 'integrity', result } };
+  if (!Number.isInteger(result.exitCode)) return invalid('the report has neither an exit code nor a signal');
+  if (result.exitCode !== 0) return { type: 'task.failed', data: { reason: 'exit-code', result } };
+  return { type: 'task.succeeded', data: { result } };
+}
+
+function reported({ plan, position, context }: RunState, report: Report): NewEvent {
+  switch (report.state) {
+    case 'ended':
+      return ended(report.result, plan.request.deadlineMs);
+    case 'running':
+      return { type: position.value.task === 'overdue' ? 'task.overran' : 'task.seenRunning', data: {} };
+    case 'not-started':
+      if (context.task.seenRunning) return invalid('the host has forgotten a task that it had started');
+      return { type: 'task.seenUnstarted', data: {} };
+    case 'invalid':
+      return invalid(report.detail);
+  }
+}
+
+export function interpretForTask(state: RunState, call: CallName, reply: Reply): NewEvent | undefined {
+  if (state.position.is('task', 'settled')) {
+    const report = reply.kind === 'report' ? reply.report : null;
+    return { type: 'task.answeredLate', data: { call, report, error: reply.kind === 'failed' ? reply.error : null } };
+  }
+
+  switch (reply.kind) {
+    case 'failed':
+      return { type: 'task.callFailed', data: { call, error: reply.error } };
+    case 'handshake': {
+      const mismatches = pinMismatches(state.plan.request.pin, reply.handshake);
+      if (mismatches.length === 0) return { type: 'task.handshakeMatched', data: { handshake: reply.handshake } };
+      return { type: 'task.unavailable', data: { detail: `the handshake does not match: ${mismatches.join('; ')}` } };
+    }
+    case 'staged':
+      return { type: 'task.staged', data: reply.staged };
+    case 'report':
+      return reported(state, reply.report);
+    case 'stopped':
+      if (!reply.shutOut) return { type: 'task.seenRunning', data: {} };
+      return { type: 'task.unavailable', data: { detail: 'the task never started, and is now shut out' } };
+    default:
+      return undefined;
+  }
+}
