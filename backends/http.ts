@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { CloseoutError, ProviderError } from '../events/errors.js';
+import { CloseoutError, type FailureKind, ProviderError } from '../events/errors.js';
 import type { Json } from '../events/resource.js';
 import { messageOf } from '../util/message-of.js';
 
@@ -82,14 +82,21 @@ export function transportFailure(what: string, error: unknown): ProviderError {
   return new ProviderError('unknown', `${what} got no whole answer: ${text}`);
 }
 
-/** Sorts a reply by its status alone, once the adapter has dealt with what is particular to its API. */
-export function statusFailure(reply: HttpReply, message: string): ProviderError {
-  const { status } = reply;
-  const options = { retryAfterMs: retryAfterMs(reply.headers) };
-  if (status === 408 || status === 429) return new ProviderError('try-later', message, options);
-  if (status >= 400 && status < 500) return new ProviderError('refused', message);
+/**
+ * What an HTTP error status proves about a call. `isReadOnly` says that the call cannot have changed anything. An
+ * adapter first deals with the statuses to which its own API gives another meaning.
+ */
+export function failureKindOf(status: number, { isReadOnly }: { readonly isReadOnly: boolean }): FailureKind {
+  if (status === 408 || status === 429) return 'try-later';
+  if (status >= 400 && status < 500) return 'refused';
   // A gateway can answer 502, 503 or 504 for a write that the service behind it carries out.
-  return new ProviderError(status >= 500 && reply.method === 'GET' ? 'try-later' : 'unknown', message, options);
+  return status >= 500 && isReadOnly ? 'try-later' : 'unknown';
+}
+
+/** The error for a failed reply, classified by its status, with the wait that the server asked for. */
+export function statusFailure({ status, method, headers }: HttpReply, message: string): ProviderError {
+  const kind = failureKindOf(status, { isReadOnly: method === 'GET' });
+  return new ProviderError(kind, message, kind === 'refused' ? {} : { retryAfterMs: retryAfterMs(headers) });
 }
 
 /** Reads `Retry-After`, which is seconds or a date. */

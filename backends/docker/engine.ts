@@ -6,6 +6,7 @@ import { pipeline } from 'node:stream/promises';
 import { z } from 'zod';
 import { type FailureKind, ProviderError } from '../../events/errors.js';
 import { messageOf } from '../../util/message-of.js';
+import { failureKindOf } from '../http.js';
 import type { Endpoint } from './endpoint.js';
 
 /** Docker and Podman agree from 1.40 to 1.44. Docker 29 takes nothing older than 1.44, and Podman 4 nothing newer. */
@@ -34,8 +35,11 @@ export class EngineError extends ProviderError {
 }
 
 function kindOf(status: number): FailureKind {
-  if (status === 409 || status === 429) return 'try-later';
-  return status >= 400 && status < 500 && status !== 408 ? 'refused' : 'unknown';
+  // The engine answers 409 while a container is busy, such as with its own removal.
+  if (status === 409) return 'try-later';
+  // One call to the host makes many requests. A request that times out or fails on the server may follow a write of
+  // the same call, so it never proves that nothing happened, even if it is a GET.
+  return status === 408 ? 'unknown' : failureKindOf(status, { isReadOnly: false });
 }
 
 /** The Docker Engine API. It never retries, and each call has its own connection. */
