@@ -1,16 +1,14 @@
 import { posix } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { ProviderError } from '../../events/errors.js';
 import { type Entry, writeArchive } from './archive.js';
-import { type Container, lifeOf, needContainer, pathOf, type Target } from './container.js';
+import { type Container, lifeOf, needContainer, pathOf, pollEngine, type Target } from './container.js';
 import { EngineError } from './engine.js';
 import { framesOf } from './frames.js';
 import { type Owner, readHistory } from './history.js';
 import { ROOT, SYSTEM_PATH } from './supervisor.js';
 
-export const POLL_MS = 25;
 export const ROOT_FOLDER: Entry = { header: { name: posix.basename(ROOT), type: 'directory', mode: 0o1777 } };
 
 const NEEDS = 'The image needs /bin/sh and the basic tools (chmod, cp, id, mkdir, rm, sleep), and its user must exist.';
@@ -33,13 +31,12 @@ export async function boot(target: Target): Promise<Waiting | null> {
       throw new ProviderError('refused', `The container cannot start. ${NEEDS} ${error.message}`);
     });
   }
-  for (;;) {
+  return pollEngine(target, async () => {
     const container = await needContainer(target);
     const { owner, start } = await readHistory(target);
     if (start || lifeOf(container.State.Status) === 'ended') return null;
-    if (owner) return { container, owner };
-    await sleep(POLL_MS, undefined, { signal });
-  }
+    return owner && { container, owner };
+  });
 }
 
 /** Like `boot`, for a call that makes no sense once the claim is taken. */
@@ -64,11 +61,10 @@ export async function runScript(
   const { Id } = await engine.json('POST', pathOf(target, '/exec'), z.object({ Id: z.string() }), { json, signal });
   const output = await textOf(await engine.open('POST', `/exec/${Id}/start`, { json: { Detach: false }, signal }));
   const state = z.object({ Running: z.boolean(), ExitCode: z.int().nullable() });
-  for (;;) {
+  return pollEngine(target, async () => {
     const { Running, ExitCode } = await engine.json('GET', `/exec/${Id}/json`, state, { signal });
-    if (!Running && ExitCode !== null) return { exitCode: ExitCode, output };
-    await sleep(POLL_MS, undefined, { signal });
-  }
+    return Running || ExitCode === null ? undefined : { exitCode: ExitCode, output };
+  });
 }
 
 async function textOf(response: AsyncIterable<Buffer>): Promise<string> {

@@ -1,5 +1,7 @@
 import { z } from 'zod';
 import { ProviderError } from '../../events/errors.js';
+import type { Backoff } from '../../util/backoff.js';
+import { poll } from '../poll.js';
 import { type Engine, EngineError, orNull } from './engine.js';
 
 /** One container, for the length of one call. */
@@ -8,6 +10,8 @@ export interface Target {
   readonly id: string;
   readonly signal: AbortSignal;
 }
+
+const POLL: Backoff = { firstMs: 25, maxMs: 25 };
 
 export const labelsSchema = z.record(z.string(), z.string()).nullish();
 
@@ -69,6 +73,11 @@ export async function needContainer(target: Target): Promise<Container> {
   const container = await findContainer(target);
   if (!container) throw new ProviderError('refused', `Container ${target.id} no longer exists.`);
   return container;
+}
+
+/** Asks the engine again and again, until `look` gives something other than undefined or the call is aborted. */
+export function pollEngine<Value>({ signal }: Target, look: () => Promise<Value | undefined>): Promise<Value> {
+  return poll(look, POLL, signal);
 }
 
 /** Signals process 1, if it still runs. */

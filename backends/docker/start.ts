@@ -1,11 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { ProviderError } from '../../events/errors.js';
 import { messageOf } from '../../util/message-of.js';
 import type { TaskSpec } from '../host.js';
 import { type Entry, statPath, writeArchive } from './archive.js';
-import { POLL_MS, ROOT_FOLDER, type Waiting } from './boot.js';
-import { awaitEnd, lifeOf, needContainer, pathOf, signalContainer, type Target } from './container.js';
+import { ROOT_FOLDER, type Waiting } from './boot.js';
+import { awaitEnd, lifeOf, needContainer, pathOf, pollEngine, signalContainer, type Target } from './container.js';
 import { type Facts, readHistory } from './history.js';
 import { exportsOf, isIdentifier, quote, withOddNames } from './shell.js';
 import { BOOTED, CONTROL, GRACE_MS, SHUT_OUT_SIGNAL } from './supervisor.js';
@@ -76,17 +75,21 @@ async function setEngineTimer(target: Target, deadlineMs: number): Promise<void>
   target.engine.status('POST', pathOf(target, '/stop'), call).catch((error: unknown) => {
     failure = error;
   });
-  while ((await claimOf(target)) === 'open') {
-    if (failure) throw failure;
-    await sleep(POLL_MS, undefined, { signal: target.signal });
-  }
+  await pollEngine(target, async () => {
+    const claim = await claimOf(target);
+    if (claim === undefined && failure) throw failure;
+    return claim;
+  });
 }
 
-/** The log is read after the state, so that for a container that has ended it is the whole log. */
-async function claimOf(target: Target): Promise<'open' | 'started' | 'shut-out'> {
+/**
+ * Whether the task started or was shut out, or undefined while either can still happen. The log is read after the
+ * state, so that for a container that has ended it is the whole log.
+ */
+async function claimOf(target: Target): Promise<'started' | 'shut-out' | undefined> {
   const life = lifeOf((await needContainer(target)).State.Status);
   if ((await readHistory(target)).start) return 'started';
-  return life === 'alive' ? 'open' : 'shut-out';
+  return life === 'alive' ? undefined : 'shut-out';
 }
 
 export async function stopTask(target: Target, unstartedOnly: boolean): Promise<'shut-out' | 'started'> {
@@ -94,13 +97,12 @@ export async function stopTask(target: Target, unstartedOnly: boolean): Promise<
     // A supervisor that finds this file exits at once.
     await writeArchive(target, '/', [ROOT_FOLDER, { header: { name: BOOTED.slice(1) } }]);
   }
-  let claim = await claimOf(target);
-  while (claim === 'open') {
-    // It is sent again and again, because a supervisor that is still booting does not hear it.
-    await signalContainer(target, SHUT_OUT_SIGNAL);
-    await sleep(POLL_MS, undefined, { signal: target.signal });
-    claim = await claimOf(target);
-  }
+  const claim = await pollEngine(target, async () => {
+    const settled = await claimOf(target);
+    // The signal is sent again and again, because a supervisor that is still booting does not hear it.
+    if (settled === undefined) await signalContainer(target, SHUT_OUT_SIGNAL);
+    return settled;
+  });
   if (claim === 'started' && !unstartedOnly) await killContainer(target);
   return claim;
 }

@@ -1,7 +1,7 @@
 import { type FSWatcher, watch } from 'node:fs';
+import { type Backoff, backoffMs } from '../../util/backoff.js';
 
-const FIRST_PAUSE_MS = 2;
-const LONGEST_PAUSE_MS = 250;
+const LOOK_BACKOFF: Backoff = { firstMs: 2, maxMs: 250, factor: 1.5 };
 
 /**
  * Looks until there is something, or `waitMs` has passed. A change in one of the folders wakes it at once. A
@@ -15,10 +15,10 @@ export async function waitFor<Value>(
   const until = performance.now() + waitMs;
   const first = await look();
   if (first !== undefined || waitMs <= 0) return first;
-  let pauseMs = FIRST_PAUSE_MS;
+  let pauses = 0;
   let resume = (): void => {};
   const wake = (): void => {
-    pauseMs = FIRST_PAUSE_MS;
+    pauses = 0;
     resume();
   };
   const watchers = folders.flatMap((folder) => tryWatch(folder, wake) ?? []);
@@ -27,8 +27,7 @@ export async function waitFor<Value>(
     while (performance.now() < until) {
       signal.throwIfAborted();
       await new Promise<void>((resolve) => {
-        const timer = setTimeout(resolve, Math.min(pauseMs, until - performance.now()));
-        pauseMs = Math.min(pauseMs * 1.5, LONGEST_PAUSE_MS);
+        const timer = setTimeout(resolve, Math.min(backoffMs(LOOK_BACKOFF, pauses++), until - performance.now()));
         resume = () => {
           clearTimeout(timer);
           resolve();

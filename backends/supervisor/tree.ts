@@ -1,4 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import type { Backoff } from '../../util/backoff.js';
+import { poll } from '../poll.js';
 import { sendSignal } from './processes.js';
 
 /** How long a task has between SIGTERM and SIGKILL. */
@@ -6,6 +7,7 @@ export const GRACE_MS = 2000;
 /** How long a killed process may take to go, such as from a write to a slow disk. */
 const KILL_WAIT_MS = 5000;
 const MAX_FREEZE_SCANS = 50;
+const SCAN_BACKOFF: Backoff = { firstMs: 2, maxMs: 100 };
 
 /** Ends every process that `scan` finds, now or later. Gives the number that survived. */
 export async function stopTree(scan: () => readonly number[], graceMs: number): Promise<number> {
@@ -35,11 +37,11 @@ function freeze(scan: () => readonly number[]): number[] {
   return [...frozen];
 }
 
-async function untilNone(scan: () => readonly number[], waitMs: number): Promise<number> {
+/** Scans until no process is left or `waitMs` has passed, and gives the number that are left. */
+function untilNone(scan: () => readonly number[], waitMs: number): Promise<number> {
   const until = performance.now() + waitMs;
-  for (let pauseMs = 2; ; pauseMs = Math.min(pauseMs * 2, 100)) {
+  return poll(() => {
     const left = scan().length;
-    if (left === 0 || performance.now() >= until) return left;
-    await sleep(pauseMs);
-  }
+    return left === 0 || performance.now() >= until ? left : undefined;
+  }, SCAN_BACKOFF);
 }

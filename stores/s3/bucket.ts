@@ -6,6 +6,7 @@ import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { AwsV4Signer } from 'aws4fetch';
 import { CloseoutError } from '../../events/errors.js';
+import { type Backoff, backoffMs } from '../../util/backoff.js';
 import { messageOf } from '../../util/message-of.js';
 
 /** An access key. A temporary one comes with a session token. */
@@ -40,6 +41,7 @@ interface Call {
 }
 
 const maxTries = 4;
+const retryBackoff: Backoff = { firstMs: 100, maxMs: 400, jitter: 1 };
 /** 409 answers a conditional write that races another. */
 const worthRetrying = [409, 429, 500, 502, 503, 504];
 
@@ -58,7 +60,7 @@ export async function send(options: S3Options, call: Call): Promise<IncomingMess
     } catch (error) {
       if (error instanceof CloseoutError || tries === maxTries) throw unavailable(options, error);
     }
-    await sleep(Math.random() * 50 * 2 ** tries);
+    await sleep(backoffMs(retryBackoff, tries - 1, Math.random()));
   }
 }
 

@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CloseoutError } from '../../events/errors.js';
+import { type Backoff, backoffMs } from '../../util/backoff.js';
 import { folderBlobs } from '../blobs/folder.js';
 import { checkLimit, positionOf, storeClosed } from '../checks.js';
 import { groupCommit, RolledBack } from '../group-commit.js';
@@ -13,6 +14,8 @@ import { open } from './open.js';
 import { headsQuery, queries } from './queries.js';
 
 export { folderBlobs };
+
+const lockBackoff: Backoff = { firstMs: 2, maxMs: 25, factor: 1.4, jitter: 1 };
 
 /** Options of `sqliteStore`. */
 export interface SqliteOptions {
@@ -37,7 +40,7 @@ export function sqliteStore(path: string, options: SqliteOptions = {}): Store {
   /** Waits for a lock here and not in SQLite, whose own wait would stop the event loop. */
   async function retrying<T>(work: (connection: Connection) => T): Promise<T> {
     const giveUpAt = performance.now() + lockTimeoutMs;
-    for (let tries = 1; state !== 'closed'; tries++) {
+    for (let pauses = 0; state !== 'closed'; pauses++) {
       try {
         connection ??= open(file);
         return work(connection);
@@ -45,7 +48,7 @@ export function sqliteStore(path: string, options: SqliteOptions = {}): Store {
         if (codeOf(error) === 'SQLITE_CONSTRAINT') throw new RolledBack('', { cause: damagedStream(error) });
         if (codeOf(error) !== 'SQLITE_BUSY' || performance.now() >= giveUpAt) throw storeError(file, error);
       }
-      await sleep(Math.random() * Math.min(2 * tries, 25));
+      await sleep(backoffMs(lockBackoff, pauses, Math.random()));
     }
     throw storeClosed();
   }
