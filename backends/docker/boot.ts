@@ -7,7 +7,7 @@ import { type Container, lifeOf, needContainer, pathOf, pollEngine, type Target 
 import { EngineError } from './engine.js';
 import { framesOf } from './frames.js';
 import { type Owner, readHistory } from './history.js';
-import { ROOT, SYSTEM_PATH } from './supervisor.js';
+import { ROOT } from './supervisor.js';
 
 export const ROOT_FOLDER: Entry = { header: { name: posix.basename(ROOT), type: 'directory', mode: 0o1777 } };
 
@@ -49,15 +49,13 @@ export async function needWaiting(target: Target): Promise<Waiting> {
   throw new ProviderError('refused', `The container ended before it was ready. ${NEEDS} ${said}`.trim());
 }
 
-/** Runs a script beside the waiting supervisor. `docker inspect` shows it, so it holds no secret. */
-export async function runScript(
+/** Runs a command beside the waiting supervisor. `docker inspect` shows it, so it must hold no secret. */
+export async function execInContainer(
   target: Target,
-  script: string,
-  args: readonly string[] = [],
+  argv: readonly string[],
 ): Promise<{ exitCode: number; output: string }> {
   const { engine, signal } = target;
-  const Cmd = ['/bin/sh', '-c', `PATH=$PATH:${SYSTEM_PATH}; ${script}`, 'closeout', ...args];
-  const json = { Cmd, AttachStdout: true, AttachStderr: true };
+  const json = { Cmd: argv, AttachStdout: true, AttachStderr: true };
   const { Id } = await engine.json('POST', pathOf(target, '/exec'), z.object({ Id: z.string() }), { json, signal });
   const output = await textOf(await engine.open('POST', `/exec/${Id}/start`, { json: { Detach: false }, signal }));
   const state = z.object({ Running: z.boolean(), ExitCode: z.int().nullable() });

@@ -2,8 +2,9 @@ import { createHash } from 'node:crypto';
 import type { Handshake, Pin } from '../../events/report.js';
 import type { CallContext } from '../provider.js';
 import { readArchive, statPath } from './archive.js';
-import { needWaiting, runScript } from './boot.js';
+import { execInContainer, needWaiting } from './boot.js';
 import type { Target } from './container.js';
+import { scriptArgv } from './supervisor.js';
 
 /** The first dotted number that `NAME --version` prints, such as `20.20.2` for Node. */
 const VERSION = /\d+(?:\.\d+)+(?:-[\w.]+)?/;
@@ -21,7 +22,7 @@ export async function shakeHands(
   const assets = await digestAssets(target, named('assets'), count);
   const tools: [string, string][] = [];
   for (const name of named('tools')) {
-    const { exitCode, output } = await runScript(target, 'exec "$1" --version', [name]);
+    const { exitCode, output } = await execInContainer(target, scriptArgv('toolVersion', name));
     const version = VERSION.exec(output)?.[0];
     if (exitCode === 0 && version) tools.push([name, version]);
   }

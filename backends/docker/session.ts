@@ -13,17 +13,13 @@ import { readHistory } from './history.js';
 import { reportOf, writeFinish } from './report.js';
 import { endingOf, exportsOf, quote, withOddNames } from './shell.js';
 import { killContainer, startTask } from './start.js';
-import { CONTROL, KEPT_BYTES, NOTE_PREFIX, ROOT, SYSTEM_PATH, TAIL_BYTES } from './supervisor.js';
+import { CONTROL, KEPT_BYTES, NOTE_PREFIX, ROOT, scriptArgv, TAIL_BYTES } from './supervisor.js';
 
 /** How long the engine may take to see the end of a container whose streams have closed. */
 const SETTLE_MS = 5000;
 const CALL_TIMEOUT_MS = 10 * 60_000;
-const SYMLINK = 3;
-
-// It runs as the task's user, so a symlink that appears after the check gains the task nothing.
-const WRITE_FILE = `PATH=$PATH:${SYSTEM_PATH}; exec 2>/dev/null; from=$1 to=$2 folder=$3; shift 3
-for step; do [ -L "./$step" ] && exit ${SYMLINK}; done
-[ -f "./$to" ] || [ ! -e "./$to" ] && mkdir -p "./$folder" && cat "$from" >"./$to"`;
+/** The status with which `write-file.sh` says that a symlink is in the way. */
+const SYMLINK_STATUS = 3;
 
 /** Commands go through the supervisor's standard input and not through the engine's exec, which would show them. */
 export async function openSession(first: Target, task: TaskSpec, count: CallContext['count']): Promise<Session> {
@@ -77,10 +73,10 @@ export async function openSession(first: Target, task: TaskSpec, count: CallCont
       const id = randomUUID();
       await writeArchive(target(), ROOT, [{ header: { name: id, mode: 0o600, ...waiting.owner }, body: bytes }]);
       const args = [`${ROOT}/${id}`, path, posix.dirname(path), ...lineage(path)];
-      const status = await run(id, { argv: ['/bin/sh', '-c', WRITE_FILE, 'closeout', ...args] });
+      const status = await run(id, { argv: scriptArgv('writeFile', String(SYMLINK_STATUS), ...args) });
       channel.send(`co_forget ${id}`);
       if (status === 0) return;
-      const why = status === SYMLINK ? 'a symlink is in the way' : 'it is not a file that the task may write';
+      const why = status === SYMLINK_STATUS ? 'a symlink is in the way' : 'it is not a file that the task may write';
       throw new ProviderError('refused', `Cannot write ${JSON.stringify(path)}: ${why}.`);
     },
 

@@ -5,9 +5,9 @@ import type { Staged } from '../../events/report.js';
 import type { Input } from '../../events/request.js';
 import { type InputFile, inputFiles, stagedOf } from '../input-files.js';
 import { type Entry, writeArchive } from './archive.js';
-import { needWaiting, runScript } from './boot.js';
+import { execInContainer, needWaiting } from './boot.js';
 import type { Target } from './container.js';
-import { ROOT, WORKSPACE } from './supervisor.js';
+import { ROOT, scriptArgv, WORKSPACE } from './supervisor.js';
 
 const TYPES = { file: 'file', symlink: 'symlink', folder: 'directory' } as const;
 
@@ -48,8 +48,7 @@ export async function stageInput(target: Target, input: Input | null, skip: read
 
   if (input) {
     // An earlier try may have left files that the input no longer has, and that the digest would not cover.
-    const script = `cd ${ROOT} && chmod -R u+rwX ${WORKSPACE} && rm -rf ${WORKSPACE} && mkdir ${WORKSPACE}`;
-    const { exitCode, output } = await runScript(target, script);
+    const { exitCode, output } = await execInContainer(target, scriptArgv('emptyWorkspace', ROOT, WORKSPACE));
     if (exitCode !== 0) throw new Error(`Cannot empty the workspace: ${output}`);
     await writeArchive(target, WORKSPACE, entries(input.dir));
   }

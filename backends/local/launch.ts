@@ -7,7 +7,7 @@ import { maskText } from '../mask.js';
 import { controlFiles, readClaim } from '../supervisor/control.js';
 import { jsonLine } from '../supervisor/json-lines.js';
 import { type Assignment, CLAIM_LOST, ENVELOPE_WRITTEN } from '../supervisor/messages.js';
-import { LAUNCHER } from '../supervisor/perl.js';
+import { launcherArgs } from '../supervisor/perl.js';
 import { SYSTEM_PATH } from './programs.js';
 
 /** A supervisor that this process started. */
@@ -22,7 +22,7 @@ export interface Launched {
 /** Starts a supervisor in a session of its own, where neither Ctrl-C nor this process's death reaches it. */
 export function launch(assignment: Assignment): Launched {
   const script = createRequire(import.meta.url).resolve('#supervisor');
-  const child = spawn(assignment.runner.perl, ['-e', LAUNCHER, process.execPath, script], {
+  const child = spawn(assignment.runner.perl, launcherArgs([process.execPath, script]), {
     cwd: '/',
     detached: true,
     env: { PATH: SYSTEM_PATH },

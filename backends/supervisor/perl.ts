@@ -1,5 +1,8 @@
 // Node cannot call prctl, and it reports a child that a real-time signal killed as exit 0. Perl does both right,
-// starts in a few milliseconds, and comes with macOS and most Linux systems. These scripts load no module.
+// starts in a few milliseconds, and comes with macOS and most Linux systems. The two scripts load no module.
+
+import { readScript } from '../read-script.js';
+import type { User } from './messages.js';
 
 const SYSCALLS_BY_ARCH: Readonly<Record<string, readonly [prctl: number, capset: number]>> = {
   x64: [157, 126],
@@ -14,110 +17,16 @@ const SYSCALLS_BY_ARCH: Readonly<Record<string, readonly [prctl: number, capset:
 
 /** The numbers of two Linux system calls, or 0 where there are none. */
 const [PRCTL, CAPSET] = (process.platform === 'linux' && SYSCALLS_BY_ARCH[process.arch]) || [0, 0];
-const PR_SET_DUMPABLE = 4;
-const PR_SET_CHILD_SUBREAPER = 36;
 
-/** Becomes the command in its arguments, as a subreaper if it can. One more argument says whether it could. */
-export const LAUNCHER = `
-# A descriptor that the controller inherited, such as a lock or a socket, must not reach the task.
-if (opendir my $fds, '/dev/fd') {
-  my @inherited = grep { /^[0-9]+$/ && $_ > 3 } readdir $fds;
-  closedir $fds;
-  for (@inherited) { open(my $handle, '<&=', $_) or next; close $handle }
-}
-my $adopts = ${PRCTL} && syscall(${PRCTL}, ${PR_SET_CHILD_SUBREAPER}, 1, 0, 0, 0) == 0;
-exec { $ARGV[0] } @ARGV, $adopts ? 'complete' : 'best-effort' or die "$ARGV[0]: $!\\n";
-`;
+const LAUNCHER = readScript(new URL('./launcher.pl', import.meta.url));
+const RUNNER = readScript(new URL('./runner.pl', import.meta.url));
 
-/**
- * Starts commands and reports on descriptor 3. Its arguments are the uid and gid of the task, if it has its own.
- * It reads one order a line: `phase`, `end`, or `run` and then, in hex, stdout, stderr, folder, the count of
- * arguments, the arguments and the environment.
- */
-export const RUNNER = String.raw`
-$0 = 'closeout-runner';
-my ($uid, $gid) = @ARGV;
-open(my $report, '>&=', 3) or die "descriptor 3: $!\n";
-if (${PRCTL}) {
-  syscall(${PRCTL}, ${PR_SET_CHILD_SUBREAPER}, 1, 0, 0, 0);
-  # The task may not trace this process, or borrow its descriptors.
-  syscall(${PRCTL}, ${PR_SET_DUMPABLE}, 0, 0, 0, 0);
-}
-# Unlike an ignored signal, a handled one goes back to its default in the task.
-$SIG{$_} = sub {} for qw(CHLD HUP INT PIPE QUIT TERM USR1 USR2);
-my ($phases, $commands, $orders, %command_of) = (0, 0, '');
-
-sub tell_supervisor { syswrite $report, "@_\n" }
-sub give_up { print STDERR "closeout: $_[1]\n"; exit $_[0] }
-
-sub become_command {
-  my ($stdout, $stderr, $folder, $count, @env) = map { pack 'H*', $_ } @_;
-  my @argv = splice @env, 0, $count;
-  my $name = $argv[0];
-  close $report;
-  setpgrp 0, 0;
-  open(STDIN, '<', '/dev/null') && open(STDOUT, '>', $stdout) && open(STDERR, '>', $stderr)
-    or give_up 126, "cannot connect the output: $!";
-  if (defined $uid) {
-    $) = "$gid $gid"; $( = $gid; ($<, $>) = ($uid, $uid);
-    $< == $uid && $> == $uid && $( == $gid && $) eq "$gid $gid" or give_up 126, "cannot become user $uid: $!";
-    # Under bubblewrap, capabilities outlast a change of user.
-    my ($header, $none) = (pack('LL', 0x20080522, 0), pack('x24'));
-    $^O ne 'linux' || ${CAPSET} && syscall(${CAPSET}, $header, $none) == 0 or give_up 126, "cannot drop privileges: $!";
-  }
-  chdir $folder or give_up 126, "cannot enter $folder: $!";
-  %ENV = map { split /=/, $_, 2 } @env;
-  exec { $name } @argv;
-  my $why = "$!";
-  my @places = $name =~ m{/} ? ($name) : map { "$_/$name" } split /:/, $ENV{PATH};
-  give_up 127, "$name: command not found" unless $name ne '' && grep { -e } @places;
-  give_up 126, "$name: $why";
+/** Perl's arguments for `launcher.pl`, which becomes this command. */
+export function launcherArgs(command: readonly string[]): string[] {
+  return ['-e', LAUNCHER, String(PRCTL), ...command];
 }
 
-# True while any child is left, adopted ones too.
-sub reap {
-  my $pid;
-  while (($pid = waitpid -1, 1) > 0) {
-    next unless exists $command_of{$pid};
-    tell_supervisor 'close', delete $command_of{$pid}, $? & 127 ? ('signal', $? & 127) : ('exit', $? >> 8);
-  }
-  return $pid == 0;
+/** Perl's arguments for `runner.pl`. With a user, the runner starts the task's commands as that user. */
+export function runnerArgs(user: User | null): string[] {
+  return ['-e', RUNNER, ...[PRCTL, CAPSET, ...(user ? [user.uid, user.gid] : [])].map(String)];
 }
-
-sub children {
-  opendir(my $proc, '/proc') or return;
-  return grep {
-    my $stat;
-    /^\d+$/ && open($stat, '<', "/proc/$_/stat") && join('', <$stat>) =~ /.*\) \S (\d+)/s && $1 == $$;
-  } readdir $proc;
-}
-
-sub finish {
-  # Each child that dies hands its own children over, until there are none.
-  for (1 .. 500) {
-    last unless reap();
-    kill 'KILL', children(), map { -$_ } keys %command_of;
-    select undef, undef, undef, 0.01;
-  }
-  tell_supervisor 'end', $_[0], $phases, $commands;
-  exit 0;
-}
-
-while (1) {
-  reap();
-  vec(my $readable = '', 0, 1) = 1;
-  # A child's exit interrupts the wait. The limit covers an exit just before it.
-  next if select($readable, undef, undef, 0.1) <= 0;
-  # With the supervisor gone nobody keeps the deadline, so the task ends now.
-  sysread(STDIN, $orders, 65536, length $orders) or finish 'error';
-  while ((my $length = index $orders, "\n") >= 0) {
-    my ($verb, @fields) = split / /, substr(substr($orders, 0, $length + 1, ''), 0, -1), -1;
-    finish 'ok' if $verb eq 'end';
-    if ($verb eq 'phase') { tell_supervisor 'phase', $phases++; next }
-    my $pid = fork // finish 'error';
-    become_command @fields if $pid == 0;
-    setpgrp $pid, $pid;
-    tell_supervisor 'open', $command_of{$pid} = $commands++, $pid;
-  }
-}
-`;

@@ -2,7 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Assignment, Command, Exit } from './messages.js';
-import { RUNNER } from './perl.js';
+import { runnerArgs } from './perl.js';
 import { familyOf, identify, type ProcessId, type ProcessRow, processTable, sendSignal } from './processes.js';
 import { RunnerReport, type RunnerStatus } from './protocol.js';
 
@@ -28,8 +28,7 @@ export class Runner {
 
   constructor(assignment: Assignment, hooks: RunnerHooks) {
     const { runner, user } = assignment;
-    const account = user ? [String(user.uid), String(user.gid)] : [];
-    const [program = '', ...args] = [...runner.wrapper, runner.perl, '-e', RUNNER, ...account];
+    const [program = '', ...args] = [...runner.wrapper, runner.perl, ...runnerArgs(user)];
     this.#assignment = assignment;
     this.#child = spawn(program, args, { env: {}, stdio: ['pipe', 'ignore', 'pipe', 'pipe'] });
     this.id = (this.#child.pid && identify(this.#child.pid)) || null;

@@ -1,0 +1,167 @@
+#!/bin/sh
+# Process 1 of a container. Nothing inside can kill or stop it, its exit status is the task's, and when it exits the
+# kernel kills all that is left. It waits for a signal, and then runs the task.sh that start.ts has written, which
+# defines co_deadline, co_facts, co_exports and co_task. Exit 125 means that no task ran.
+#
+# Every variable starts with co_, because assigning to one that the image exports would change it for the task.
+
+# Most functions are called only from task.sh or from lines on standard input, which ShellCheck cannot see.
+# shellcheck disable=SC2317
+
+co_system_path=$1 co_root=$2 co_workspace=$3 co_control=$4 co_booted=$5 co_phases_file=$6
+co_grace_ms=$7 co_kept_bytes=$8
+# /proc/uptime counts in hundredths. With this margin, a task that the timer stops is late by the engine's clock too.
+co_margin_ms=30
+# quote() in shell.ts writes each newline as this variable, so that a command stays on one line.
+# shellcheck disable=SC2034
+co_newline='
+'
+
+# Writes a line for the controller among the task's output. frames.ts finds it by its prefix.
+co_note() { printf '\036closeout %s\n' "$*"; }
+
+# Sets co_ms to the monotonic time. The 1 in front keeps a fraction such as 08 from being read as octal.
+co_now() {
+  read -r co_ms co_rest </proc/uptime
+  co_ms=$((${co_ms%.*} * 1000 + 1${co_ms#*.}0 - 1000))
+}
+
+co_overdue() {
+  co_now
+  [ "$co_ms" -ge "$co_due" ]
+}
+
+co_sleep_until() {
+  while co_now; [ "$co_ms" -lt "$1" ]; do
+    co_part=$((1000 + ($1 - co_ms) % 1000))
+    # POSIX lets sleep refuse a fraction.
+    sleep "$((($1 - co_ms) / 1000)).${co_part#1}" || sleep 1
+  done
+}
+
+co_timer() {
+  co_sleep_until "$co_due"
+  kill -TERM -1
+  kill -CONT -1
+  co_sleep_until "$((co_due + co_grace_ms))"
+  kill -KILL -1
+}
+
+co_write_phases() { [ -f "$co_phases_file" ] && echo "$co_phase_starts" >"$co_phases_file"; }
+
+# Ends the container with status $1. A success after the deadline becomes a death by SIGTERM.
+co_end() {
+  kill -KILL -1
+  co_write_phases
+  [ "$1" = 0 ] && co_overdue && exit 143
+  exit "$1"
+}
+
+# Replaces this subshell with a command of the task. Arguments: its folder, code that exports more variables, its argv.
+co_exec() {
+  co_overdue && exit 143
+  trap - HUP INT QUIT TERM USR1 USR2 PIPE
+  cd "$co_workspace/$1" || exit 127
+  PATH=$co_path
+  co_exports
+  eval "$2"
+  shift 2
+  exec "$@"
+}
+
+# Runs one phase, and ends the container if it fails.
+co_phase() {
+  co_now
+  co_phase_starts="$co_phase_starts $((co_ms - co_start))"
+  co_write_phases
+  (co_exec . '' "$@") </dev/null 2>&4 3>&- 4>&- || co_end $?
+}
+
+# Starts one command of an interactive task in the background. Arguments: its id, and then those of co_exec.
+# A shell makes whatever it starts with & ignore SIGINT for good. So a command runs in a pipeline whose last member
+# kills the subshell that would wait for it. tee writes the file before the log, so a note in the log is in the file.
+co_command() (
+  co_id=$1 co_dir=$co_control/$1
+  shift
+  mkdir -p "$co_dir"
+  # shellcheck disable=SC2034 # co_rest only takes the other fields.
+  read -r co_self co_rest </proc/self/stat
+  # shellcheck disable=SC2216 # kill is in the pipeline for its place, and reads nothing.
+  {
+    {
+      {
+        (co_exec "$@") 2>&5 3>&- 4>&- 5>&-
+        co_code=$?
+        co_note 'done' "$co_id" "$co_code"
+        co_note 'done' "$co_id" "$co_code" >&5
+      } | tee /dev/fd/3 >"$co_dir/stdout" 5>&-
+    } 5>&1 | tee /dev/fd/4 >"$co_dir/stderr"
+  } </dev/null | kill -KILL "$co_self"
+)
+
+# Cuts the output files of command $1 down to their ends, for the controller to read.
+co_collect() {
+  for co_file in "$co_control/$1/stdout" "$co_control/$1/stderr"; do
+    tail -c "$co_kept_bytes" "$co_file" >"$co_file.tail" && mv -f "$co_file.tail" "$co_file"
+  done </dev/null
+  co_note collected "$1"
+}
+
+co_forget() { rm -rf "${co_control:?}/$1" "${co_root:?}/$1"; }
+
+# An interactive task: runs each line that session.ts sends. If the task kills the reader, another takes its place.
+co_serve() {
+  until (while IFS= read -r co_line; do eval "$co_line"; done; exit 0); do
+    co_overdue && break
+    co_note lost
+  done
+  wait
+  co_end 137
+}
+
+co_path=$PATH
+PATH=$PATH:$co_system_path
+for co_tool in id mkdir rm sleep; do
+  command -v "$co_tool" >/dev/null || { echo "$co_tool is missing." >&2; exit 125; }
+done
+mkdir -p "$co_workspace" "$co_control" "$co_root/home" "$co_root/tmp" || exit 125
+: >"$co_phases_file" || exit 125
+{ [ -d "$HOME" ] && [ -w "$HOME" ] && [ "$HOME" != / ]; } || export HOME="$co_root/home"
+[ -d "$TMPDIR" ] || export TMPDIR="$co_root/tmp"
+exec 3>&1 4>&2
+
+# The file is there if the container has been started before, or if a stop came before its first start.
+[ -e "$co_booted" ] && exit 125
+: >"$co_booted"
+co_now
+co_boot=$co_ms
+
+# USR1 starts the task, and USR2 shuts it out. Only the first to arrive counts.
+sleep 2147483647 &
+co_idle=$!
+trap '' HUP INT QUIT TERM USR1 USR2 PIPE
+co_claim=
+trap 'co_claim=${co_claim:-start}; kill -KILL "$co_idle"' USR1
+trap 'co_claim=${co_claim:-stop}; kill -KILL "$co_idle"' USR2
+co_note ready "$(id -u)" "$(id -g)"
+exec 2>/dev/null
+wait "$co_idle"
+trap '' USR1 USR2
+[ "$co_claim" = start ] || exit 125
+
+for co_file in "$co_control"/task-*/complete; do break; done
+[ -f "$co_file" ] || exit 125
+# shellcheck source=/dev/null
+. "${co_file%/*}/task.sh"
+rm -f "$co_control"/task-*/task.sh
+co_now
+# shellcheck disable=SC2154 # task.sh sets it.
+co_start=$co_ms co_due=$((co_ms + co_deadline + co_margin_ms)) co_phase_starts=
+# shellcheck disable=SC2154 # task.sh sets it.
+co_note start "$((co_start - co_boot))" "$co_facts"
+# The padding is more than a pipe holds. Once it is written, the engine has the start note, and a task that reads its
+# own output pipe is too late to take it.
+printf '\036closeout padding%65536s\n' ''
+co_timer >/dev/null 3>&- 4>&- &
+co_task
+co_end 0
