@@ -4,13 +4,13 @@ import {
   answersOf,
   itemStatus,
   lastRead,
-  marks,
   moment,
   resourceStatus,
   runStatus,
   type Status,
   size,
 } from './report/answers.js';
+import { marks } from './report/labels.js';
 
 // GitHub drops a summary over 1 MiB. The tables have seven columns of users' text in all, and a character takes at
 // most six bytes, so these bounds keep a summary under 700 kB.

@@ -1,25 +1,5 @@
 import { createHash } from 'node:crypto';
-
-// The stream opens only once the viewer listens, and starts again from the top if the viewer reloads.
-const script = `
-const frame = document.querySelector('iframe');
-const note = document.querySelector('p');
-const viewer = new URL(decodeURIComponent(frame.dataset.src));
-let stream;
-note.textContent = 'Waiting for ' + viewer.origin + ', which draws the charts.';
-addEventListener('message', ({ source, origin, data }) => {
-  if (source !== frame.contentWindow || origin !== viewer.origin || data?.type !== '@statelyai.connected') return;
-  stream?.close();
-  stream = new EventSource('/events' + location.search);
-  stream.onopen = () => { note.textContent = 'Connected to closeout.'; };
-  stream.onmessage = ({ data }) => frame.contentWindow.postMessage(JSON.parse(data), viewer.origin);
-  stream.onerror = () => {
-    stream.close();
-    note.textContent = 'closeout has stopped sending. What is shown stays until this page is closed.';
-  };
-});
-frame.src = viewer.href;
-`;
+import script from '#inspector-script';
 
 const style = `
 :root { color-scheme: light dark; font: 14px system-ui, sans-serif; }

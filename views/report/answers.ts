@@ -1,9 +1,7 @@
 import bytes from 'bytes';
 import prettyMs from 'pretty-ms';
 import type { ArtifactItem, ResourceRecord, RunRecord } from '../../projections/record.js';
-
-/** `open`: not known yet. `warn`: it needs someone, or was closed without proof. */
-export type Tone = 'good' | 'bad' | 'warn' | 'open';
+import type { Tone } from './labels.js';
 
 /** A status in words. They come from closed sets, and never from a user. */
 export interface Status {
@@ -16,9 +14,6 @@ export interface Answer extends Status {
   readonly title: string;
   readonly detail: string;
 }
-
-/** Each tone has a shape of its own, so that colour is never the only sign. */
-export const marks: Readonly<Record<Tone, string>> = { good: '✓', bad: '✗', warn: '!', open: '…' };
 
 export const words = (name: string): string => name.replaceAll('-', ' ');
 export const count = (n: number, noun: string): string => `${n.toLocaleString('en')} ${noun}${n === 1 ? '' : 's'}`;

@@ -1,16 +1,14 @@
 import { createHash } from 'node:crypto';
 import { Eta } from 'eta';
+import script from '#report-script';
 import type { RunEvent } from '../../events/event.js';
 import { recordOf } from '../../projections/completion.js';
 import { planOf } from '../../projections/projection.js';
 import type { RunRecord } from '../../projections/record.js';
 import { plain } from '../plain.js';
 import * as answers from './answers.js';
-import { drawRegion } from './browser/chart.js';
-import { elapsed, makeKit } from './browser/kit.js';
-import { drawLanes } from './browser/lanes.js';
-import { main } from './browser/main.js';
 import { troublesOf } from './failures.js';
+import { elapsed, marks } from './labels.js';
 import { pageStyle } from './page-style.js';
 import { pageTemplate, statusTemplate } from './page-template.js';
 import { replayStyle } from './replay-style.js';
@@ -18,12 +16,6 @@ import * as run from './run-template.js';
 import { Pool, type Pools, replayOf, type Shared } from './steps.js';
 
 const style = pageStyle + replayStyle;
-
-// esbuild, and so tsx, wraps inner functions in calls of `__name`, which their source text then needs.
-const script = `
-const __name = (named) => named;
-(${main})((${makeKit})(${JSON.stringify(answers.marks)}, ${elapsed}), ${drawLanes}, ${drawRegion});
-`;
 
 function policy(): string {
   const only = (text: string): string => `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
@@ -56,7 +48,7 @@ function render(data: object): string {
     // A thousand runs would repeat the indentation, and the lines that hold only code.
     eta.loadTemplate(`@${name}`, template.replace(/\n\s+/g, '\n').replace(/^(<% [^%]*%>)\n/gm, '$1'));
   }
-  return eta.render('@page', { ...data, say: { ...answers, elapsed } });
+  return eta.render('@page', { ...data, say: { ...answers, elapsed, marks } });
 }
 
 /** Runs that need someone, then those under way, then the closed ones. */

@@ -5,8 +5,9 @@ import { planOf } from '../../projections/projection.js';
 import type { RunRecord } from '../../projections/record.js';
 import { plain } from '../plain.js';
 import { describeEvent, regionOf } from '../timeline.js';
-import { answersOf, resourceStatus, type Tone } from './answers.js';
+import { answersOf, resourceStatus } from './answers.js';
 import { isFailure } from './failures.js';
+import type { Tone } from './labels.js';
 
 /** A region as the page draws it. Its first state is the initial one. */
 export interface DrawnRegion {

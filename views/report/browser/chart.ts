@@ -1,11 +1,11 @@
-import type { Kit, Run } from './kit.js';
+import { add, addSvg } from './dom.js';
+import { appearanceOf, type Run } from './run.js';
 
 /**
  * Draws one region, and gives the function that lights it up as of an event. Its states stand in a column. A move down
  * passes on the right and a move up on the left, so no arrow crosses a state, whatever the chart.
  */
-export function drawRegion(kit: Kit, root: Element, run: Run, lane: number): (index: number) => void {
-  const { add, addSvg } = kit;
+export function drawRegion(root: Element, run: Run, lane: number): (index: number) => void {
   const region = run.regions[lane];
   if (region === undefined) return () => {};
   const [width, margin, row, height] = [192, 27, 28, 19];
@@ -60,7 +60,7 @@ export function drawRegion(kit: Kit, root: Element, run: Run, lane: number): (in
     }
     boxes.forEach(({ group, text }, state) => {
       const { name, tag } = region.states[state] ?? { name: '', tag: '' };
-      const { label, className } = kit.look(region, state);
+      const { label, className } = appearanceOf(region, state);
       const times = visits.get(state) ?? 0;
       group.setAttribute('class', `state ${state === now ? `now ${className}` : `${tag} ${times > 0 ? 'seen' : ''}`}`);
       text.textContent = `${state === now ? label : name}${times > 1 ? ` ×${times}` : ''}`;

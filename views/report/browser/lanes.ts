@@ -1,8 +1,9 @@
-import type { Kit, Run } from './kit.js';
+import { elapsed } from '../labels.js';
+import { add } from './dom.js';
+import { appearanceOf, type Run } from './run.js';
 
 /** Draws a lane for each region, and gives the function that moves the playhead to an event. */
-export function drawLanes(kit: Kit, root: Element, run: Run, pick: (index: number) => void): (index: number) => void {
-  const { add } = kit;
+export function drawLanes(root: Element, run: Run, pick: (index: number) => void): (index: number) => void {
   const { regions, steps } = run;
   // Calls take milliseconds and waits take hours, so a gap is drawn as the logarithm of its length.
   const offsets = [0];
@@ -10,7 +11,7 @@ export function drawLanes(kit: Kit, root: Element, run: Run, pick: (index: numbe
     const gapMs = Math.max(0, afterMs - (steps[before]?.[0] ?? 0));
     offsets.push((offsets[before] ?? 0) + 0.25 + Math.log2(1 + gapMs / 40));
   });
-  // The rest is for the states that the run ends in.
+  // The events take up this much of a lane's width. The rest is for the states that the run ends in.
   const usedPercent = root.clientWidth < 600 ? 72 : 88;
   const crossPercent = 1000 / Math.max(root.clientWidth, 250);
   const xOf = (index: number): number => ((offsets[index] ?? 0) / (offsets.at(-1) || 1)) * usedPercent;
@@ -49,7 +50,7 @@ export function drawLanes(kit: Kit, root: Element, run: Run, pick: (index: numbe
       }
     });
     stays.forEach(({ state, x }, index) => {
-      const { label, className } = kit.look(region, state);
+      const { label, className } = appearanceOf(region, state);
       const bar = place(add(track, 'div', `stay ${state === 0 ? 'idle' : className}`), x);
       bar.style.width = `${(stays[index + 1]?.x ?? 100) - x}%`;
       bar.title = label;
@@ -68,7 +69,7 @@ export function drawLanes(kit: Kit, root: Element, run: Run, pick: (index: numbe
     const index = indexAt((usedPercent * tick) / 8);
     if (xOf(index) - labelledX < 9) continue;
     labelledX = xOf(index);
-    place(add(axis, 'span', '', kit.elapsed(steps[index]?.[0] ?? 0)), labelledX);
+    place(add(axis, 'span', '', elapsed(steps[index]?.[0] ?? 0)), labelledX);
   }
 
   const playhead = add(tracks, 'div', 'playhead');

@@ -1,0 +1,23 @@
+// The inspector page's script, which the build bundles. It passes the stream of events on to the viewer's frame.
+
+const frame = document.querySelector('iframe') as HTMLIFrameElement;
+const note = document.querySelector('p') as HTMLParagraphElement;
+const viewer = new URL(decodeURIComponent(frame.dataset.src ?? ''));
+let stream: EventSource | undefined;
+
+note.textContent = `Waiting for ${viewer.origin}, which draws the charts.`;
+// The stream opens only once the viewer listens, and starts again from the top if the viewer reloads.
+addEventListener('message', ({ source, origin, data }: MessageEvent<{ readonly type?: unknown } | null>) => {
+  if (source !== frame.contentWindow || origin !== viewer.origin || data?.type !== '@statelyai.connected') return;
+  stream?.close();
+  stream = new EventSource(`/events${location.search}`);
+  stream.onopen = () => {
+    note.textContent = 'Connected to closeout.';
+  };
+  stream.onmessage = ({ data }) => frame.contentWindow?.postMessage(JSON.parse(data), viewer.origin);
+  stream.onerror = () => {
+    stream?.close();
+    note.textContent = 'closeout has stopped sending. What is shown stays until this page is closed.';
+  };
+});
+frame.src = viewer.href;
