@@ -26,7 +26,7 @@ export function filePattern(pattern: string): FilePattern {
   const glob = isGlob ? picomatch(literal, { dot: true, nonegate: true, windows: false, flags: 's' }) : undefined;
 
   const matches = (path: string): boolean =>
-    isWithin(path, literal) || (glob !== undefined && lineage(path).some((step) => glob(step)));
+    isWithin(path, literal) || (glob !== undefined && pathPrefixes(path).some((step) => glob(step)));
 
   return {
     base,
@@ -42,7 +42,7 @@ export function filePattern(pattern: string): FilePattern {
 }
 
 /** The steps from the root down to a path: `a/b/c` gives `a`, `a/b` and `a/b/c`, and `.` gives none. */
-export function lineage(path: string): string[] {
+export function pathPrefixes(path: string): string[] {
   if (path === '.') return [];
   const parts = path.split('/');
   return parts.map((_, index) => parts.slice(0, index + 1).join('/'));

@@ -28,7 +28,7 @@ export interface HttpReply {
   readonly json: unknown;
 }
 
-/** Sends one request, once. It throws a sorted `ProviderError` unless a whole reply arrives. */
+/** Sends one request, once. It throws a classified `ProviderError` unless a whole reply arrives. */
 export async function send(request: HttpRequest): Promise<HttpReply> {
   const { method, signal } = request;
   const what = `${method} ${request.url.pathname}`;
@@ -65,7 +65,7 @@ export async function send(request: HttpRequest): Promise<HttpReply> {
   throw new ProviderError('refused', `${what} was redirected more than ${MAX_REDIRECTS} times. Check the base URL.`);
 }
 
-/** Sorts what `fetch` threw. Only a connection that was never made shows that nothing happened. */
+/** Classifies what `fetch` threw. Only a connection that was never made shows that nothing happened. */
 export function transportFailure(what: string, error: unknown): ProviderError {
   const cause = error instanceof Error && error.cause !== undefined ? error.cause : error;
   // A name with several addresses fails once for each.

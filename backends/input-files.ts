@@ -10,7 +10,7 @@ import type { Staged } from '../events/report.js';
 import type { Input } from '../events/request.js';
 import { messageOf } from '../util/message-of.js';
 import { tidyPath } from '../util/paths.js';
-import { filePattern, isWithin, lineage } from './file-patterns.js';
+import { filePattern, isWithin, pathPrefixes } from './file-patterns.js';
 
 /** One thing to copy into a host. */
 export interface InputFile {
@@ -82,7 +82,7 @@ export async function inputFiles(input: Input, skip: readonly string[] = []): Pr
   // Whoever names an ignored folder, such as `dist`, means what is in it.
   const isWhole = !inGit || (chosen.size === 0 && !input.gitOnly && (await isIgnoredFolder(root)));
   for (const text of isWhole ? ['.'] : input.include) await addMatches(text);
-  return [...new Set([...chosen].flatMap(lineage))].sort().flatMap((path) => seen.get(path) ?? []);
+  return [...new Set([...chosen].flatMap(pathPrefixes))].sort().flatMap((path) => seen.get(path) ?? []);
 }
 
 /** Sums up a copy. `sha256Of` gives the hex hash of the bytes that were copied for a file. */

@@ -14,7 +14,7 @@ export interface Copied {
 }
 
 /** Streams copied at once. Their appends share commits. */
-const width = 64;
+const concurrency = 64;
 
 /**
  * Copies a history: the owner id, each entry byte for byte, summaries, cancel notes, artifacts and output. It only
@@ -28,8 +28,8 @@ export async function copyStore(from: Store, to: CopyTarget): Promise<Copied> {
     throw new CloseoutError('not-allowed', 'The target holds another history. Copy into an empty database or schema.');
   }
   const copied = { streams: 0, entries: 0 };
-  for (let start = 0; start < heads.length; start += width) {
-    const group = heads.slice(start, start + width);
+  for (let start = 0; start < heads.length; start += concurrency) {
+    const group = heads.slice(start, start + concurrency);
     const missing = await all(group.map((head) => prepare(from, to, head)));
     // The appends are made in one tick and in order, so the target lists the runs as the source does.
     await all(missing.map(({ head, entries }) => finish(to, head, entries)));

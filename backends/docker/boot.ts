@@ -3,7 +3,7 @@ import { text } from 'node:stream/consumers';
 import { z } from 'zod';
 import { ProviderError } from '../../events/errors.js';
 import { type Entry, writeArchive } from './archive.js';
-import { type Container, lifeOf, needContainer, pathOf, pollEngine, type Target } from './container.js';
+import { type Container, lifecycleOf, needContainer, pathOf, pollEngine, type Target } from './container.js';
 import { EngineError } from './engine.js';
 import { framesOf } from './frames.js';
 import { type Owner, readHistory } from './history.js';
@@ -23,7 +23,7 @@ export interface Waiting {
 /** Starts the supervisor if need be. Null if the claim is already taken, by a task or by a stop. */
 export async function boot(target: Target): Promise<Waiting | null> {
   const { engine, signal } = target;
-  if (lifeOf((await needContainer(target)).State.Status) === 'unborn') {
+  if (lifecycleOf((await needContainer(target)).State.Status) === 'created') {
     await writeArchive(target, '/', [ROOT_FOLDER]);
     await engine.status('POST', pathOf(target, '/start'), { signal }).catch((error: unknown) => {
       if (!(error instanceof EngineError) || !/not found|no such file|unable to find|exec/i.test(error.message))
@@ -34,7 +34,7 @@ export async function boot(target: Target): Promise<Waiting | null> {
   return pollEngine(target, async () => {
     const container = await needContainer(target);
     const { owner, start } = await readHistory(target);
-    if (start || lifeOf(container.State.Status) === 'ended') return null;
+    if (start || lifecycleOf(container.State.Status) === 'ended') return null;
     return owner && { container, owner };
   });
 }

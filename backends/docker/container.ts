@@ -37,8 +37,8 @@ const listingSchema = z.array(
 export type Container = z.infer<typeof containerSchema>;
 
 /** Podman says `stopping` for as long as its timer runs, and then claims that the container is not running. */
-export function lifeOf(status: string): 'unborn' | 'alive' | 'ended' {
-  if (['created', 'configured', 'initialized'].includes(status)) return 'unborn';
+export function lifecycleOf(status: string): 'created' | 'alive' | 'ended' {
+  if (['created', 'configured', 'initialized'].includes(status)) return 'created';
   return ['exited', 'stopped', 'dead', 'removing'].includes(status) ? 'ended' : 'alive';
 }
 
@@ -87,19 +87,19 @@ export async function signalContainer(target: Target, name: string): Promise<voi
   } catch (error) {
     // Engines differ in the status that they give for a container that has just ended.
     const container = error instanceof EngineError ? await findContainer(target) : undefined;
-    if (container === undefined || (container && lifeOf(container.State.Status) === 'alive')) throw error;
+    if (container === undefined || (container && lifecycleOf(container.State.Status) === 'alive')) throw error;
   }
 }
 
 /** Waits until the container has ended, or for `waitMs` at most. */
 export async function awaitEnd(target: Target, waitMs?: number): Promise<void> {
-  const patience = new AbortController();
-  const timer = waitMs === undefined ? undefined : setTimeout(() => patience.abort(), waitMs);
-  const signal = AbortSignal.any([target.signal, patience.signal]);
+  const timeout = new AbortController();
+  const timer = waitMs === undefined ? undefined : setTimeout(() => timeout.abort(), waitMs);
+  const signal = AbortSignal.any([target.signal, timeout.signal]);
   try {
     await target.engine.status('POST', pathOf(target, '/wait'), { query: { condition: 'not-running' }, signal });
   } catch (error) {
-    if (!patience.signal.aborted) throw error;
+    if (!timeout.signal.aborted) throw error;
   } finally {
     clearTimeout(timer);
   }

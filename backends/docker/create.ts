@@ -6,10 +6,10 @@ import type { CallContext, Intent } from '../provider.js';
 import { needContainer } from './container.js';
 import { type Engine, EngineError } from './engine.js';
 import { ensureImage, type RegistryAuth } from './image.js';
-import { SEAL_LABEL, toEngineLabels } from './marks.js';
+import { SIGNING_KEY_LABEL, toEngineLabels } from './labels.js';
 import type { Settings } from './settings.js';
 import { ENTRYPOINT, START_SIGNAL } from './supervisor.js';
-import { writeLedger } from './volumes.js';
+import { writeVolumeIndex } from './volumes.js';
 
 /** The part of the create window within which the request must leave. The rest is the engine's. */
 const SEND_WITHIN = 1 / 3;
@@ -17,7 +17,7 @@ const SEND_WITHIN = 1 / 3;
 const MIN_ANSWER_MS = 60_000;
 
 /** The pull worked, but used up the create window. */
-export class WindowSpent extends ProviderError {}
+export class CreateWindowExpired extends ProviderError {}
 
 /** Creates the container, and does not start it. */
 export async function createContainer(
@@ -33,30 +33,30 @@ export async function createContainer(
   // The window counts from the start of this call. After a slow pull, only a new call has enough of it left.
   if (Date.now() - calledAt > createWindowMs * SEND_WITHIN) {
     const message = `${settings.image} is ready, but too late for this try. The next one creates the container.`;
-    throw new WindowSpent('try-later', message, { resourceOnly: true });
+    throw new CreateWindowExpired('try-later', message, { resourceOnly: true });
   }
 
   // The controller's own timeout is as long as a pull may take, which is far too long for this.
-  const patience = new AbortController();
-  setTimeout(() => patience.abort(), Math.max(createWindowMs, MIN_ANSWER_MS)).unref();
-  const signal = AbortSignal.any([context.signal, patience.signal]);
+  const timeout = new AbortController();
+  setTimeout(() => timeout.abort(), Math.max(createWindowMs, MIN_ANSWER_MS)).unref();
+  const signal = AbortSignal.any([context.signal, timeout.signal]);
   const call = { query: { name: intent.name }, json: configOf(intent, settings), signal };
   const { Id: id } = await engine
     .json('POST', '/containers/create', z.object({ Id: z.string().regex(/^[0-9a-f]{64}$/) }), call)
     .catch((error: unknown) => {
       // An earlier create may hold the name and not be visible yet, so a conflict does not mean that nothing exists.
-      throw error instanceof EngineError && error.status === 409 ? unsettled(error) : error;
+      throw error instanceof EngineError && error.status === 409 ? unknownOutcome(error) : error;
     });
   const target = { engine, id, signal };
   try {
-    await writeLedger(target, await needContainer(target));
+    await writeVolumeIndex(target, await needContainer(target));
   } catch (error) {
-    throw unsettled(error);
+    throw unknownOutcome(error);
   }
   return id;
 }
 
-function unsettled(cause: unknown): ProviderError {
+function unknownOutcome(cause: unknown): ProviderError {
   return new ProviderError('unknown', messageOf(cause), { cause, resourceOnly: true });
 }
 
@@ -71,7 +71,7 @@ function configOf(intent: Intent, { image, user, network, memoryBytes, cpus }: S
     OpenStdin: true,
     StopSignal: START_SIGNAL,
     Healthcheck: { Test: ['NONE'] },
-    Labels: { ...toEngineLabels(intent.labels), [SEAL_LABEL]: randomBytes(32).toString('hex') },
+    Labels: { ...toEngineLabels(intent.labels), [SIGNING_KEY_LABEL]: randomBytes(32).toString('hex') },
     HostConfig: {
       // An engine's defaults could add an init, a remote log, or a log that rotates or drops lines.
       Init: false,

@@ -100,7 +100,7 @@ export class Engine {
     const response = await this.#exchange(request, call);
     const status = response.statusCode ?? 0;
     if (status < 300 || status === 304 || call.accept?.includes(status)) return response;
-    throw new EngineError(status, `The engine answered ${status}: ${await complaintOf(response)}`);
+    throw new EngineError(status, `The engine answered ${status}: ${await errorMessageOf(response)}`);
   }
 
   #exchange(request: ClientRequest, call: Call): Promise<IncomingMessage> {
@@ -128,7 +128,7 @@ export class Engine {
   }
 }
 
-async function complaintOf(response: IncomingMessage): Promise<string> {
+async function errorMessageOf(response: IncomingMessage): Promise<string> {
   const body = await text(response).catch(() => '');
   try {
     return z.object({ message: z.string() }).parse(JSON.parse(body)).message;

@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import { ProviderError } from '../../events/errors.js';
 import type { FileEntry } from '../../events/report.js';
 import { pathProblem, tidyPath } from '../../util/paths.js';
-import { filePattern, isWithin, lineage } from '../file-patterns.js';
+import { filePattern, isWithin, pathPrefixes } from '../file-patterns.js';
 import type { FileRead } from '../host.js';
 import { type PathStat, type ReadEntry, readArchive, statPath } from './archive.js';
 import type { Target } from './container.js';
@@ -24,7 +24,7 @@ function inWorkspace(absolute: string): string {
 
 /** Goes down to a path one step at a time, since the engine follows symlinks on the way. It stops at the first. */
 async function descend(target: Target, path: string): Promise<(PathStat & { readonly path: string }) | null> {
-  const steps = lineage(posix.join(WORKSPACE, path).slice(1)).map((step) => `/${step}`);
+  const steps = pathPrefixes(posix.join(WORKSPACE, path).slice(1)).map((step) => `/${step}`);
   for (const step of steps) {
     const stat = await statPath(target, step);
     if (stat && (stat.kind === 'symlink' || step === steps.at(-1))) return { ...stat, path: inWorkspace(step) };
@@ -71,7 +71,7 @@ export async function listFiles(target: Target, text: string, limit: number): Pr
 /** `listedSize` says that the path is known to be a plain file of that size, which saves the walk down to it. */
 export async function readFile(target: Target, text: string, maxBytes: number, listedSize?: number): Promise<FileRead> {
   const path = checkedPath(text);
-  const base = lineage(path).findLast((step) => !GLOB.test(step)) ?? '.';
+  const base = pathPrefixes(path).findLast((step) => !GLOB.test(step)) ?? '.';
   const isKnown = listedSize !== undefined && base === path;
   const stat = isKnown ? { path, kind: 'file', size: listedSize } : await descend(target, base);
   if (!stat) return { refused: 'not-found' };

@@ -10,11 +10,7 @@ import { scriptArgv } from './supervisor.js';
 const VERSION = /\d+(?:\.\d+)+(?:-[\w.]+)?/;
 
 /** Reports on what any of the pins name. The runtime id is the image's id, which is the hash of its content. */
-export async function shakeHands(
-  target: Target,
-  pins: readonly Pin[],
-  count: CallContext['count'],
-): Promise<Handshake> {
+export async function handshake(target: Target, pins: readonly Pin[], count: CallContext['count']): Promise<Handshake> {
   const named = (part: 'tools' | 'assets'): string[] => [
     ...new Set(pins.flatMap((pin) => Object.keys(pin[part] ?? {}))),
   ];

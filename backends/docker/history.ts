@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { pathOf, type Target } from './container.js';
 import { notesOf } from './frames.js';
 
-const factsSchema = z.object({
+const taskInfoSchema = z.object({
   /** The container's `StartedAt`, which changes if someone starts it again. */
   startedAt: z.string(),
   /** When the supervisor booted, on the engine's clock. */
@@ -14,7 +14,7 @@ const factsSchema = z.object({
 });
 
 /** What a later process needs to judge a task. The supervisor copies it to the engine's log before the task starts. */
-export type Facts = z.infer<typeof factsSchema>;
+export type TaskInfo = z.infer<typeof taskInfoSchema>;
 
 export interface Owner {
   readonly uid: number;
@@ -25,7 +25,7 @@ export interface History {
   /** The container's user, once the supervisor waits for a task. */
   readonly owner?: Owner;
   /** Present if the task won the claim. `atMs` is on the engine's clock. */
-  readonly start?: Facts & { readonly atMs: number };
+  readonly start?: TaskInfo & { readonly atMs: number };
 }
 
 /** Reads the log as far as the first start note. The engine keeps it, and no task had run when it was written. */
@@ -38,8 +38,8 @@ export async function readHistory(target: Target): Promise<History> {
     if (ready) owner = { uid: Number(ready[1]), gid: Number(ready[2]) };
     const start = /^start (\d+) (.*)$/s.exec(note);
     if (!start) continue;
-    const facts = factsSchema.parse(JSON.parse(start[2] ?? ''));
-    return { owner, start: { ...facts, atMs: facts.bootedAtMs + Number(start[1]) } };
+    const info = taskInfoSchema.parse(JSON.parse(start[2] ?? ''));
+    return { owner, start: { ...info, atMs: info.bootedAtMs + Number(start[1]) } };
   }
   return { owner };
 }

@@ -9,7 +9,7 @@ import type { Target } from './container.js';
 import { createContainer } from './create.js';
 import { endpointOf } from './endpoint.js';
 import { Engine } from './engine.js';
-import { shakeHands } from './handshake.js';
+import { handshake } from './handshake.js';
 import type { RegistryAuth } from './image.js';
 import { Listings } from './listings.js';
 import { OutputReader } from './output.js';
@@ -73,7 +73,7 @@ export function dockerHost(options: DockerHostOptions = {}): Host {
     list: (query, _cursor, context) => listResources(engine, query, context.signal),
     delete: (id, _revision, context) => deleteResource(at(id, context)),
 
-    handshake: (id, wanted, context) => shakeHands(at(id, context), [options.pin ?? {}, wanted], context.count),
+    handshake: (id, wanted, context) => handshake(at(id, context), [options.pin ?? {}, wanted], context.count),
     stage: (id, input, context) => stageInput(at(id, context), input, [stateHome()]),
     async execute(id, task, context) {
       const target = at(id, context);

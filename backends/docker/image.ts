@@ -14,7 +14,7 @@ export type RegistryAuth = Readonly<
 
 const PROGRESS_EVERY_MS = 1000;
 /** Engines pass a registry's failure on as text, mostly under a 200 or a 500. */
-const LASTING = /denied|unauthorized|authentication|password|not found|unknown|no matching manifest|invalid/i;
+const PERMANENT_FAILURE = /denied|unauthorized|authentication|password|not found|unknown|no matching manifest|invalid/i;
 
 const progressLine = z.object({
   id: z.string().optional(),
@@ -42,7 +42,7 @@ export async function ensureImage(
     if (context.unwanted.aborted) throw new ProviderError('refused', `${image} is no longer needed.`);
     const secrets = Object.values(auth).map((entry) => ('password' in entry ? entry.password : entry.identityToken));
     const why = maskText(messageOf(error), secrets);
-    if (!(error instanceof ProviderError && error.kind === 'refused') && !LASTING.test(why)) {
+    if (!(error instanceof ProviderError && error.kind === 'refused') && !PERMANENT_FAILURE.test(why)) {
       throw new ProviderError('try-later', `Cannot get ${image}: ${why}`, { resourceOnly: true });
     }
     const advice = 'Check the name. For a private image, pull it first or set "registryAuth".';

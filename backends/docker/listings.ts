@@ -1,6 +1,6 @@
 import type { FileEntry } from '../../events/report.js';
 import type { FileRead } from '../host.js';
-import { lifeOf, needContainer, type Target } from './container.js';
+import { lifecycleOf, needContainer, type Target } from './container.js';
 import { listFiles, readFile } from './files.js';
 
 const MAX_REMEMBERED = 100_000;
@@ -31,5 +31,5 @@ export class Listings {
 /** Names this end of this container, or is null while it may change. */
 async function endingOf(target: Target): Promise<string | null> {
   const { Status, FinishedAt } = (await needContainer(target)).State;
-  return lifeOf(Status) === 'ended' ? `${target.id} ${FinishedAt}` : null;
+  return lifecycleOf(Status) === 'ended' ? `${target.id} ${FinishedAt}` : null;
 }

@@ -1,15 +1,30 @@
+import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { OutputChunk, OutputPage } from '../host.js';
-import { lifeOf, needContainer, type Target } from './container.js';
-import { fill, openPass, type Pass } from './log-pass.js';
+import { lifecycleOf, needContainer, pathOf, type Target } from './container.js';
+import { framesOf, NoteSplitter } from './frames.js';
 
 const MIN_PAUSE_MS = 200;
 /** After a read of the whole log, the next waits this many times as long, so that polling takes a fixed share of time. */
 const PAUSE_FACTOR = 4;
 const KEEP_MS = 30_000;
+const PAGE_BYTES = 2 ** 20;
+/** A log that has grown by this much since the last read is probably being written right now. */
+const BUSY_BYTES = 2 ** 16;
+
+/** How much of each stream has been given out. */
+type Position = Record<OutputChunk['stream'], number>;
+
+/** One read of the log, from its start to its present end. */
+interface Pass {
+  readonly chunks: AsyncGenerator<OutputChunk>;
+  readonly abort: AbortController;
+  socket?: Socket;
+  costMs: number;
+}
 
 /** What a page leaves for the next one: a pass that is under way, or when the next pass is worth its cost. */
-interface Bookmark {
+interface ReadState {
   readonly pass?: Pass;
   readonly notBefore: number;
   readonly expiry: NodeJS.Timeout;
@@ -20,7 +35,7 @@ interface Bookmark {
  * the response stays open from page to page, so that a long log is not read again for each.
  */
 export class OutputReader {
-  readonly #bookmarks = new Map<string, Bookmark>();
+  readonly #readStates = new Map<string, ReadState>();
 
   async read(target: Target, cursor: string | null, waitMs: number): Promise<OutputPage> {
     const [stdout = 0, stderr = 0] = cursor?.split(':').map(Number) ?? [];
@@ -47,19 +62,19 @@ export class OutputReader {
     return { chunks: joined(chunks), cursor: `${position.stdout}:${position.stderr}` };
   }
 
-  #take(key: string): Bookmark | undefined {
-    const bookmark = this.#bookmarks.get(key);
-    this.#bookmarks.delete(key);
-    clearTimeout(bookmark?.expiry);
-    bookmark?.pass?.socket?.ref();
-    return bookmark;
+  #take(key: string): ReadState | undefined {
+    const readState = this.#readStates.get(key);
+    this.#readStates.delete(key);
+    clearTimeout(readState?.expiry);
+    readState?.pass?.socket?.ref();
+    return readState;
   }
 
   #keep(key: string, pass: Pass | undefined, notBefore: number): void {
     const drop = (): void => this.#take(key)?.pass?.abort.abort();
     drop();
     pass?.socket?.unref();
-    this.#bookmarks.set(key, { pass, notBefore, expiry: setTimeout(drop, KEEP_MS).unref() });
+    this.#readStates.set(key, { pass, notBefore, expiry: setTimeout(drop, KEEP_MS).unref() });
   }
 }
 
@@ -77,9 +92,64 @@ function joined(chunks: readonly OutputChunk[]): OutputChunk[] {
 /** Waits until that time, unless the container ends first. Tells whether it has ended. */
 async function pause(target: Target, until: number): Promise<boolean> {
   for (;;) {
-    const ended = lifeOf((await needContainer(target)).State.Status) === 'ended';
+    const ended = lifecycleOf((await needContainer(target)).State.Status) === 'ended';
     const leftMs = until - performance.now();
     if (ended || leftMs <= 0) return ended;
     await sleep(Math.min(leftMs, MIN_PAUSE_MS), undefined, { signal: target.signal });
   }
+}
+
+/** Moves up to a page from the pass. Tells whether the pass has reached its end. */
+async function fill(pass: Pass, chunks: OutputChunk[], signal: AbortSignal): Promise<boolean> {
+  const abort = (): void => pass.abort.abort();
+  const began = performance.now();
+  signal.throwIfAborted();
+  signal.addEventListener('abort', abort);
+  try {
+    for (let size = 0; size < PAGE_BYTES; ) {
+      const next = await pass.chunks.next();
+      if (next.done) return true;
+      chunks.push(next.value);
+      size += next.value.bytes.length;
+    }
+    return false;
+  } finally {
+    signal.removeEventListener('abort', abort);
+    pass.costMs += performance.now() - began;
+  }
+}
+
+/** Reads the log afresh, and gives what lies beyond `skip`. */
+function openPass(target: Target, skip: Position, ended: boolean): Pass {
+  const abort = new AbortController();
+  const splitter = new NoteSplitter();
+  let freshBytes = 0;
+
+  function* unseen(parts: Iterable<OutputChunk | { note: string }>): Generator<OutputChunk> {
+    for (const part of parts) {
+      if ('note' in part) continue;
+      const bytes = part.bytes.subarray(skip[part.stream]);
+      skip[part.stream] -= part.bytes.length - bytes.length;
+      freshBytes += bytes.length;
+      if (bytes.length > 0) yield { stream: part.stream, bytes };
+    }
+  }
+
+  async function* chunks(): AsyncGenerator<OutputChunk> {
+    const onSocket = (socket: Socket): void => {
+      pass.socket = socket;
+    };
+    const call = { query: { stdout: true, stderr: true }, signal: abort.signal, onSocket };
+    let last: OutputChunk | undefined;
+    for await (const frame of framesOf(await target.engine.open('GET', pathOf(target, '/logs'), call))) {
+      if (last) yield* unseen(splitter.push(last));
+      last = frame;
+    }
+    // Podman gives a line that is half written as if it were whole. The next pass gets it right.
+    if (last && (ended || freshBytes < BUSY_BYTES)) yield* unseen(splitter.push(last));
+    if (ended) yield* unseen(splitter.end());
+  }
+
+  const pass: Pass = { chunks: chunks(), abort, costMs: 0 };
+  return pass;
 }

@@ -3,13 +3,13 @@ import { text } from 'node:stream/consumers';
 import type { ProcessResult, Report } from '../../events/report.js';
 import type { CallContext } from '../provider.js';
 import { readArchive, statPath, writeArchive } from './archive.js';
-import { awaitEnd, type Container, lifeOf, needContainer, type Target } from './container.js';
+import { awaitEnd, type Container, lifecycleOf, needContainer, type Target } from './container.js';
 import { EngineError } from './engine.js';
 import { digestAssets } from './handshake.js';
 import { readHistory } from './history.js';
-import { SEAL_LABEL } from './marks.js';
+import { SIGNING_KEY_LABEL } from './labels.js';
 import { endingOf } from './shell.js';
-import { JOURNAL } from './supervisor.js';
+import { PHASES_FILE } from './supervisor.js';
 
 const FINISH = '.closeout-finish';
 const MAX_NOTE_BYTES = 2 ** 16;
@@ -24,10 +24,10 @@ export async function reportOf(target: Target, count: CallContext['count']): Pro
   const { start } = await readHistory(target);
   if (!start) return { state: 'not-started' };
   // The task can start between the two reads, but not in a container that had yet to boot.
-  if (lifeOf(Status) === 'unborn' || StartedAt !== start.startedAt) {
+  if (lifecycleOf(Status) === 'created' || StartedAt !== start.startedAt) {
     return { state: 'invalid', detail: 'The container was reset or started again, so its exit status is lost.' };
   }
-  if (lifeOf(Status) === 'alive') return { state: 'running' };
+  if (lifecycleOf(Status) === 'alive') return { state: 'running' };
   if (ExitCode < 0 || Date.parse(FinishedAt) <= 0) {
     return { state: 'invalid', detail: 'The engine has lost the exit status of the container.' };
   }
@@ -63,8 +63,8 @@ export async function writeFinish(target: Target, container: Container, exitCode
 }
 
 function signed(container: Container, exitCode: number): string {
-  const key = container.Config.Labels?.[SEAL_LABEL];
-  if (!key) throw new Error(`Container ${container.Id} has no ${SEAL_LABEL} label.`);
+  const key = container.Config.Labels?.[SIGNING_KEY_LABEL];
+  if (!key) throw new Error(`Container ${container.Id} has no ${SIGNING_KEY_LABEL} label.`);
   return `${exitCode} ${createHmac('sha256', key).update(String(exitCode)).digest('hex')}`;
 }
 
@@ -74,14 +74,14 @@ async function sessionEnding(
   container: Container,
   timedOut: boolean,
 ): Promise<Pick<ProcessResult, 'exitCode' | 'signal'>> {
-  const note = timedOut ? '' : await readNote(target, `/${FINISH}`);
+  const note = timedOut ? '' : await readSmallFile(target, `/${FINISH}`);
   const exitCode = Number.parseInt(note, 10);
   return note === signed(container, exitCode) ? { exitCode, signal: null } : { exitCode: null, signal: 'SIGKILL' };
 }
 
 async function phasesOf(target: Target, names: readonly string[], totalMs: number): Promise<ProcessResult['phases']> {
   if (names.length === 0) return undefined;
-  const journal = names.length === 1 ? '0' : (await readNote(target, JOURNAL)).trim();
+  const journal = names.length === 1 ? '0' : (await readSmallFile(target, PHASES_FILE)).trim();
   const begins = journal.split(' ').map((word, index) => (index === 0 ? 0 : Math.min(Number(word), totalMs)));
   const phases = begins.map((begin, index) => ({
     name: names[index] ?? '',
@@ -92,10 +92,10 @@ async function phasesOf(target: Target, names: readonly string[], totalMs: numbe
 }
 
 /** The text of a small file, or nothing if the task has put anything else there. */
-async function readNote(target: Target, path: string): Promise<string> {
+async function readSmallFile(target: Target, path: string): Promise<string> {
   const stat = await statPath(target, path).catch((error: unknown) => {
     // A loop of symlinks is an error to the engine, and must not cost the report.
-    if (path === JOURNAL && error instanceof EngineError) return null;
+    if (path === PHASES_FILE && error instanceof EngineError) return null;
     throw error;
   });
   if (stat?.kind !== 'file' || stat.size > MAX_NOTE_BYTES) return '';

@@ -1,15 +1,15 @@
 import type { Resource } from '../../events/resource.js';
 import type { Page, Query } from '../provider.js';
-import { findContainer, lifeOf, listContainers, pathOf, signalContainer, type Target } from './container.js';
+import { findContainer, lifecycleOf, listContainers, pathOf, signalContainer, type Target } from './container.js';
 import { type Engine, orNull } from './engine.js';
 import { readHistory } from './history.js';
-import { fromEngineLabels, toEngineLabels } from './marks.js';
-import { findLedger, listLedgers, removeVolumes, writeLedger } from './volumes.js';
+import { fromEngineLabels, toEngineLabels } from './labels.js';
+import { findVolumeIndex, listVolumeIndexes, removeVolumes, writeVolumeIndex } from './volumes.js';
 
 /** A container is present for as long as it, or any volume of its own, exists. */
 export async function inspectResource(target: Target): Promise<Resource | null> {
   const container = await findContainer(target);
-  if (!container) return (await findLedger(target))?.resource ?? null;
+  if (!container) return (await findVolumeIndex(target))?.resource ?? null;
   return resourceOf(target, container.Name, container.Config.Labels, container.State.Status);
 }
 
@@ -21,8 +21,8 @@ export async function listResources(engine: Engine, query: Query, signal: AbortS
     const name = Names.find((entry) => entry.lastIndexOf('/') <= 0) ?? '';
     resources.set(id, await resourceOf({ engine, id, signal }, name, Labels, State));
   }
-  // Ledgers are read second, because they go last: a removal between the two reads cannot hide from both.
-  for (const { resource } of await listLedgers(engine, label, signal)) {
+  // Volume indexes are read second, because they go last: a removal between the two reads cannot hide from both.
+  for (const { resource } of await listVolumeIndexes(engine, label, signal)) {
     if (!resources.has(resource.id)) resources.set(resource.id, resource);
   }
   return { resources: [...resources.values()], next: null, complete: true };
@@ -32,16 +32,16 @@ export async function deleteResource(target: Target): Promise<'accepted' | 'not-
   const { engine, signal } = target;
   const container = await findContainer(target);
   if (container) {
-    // The create that should have written the ledger may have lost its answer.
-    await writeLedger(target, container);
+    // The create that should have written the volume index may have lost its answer.
+    await writeVolumeIndex(target, container);
     // Podman's forced removal first waits ten seconds for a stop signal to work.
-    if (lifeOf(container.State.Status) === 'alive') await signalContainer(target, 'SIGKILL');
+    if (lifecycleOf(container.State.Status) === 'alive') await signalContainer(target, 'SIGKILL');
     const status = await orNull(engine.status('DELETE', pathOf(target), { query: { force: true, v: true }, signal }));
     if (status === null && (await findContainer(target))) throw new Error('The engine has no route for a removal.');
   }
-  const ledger = await findLedger(target);
-  if (ledger) await removeVolumes(target, ledger);
-  return container || ledger ? 'accepted' : 'not-found';
+  const index = await findVolumeIndex(target);
+  if (index) await removeVolumes(target, index);
+  return container || index ? 'accepted' : 'not-found';
 }
 
 async function resourceOf(
@@ -56,6 +56,6 @@ async function resourceOf(
       ({ start }) => start !== undefined,
       () => true,
     );
-  const running = lifeOf(status) === 'alive' && (await hasStarted());
+  const running = lifecycleOf(status) === 'alive' && (await hasStarted());
   return { id: target.id, name: name.replace(/^\//, ''), labels: fromEngineLabels(labels), revision: null, running };
 }

@@ -3,7 +3,7 @@ import { type Handshake, pinMismatches } from '../../events/report.js';
 import { isOurs } from '../../events/resource.js';
 import type { Host } from '../host.js';
 import type { CallContext, Intent } from '../provider.js';
-import { WindowSpent } from './create.js';
+import { CreateWindowExpired } from './create.js';
 import { type DockerHostOptions, dockerHost } from './host.js';
 
 /** Options of {@link selfTest}. The network is always off. */
@@ -46,7 +46,7 @@ export async function selfTest(options: SelfTestOptions): Promise<SelfTestResult
     host.create(intent, contextOf(AbortSignal.timeout(host.timeoutsMs?.create ?? CALL_TIMEOUT_MS)));
   try {
     const { id } = await create().catch((error: unknown) =>
-      error instanceof WindowSpent ? create() : Promise.reject(error),
+      error instanceof CreateWindowExpired ? create() : Promise.reject(error),
     );
     const handshake = await host.handshake(id, pin, contextOf(options.signal ?? AbortSignal.timeout(CALL_TIMEOUT_MS)));
     const mismatches = pinMismatches(pin, handshake);

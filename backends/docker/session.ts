@@ -1,17 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
 import { ProviderError } from '../../events/errors.js';
-import { lineage } from '../file-patterns.js';
+import { pathPrefixes } from '../file-patterns.js';
 import type { ExecResult, ExecSpec, Session, TaskSpec } from '../host.js';
 import type { CallContext } from '../provider.js';
 import { readArchive, statPath, writeArchive } from './archive.js';
 import { needWaiting } from './boot.js';
 import { Channel } from './channel.js';
-import { awaitEnd, lifeOf, needContainer, type Target } from './container.js';
+import { awaitEnd, lifecycleOf, needContainer, type Target } from './container.js';
 import { checkedPath } from './files.js';
 import { readHistory } from './history.js';
 import { reportOf, writeFinish } from './report.js';
-import { endingOf, exportsOf, quote, withOddNames } from './shell.js';
+import { endingOf, exportsOf, quote, withNonShellVariables } from './shell.js';
 import { killContainer, startTask } from './start.js';
 import { CONTROL, KEPT_BYTES, NOTE_PREFIX, ROOT, scriptArgv, TAIL_BYTES } from './supervisor.js';
 
@@ -34,7 +34,7 @@ export async function openSession(first: Target, task: TaskSpec, count: CallCont
   }
   // The session outlives the call that opened it, and so that call's signal.
   const target = (): Target => ({ ...first, signal: AbortSignal.timeout(CALL_TIMEOUT_MS) });
-  const isAlive = async (): Promise<boolean> => lifeOf((await needContainer(target())).State.Status) === 'alive';
+  const isAlive = async (): Promise<boolean> => lifecycleOf((await needContainer(target())).State.Status) === 'alive';
   let finished = false;
 
   async function needRunning(): Promise<void> {
@@ -45,7 +45,7 @@ export async function openSession(first: Target, task: TaskSpec, count: CallCont
   /** The command's status, or null if it was cut off. */
   async function run(id: string, { argv, env = {}, cwd = '.' }: ExecSpec): Promise<number | null> {
     if (argv.length === 0) throw new ProviderError('refused', 'A command needs at least a program in its argv.');
-    const words = [id, checkedPath(cwd), exportsOf(env), ...withOddNames({ ...task.env, ...env }, argv)];
+    const words = [id, checkedPath(cwd), exportsOf(env), ...withNonShellVariables({ ...task.env, ...env }, argv)];
     const streams = new Set<string>();
     const status = await channel.ask(`co_command ${quote(...words)}`, ({ stream, note }) =>
       note.startsWith(`done ${id} `) && streams.add(stream).size === 2 ? Number(note.split(' ')[2]) : undefined,
@@ -72,7 +72,7 @@ export async function openSession(first: Target, task: TaskSpec, count: CallCont
       await needRunning();
       const id = randomUUID();
       await writeArchive(target(), ROOT, [{ header: { name: id, mode: 0o600, ...waiting.owner }, body: bytes }]);
-      const args = [`${ROOT}/${id}`, path, posix.dirname(path), ...lineage(path)];
+      const args = [`${ROOT}/${id}`, path, posix.dirname(path), ...pathPrefixes(path)];
       const status = await run(id, { argv: scriptArgv('writeFile', String(SYMLINK_STATUS), ...args) });
       channel.send(`co_forget ${id}`);
       if (status === 0) return;

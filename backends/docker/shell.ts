@@ -24,7 +24,7 @@ export function exportsOf(env: Env): string {
 }
 
 /** The command, with the variables that `exportsOf` leaves out, such as `discovery.type`. */
-export function withOddNames(env: Env, argv: readonly string[]): readonly string[] {
+export function withNonShellVariables(env: Env, argv: readonly string[]): readonly string[] {
   const pairs = Object.entries(env).filter(([name]) => !isIdentifier(name));
   return pairs.length === 0 ? argv : ['/usr/bin/env', '--', ...pairs.map((pair) => pair.join('=')), ...argv];
 }

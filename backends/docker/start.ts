@@ -4,23 +4,23 @@ import { messageOf } from '../../util/message-of.js';
 import type { TaskSpec } from '../host.js';
 import { type Entry, statPath, writeArchive } from './archive.js';
 import { ROOT_FOLDER, type Waiting } from './boot.js';
-import { awaitEnd, lifeOf, needContainer, pathOf, pollEngine, signalContainer, type Target } from './container.js';
-import { type Facts, readHistory } from './history.js';
-import { exportsOf, isIdentifier, quote, withOddNames } from './shell.js';
+import { awaitEnd, lifecycleOf, needContainer, pathOf, pollEngine, signalContainer, type Target } from './container.js';
+import { readHistory, type TaskInfo } from './history.js';
+import { exportsOf, isIdentifier, quote, withNonShellVariables } from './shell.js';
 import { BOOTED, CONTROL, GRACE_MS, SHUT_OUT_SIGNAL } from './supervisor.js';
 
 /** Starts the task, unless a stop gets there first. It returns once the claim is settled. */
 export async function startTask(target: Target, { container, owner }: Waiting, task: TaskSpec): Promise<void> {
   const booted = await statPath(target, BOOTED);
   if (!booted) throw new ProviderError('refused', `The container has lost ${BOOTED}.`);
-  const facts: Facts = {
+  const info: TaskInfo = {
     startedAt: container.State.StartedAt,
     bootedAtMs: booted.mtimeMs,
     deadlineMs: task.deadlineMs,
     phases: task.phases.map(({ name }) => name),
     assets: task.assets,
   };
-  const entries = filesOf(task, facts).map(({ header, body }) => ({ header: { ...header, ...owner }, body }));
+  const entries = filesOf(task, info).map(({ header, body }) => ({ header: { ...header, ...owner }, body }));
   await writeArchive(target, CONTROL, entries);
 
   try {
@@ -32,7 +32,7 @@ export async function startTask(target: Target, { container, owner }: Waiting, t
 }
 
 /** Each try has a folder of its own, and `complete` comes last, so that the supervisor never reads half a task. */
-function filesOf(task: TaskSpec, facts: Facts): Entry[] {
+function filesOf(task: TaskSpec, info: TaskInfo): Entry[] {
   const folder = `task-${randomUUID()}`;
   const file = (name: string, text: string): Entry => ({
     header: { name: `${folder}/${name}`, mode: 0o600 },
@@ -41,14 +41,14 @@ function filesOf(task: TaskSpec, facts: Facts): Entry[] {
   const secretFiles = Object.entries(task.secrets.files ?? {});
   const paths = secretFiles.map(([name]) => [name, `${CONTROL}/${folder}/secret-${name}`]);
   const secrets: Record<string, string> = { ...task.secrets.env, ...Object.fromEntries(paths) };
-  const oddName = Object.keys(secrets).find((name) => !isIdentifier(name));
-  if (oddName !== undefined) {
-    throw new ProviderError('refused', `Name the secret ${JSON.stringify(oddName)} with letters, digits and _ only.`);
+  const badName = Object.keys(secrets).find((name) => !isIdentifier(name));
+  if (badName !== undefined) {
+    throw new ProviderError('refused', `Name the secret ${JSON.stringify(badName)} with letters, digits and _ only.`);
   }
-  const phases = task.phases.map(({ argv }) => `co_phase ${quote(...withOddNames(task.env, argv))}`);
+  const phases = task.phases.map(({ argv }) => `co_phase ${quote(...withNonShellVariables(task.env, argv))}`);
   const script = [
     `co_deadline=${Math.ceil(task.deadlineMs)}`,
-    `co_facts=${quote(JSON.stringify(facts))}`,
+    `co_facts=${quote(JSON.stringify(info))}`,
     `co_exports() { ${exportsOf({ ...task.env, ...secrets, CLOSEOUT_RUN_ID: task.runId })}; }`,
     `co_task() { ${phases.join('; ') || 'co_serve'}; }`,
   ];
@@ -61,7 +61,7 @@ function filesOf(task: TaskSpec, facts: Facts): Entry[] {
 }
 
 /**
- * Asks the engine to stop the container, with the whole deadline as its patience. The stop signal starts the task, so
+ * Asks the engine to stop the container, with the whole deadline as its timeout. The stop signal starts the task, so
  * no task runs without this timer. It lives in the engine, out of the task's reach, and outlives the connection.
  */
 async function setEngineTimer(target: Target, deadlineMs: number): Promise<void> {
@@ -87,13 +87,13 @@ async function setEngineTimer(target: Target, deadlineMs: number): Promise<void>
  * state, so that for a container that has ended it is the whole log.
  */
 async function claimOf(target: Target): Promise<'started' | 'shut-out' | undefined> {
-  const life = lifeOf((await needContainer(target)).State.Status);
+  const lifecycle = lifecycleOf((await needContainer(target)).State.Status);
   if ((await readHistory(target)).start) return 'started';
-  return life === 'alive' ? undefined : 'shut-out';
+  return lifecycle === 'alive' ? undefined : 'shut-out';
 }
 
 export async function stopTask(target: Target, unstartedOnly: boolean): Promise<'shut-out' | 'started'> {
-  if (lifeOf((await needContainer(target)).State.Status) === 'unborn') {
+  if (lifecycleOf((await needContainer(target)).State.Status) === 'created') {
     // A supervisor that finds this file exits at once.
     await writeArchive(target, '/', [ROOT_FOLDER, { header: { name: BOOTED.slice(1) } }]);
   }
@@ -109,7 +109,7 @@ export async function stopTask(target: Target, unstartedOnly: boolean): Promise<
 
 /** Returns once the engine has seen process 1 go, which is after every other process. */
 export async function killContainer(target: Target): Promise<void> {
-  while (lifeOf((await needContainer(target)).State.Status) === 'alive') {
+  while (lifecycleOf((await needContainer(target)).State.Status) === 'alive') {
     await signalContainer(target, 'SIGKILL');
     await awaitEnd(target);
   }

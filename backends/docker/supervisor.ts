@@ -7,7 +7,7 @@ export const CONTROL = `${ROOT}/control`;
 /** Written once, at boot. Its time ties the container's monotonic clock to the engine's clock. */
 export const BOOTED = `${ROOT}/booted`;
 /** When each phase began, in milliseconds after the start. */
-export const JOURNAL = `${CONTROL}/phases`;
+export const PHASES_FILE = `${CONTROL}/phases`;
 
 /** It is also the container's stop signal: the request that starts the task is the one that sets the engine's timer. */
 export const START_SIGNAL = 'SIGUSR1';
@@ -37,5 +37,5 @@ export function scriptArgv(name: keyof typeof SCRIPTS, ...args: readonly string[
 /** The command of a container's process 1. `scripts/supervisor.sh` names the arguments, in this order. */
 export const ENTRYPOINT = [
   ...['/bin/sh', '-c', read('entrypoint'), 'closeout', read('supervisor')],
-  ...[SYSTEM_PATH, ROOT, WORKSPACE, CONTROL, BOOTED, JOURNAL, String(GRACE_MS), String(KEPT_BYTES)],
+  ...[SYSTEM_PATH, ROOT, WORKSPACE, CONTROL, BOOTED, PHASES_FILE, String(GRACE_MS), String(KEPT_BYTES)],
 ];

@@ -21,7 +21,7 @@ export interface Cluster {
   readonly server: string;
   /** The context's namespace, if it has one. */
   readonly namespace: string | undefined;
-  /** Sends one request, once. It throws a sorted error unless a whole reply arrives. */
+  /** Sends one request, once. It throws a classified `ProviderError` unless a whole reply arrives. */
   send(request: ApiRequest): Promise<HttpReply>;
 }
 

@@ -37,7 +37,7 @@ function explain(status: Status | undefined): string {
   return causes.map(({ field, reason, message }) => (field ? `${field} (${reason})` : message)).join(', ');
 }
 
-/** Sorts a reply that is not a success. `hidden` holds values that the error must not quote. */
+/** Classifies a reply that is not a success. `hidden` holds values that the error must not quote. */
 export function failureOf(reply: HttpReply, hidden: readonly string[] = []): ProviderError {
   const status = statusOf(reply);
   const reason = hidden.reduce((said, value) => said.replaceAll(value, '[secret]'), explain(status));

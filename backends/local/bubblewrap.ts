@@ -68,11 +68,14 @@ function baseCommand({ network, user }: Settings): string[] {
     throw new ProviderError('refused', `Isolation needs bubblewrap, and bwrap is not on the PATH. ${advice}`);
   }
   // A user namespace maps one account only. To switch to another, the runner keeps these, and the task loses them.
-  const runnerPowers = ['SETUID', 'SETGID', 'KILL', 'DAC_OVERRIDE'].flatMap((name) => ['--cap-add', `CAP_${name}`]);
+  const runnerCapabilities = ['SETUID', 'SETGID', 'KILL', 'DAC_OVERRIDE'].flatMap((name) => [
+    '--cap-add',
+    `CAP_${name}`,
+  ]);
   return [
     bwrap,
     ...['--unshare-pid', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup-try', '--cap-drop', 'ALL'],
-    ...(user ? runnerPowers : ['--unshare-user']),
+    ...(user ? runnerCapabilities : ['--unshare-user']),
     ...(network === 'none' ? ['--unshare-net'] : []),
     // As process 1 the runner cannot be killed or stopped from inside, and everything inside dies with it.
     ...['--as-pid-1', '--die-with-parent', '--new-session'],

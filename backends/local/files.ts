@@ -4,7 +4,7 @@ import { lstat, readdir } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import { ProviderError } from '../../events/errors.js';
 import type { FileEntry } from '../../events/report.js';
-import { filePattern, lineage } from '../file-patterns.js';
+import { filePattern, pathPrefixes } from '../file-patterns.js';
 import type { FileRead } from '../host.js';
 import { hasCode } from '../supervisor/control.js';
 import type { User } from '../supervisor/messages.js';
@@ -44,7 +44,7 @@ export async function listFiles(id: string, text: string, limit: number, signal:
 
   // A name such as `app/[id].js` means that very file, if there is one.
   const start = (await look(literal)) ? literal : pattern.base;
-  for (const step of ['..', '.', ...lineage(start)]) {
+  for (const step of ['..', '.', ...pathPrefixes(start)]) {
     if ((await look(step))?.isSymbolicLink()) return [pattern.behindLink(step === '..' ? '.' : step)];
   }
   await walk(start);

@@ -30,13 +30,13 @@ export function launch(assignment: Assignment): Launched {
   });
   const stderr = child.stderr as Socket;
   const socket = child.stdio[3] as Socket;
-  let complaint = '';
+  let errorText = '';
   const exited = new Promise<number | null>((resolve, reject) => {
     child.on('error', (error) => reject(new ProviderError('refused', `Cannot start the supervisor: ${error.message}`)));
     child.on('close', resolve);
   });
   stderr.setEncoding('utf8').on('data', (text: string) => {
-    complaint += text;
+    errorText += text;
   });
   // Its exit code tells what became of it.
   socket.on('error', () => {});
@@ -46,8 +46,8 @@ export function launch(assignment: Assignment): Launched {
     if (code === ENVELOPE_WRITTEN) return 'concluded';
     if (code === CLAIM_LOST) return 'claim-lost';
     const claim = readClaim(assignment.controlDir);
-    if (claim === undefined && complaint !== '') {
-      throw new Error(`The supervisor failed: ${maskText(complaint, assignment.masked).trim().slice(0, 2000)}`);
+    if (claim === undefined && errorText !== '') {
+      throw new Error(`The supervisor failed: ${maskText(errorText, assignment.masked).trim().slice(0, 2000)}`);
     }
     // A supervisor that died wrote no envelope, so one that is there comes from the task.
     if (claim !== 'stop' && claim?.pid === child.pid) {

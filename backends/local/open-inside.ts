@@ -8,7 +8,7 @@ import type { User } from '../supervisor/messages.js';
 import { layoutOf } from './layout.js';
 
 /** With O_NONBLOCK a FIFO opens at once, and can then be refused. */
-const CAREFULLY = constants.O_NOFOLLOW | constants.O_NONBLOCK;
+const SAFE_OPEN_FLAGS = constants.O_NOFOLLOW | constants.O_NONBLOCK;
 
 /** Refuses a path that is not inside the workspace, and gives its one spelling. */
 export function workspacePath(path: string): string {
@@ -37,13 +37,13 @@ export async function openInside(
       const step = join(base, part);
       // The host's own folders are never made here, or a late write would bring a deleted host back.
       const isNew = create !== undefined && depth >= workspaceDepth && (await makeFolder(step));
-      const next = await open(step, constants.O_RDONLY | CAREFULLY);
+      const next = await open(step, constants.O_RDONLY | SAFE_OPEN_FLAGS);
       await folder?.close();
       folder = next;
       if (isNew && create.owner) await folder.chown(create.owner.uid, create.owner.gid);
       base = process.platform === 'linux' ? `/proc/self/fd/${folder.fd}` : step;
     }
-    return await open(join(base, parts.at(-1) ?? ''), flags | CAREFULLY, 0o644);
+    return await open(join(base, parts.at(-1) ?? ''), flags | SAFE_OPEN_FLAGS, 0o644);
   } finally {
     await folder?.close();
   }

@@ -1,12 +1,12 @@
 import { readClaim, takeClaim } from '../supervisor/control.js';
 import {
-  familyOf,
   isAlive,
   type ProcessId,
   type ProcessRow,
   processTable,
   readProc,
   sendSignal,
+  withDescendants,
 } from '../supervisor/processes.js';
 import { GRACE_MS, stopTree } from '../supervisor/tree.js';
 import { layoutOf } from './layout.js';
@@ -39,23 +39,23 @@ export async function stopTask(
   }
   if (readReport(control).state === 'ended') return 'started';
   // The subreapers go last, or the children of a process that is killed would escape to init.
-  const keepers = keepersOf(id).map(({ pid }) => pid);
-  await stopTree(() => strays(id).filter((pid) => !keepers.includes(pid)), 0);
-  const survivors = await stopTree(() => strays(id), 0);
+  const subreapers = subreapersOf(id).map(({ pid }) => pid);
+  await stopTree(() => findTaskProcesses(id).filter((pid) => !subreapers.includes(pid)), 0);
+  const survivors = await stopTree(() => findTaskProcesses(id), 0);
   if (survivors > 0)
-    throw new Error(`${survivors} of the task's processes cannot be killed: ${strays(id).join(', ')}.`);
+    throw new Error(`${survivors} of the task's processes cannot be killed: ${findTaskProcesses(id).join(', ')}.`);
   return 'started';
 }
 
 export function isRunning(id: string): boolean {
   const { state } = readReport(layoutOf(id).control);
-  return state === 'running' || (state === 'invalid' && strays(id).length > 0);
+  return state === 'running' || (state === 'invalid' && findTaskProcesses(id).length > 0);
 }
 
-function keepersOf(id: string): ProcessId[] {
+function subreapersOf(id: string): ProcessId[] {
   const { control } = layoutOf(id);
-  return [readClaim(control), readPlan(control)?.runner].flatMap((keeper) =>
-    keeper && keeper !== 'stop' ? keeper : [],
+  return [readClaim(control), readPlan(control)?.runner].flatMap((subreaper) =>
+    subreaper && subreaper !== 'stop' ? subreaper : [],
   );
 }
 
@@ -63,17 +63,17 @@ function keepersOf(id: string): ProcessId[] {
  * The task's processes, found without its supervisor's help: the supervisor and the runner, each known by pid and
  * start; whatever has both a run id and this host's private HOME; and the descendants and groups of all those.
  */
-function strays(id: string): number[] {
-  const keepers = keepersOf(id);
+function findTaskProcesses(id: string): number[] {
+  const subreapers = subreapersOf(id);
   const home = `HOME=${layoutOf(id).home}`;
   const isMarked = ({ pid }: ProcessRow): boolean => {
     const env = readProc(pid, 'environ')?.split('\0') ?? [];
     return env.includes(home) && env.some((entry) => entry.startsWith('CLOSEOUT_RUN_ID='));
   };
-  const isKeeper = (row: ProcessRow): boolean =>
-    keepers.some(({ pid, start }) => pid === row.pid && start === row.start);
+  const isSubreaper = (row: ProcessRow): boolean =>
+    subreapers.some(({ pid, start }) => pid === row.pid && start === row.start);
   const table = processTable();
   // The task began in a new session, so no group that it is in can hold a stranger.
-  const groups = new Set(familyOf(table, (row) => isKeeper(row) || isMarked(row)).map(({ group }) => group));
-  return familyOf(table, ({ group }) => groups.has(group)).map(({ pid }) => pid);
+  const groups = new Set(withDescendants(table, (row) => isSubreaper(row) || isMarked(row)).map(({ group }) => group));
+  return withDescendants(table, ({ group }) => groups.has(group)).map(({ pid }) => pid);
 }

@@ -32,7 +32,7 @@ export function isAlive({ pid, start }: ProcessId): boolean {
 }
 
 /** The rows that `isRoot` picks, and all that descend from them. */
-export function familyOf(table: readonly ProcessRow[], isRoot: (row: ProcessRow) => boolean): ProcessRow[] {
+export function withDescendants(table: readonly ProcessRow[], isRoot: (row: ProcessRow) => boolean): ProcessRow[] {
   const children = new Map<number, ProcessRow[]>();
   for (const row of table) {
     if (!children.get(row.parent)?.push(row)) children.set(row.parent, [row]);

@@ -3,7 +3,7 @@ import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Assignment, Command, Exit } from './messages.js';
 import { runnerArgs } from './perl.js';
-import { familyOf, identify, type ProcessId, type ProcessRow, processTable, sendSignal } from './processes.js';
+import { identify, type ProcessId, type ProcessRow, processTable, sendSignal, withDescendants } from './processes.js';
 import { RunnerReport, type RunnerStatus } from './protocol.js';
 
 const END_WAIT_MS = 6000;
@@ -13,7 +13,7 @@ export interface RunnerHooks {
   /** The runner has gone, or its report is void. */
   onBroken(): void;
   /** What the runner or its sandbox printed about itself. */
-  onComplaint(bytes: Uint8Array): void;
+  onStderr(bytes: Uint8Array): void;
 }
 
 /** The supervisor's end of the runner: orders go to its standard input, and its report comes on descriptor 3. */
@@ -35,7 +35,7 @@ export class Runner {
     this.#closed = new Promise((resolve) => this.#child.on('close', () => resolve()));
     for (const event of ['error', 'exit']) this.#child.on(event, hooks.onBroken);
     this.#child.stdin?.on('error', hooks.onBroken);
-    this.#child.stderr?.on('data', hooks.onComplaint);
+    this.#child.stderr?.on('data', hooks.onStderr);
     (this.#child.stdio[3] as Readable).on('data', (bytes: Buffer) => {
       for (const line of this.#report.push(bytes)) {
         if (line.type === 'phase') hooks.onPhase(line.index);
@@ -92,6 +92,6 @@ export class Runner {
     // descendant has reused the number.
     const isOrphan = (row: ProcessRow): boolean =>
       process.platform !== 'linux' && this.#groups.has(row.group) && !live.has(row.group);
-    return familyOf(table, (row) => row.parent === process.pid || isOrphan(row));
+    return withDescendants(table, (row) => row.parent === process.pid || isOrphan(row));
   }
 }

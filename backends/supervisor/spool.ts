@@ -10,7 +10,7 @@ const SEGMENT_BYTES = 4 * 2 ** 20;
 /** The first segment stays for good, and so do this many of the latest. */
 const TAIL_SEGMENTS = 8;
 /** A reader that has not asked for this long no longer holds the task back. */
-const READER_PATIENCE_MS = 5000;
+const READER_TIMEOUT_MS = 5000;
 
 export type Stream = (typeof STREAMS)[number];
 
@@ -72,6 +72,6 @@ export class Spool {
       this.#reader = { changedAt: stats.ctimeMs, seenAt: performance.now() };
     }
     const read = Number(readSmallFile(this.#files.reader, 32) ?? 0);
-    return read < position && performance.now() - this.#reader.seenAt < READER_PATIENCE_MS;
+    return read < position && performance.now() - this.#reader.seenAt < READER_TIMEOUT_MS;
   }
 }

@@ -35,7 +35,7 @@ export class Supervisor {
     this.#runner = new Runner(assignment, {
       onPhase: (index) => this.timeline.beginPhase(index),
       onBroken: () => this.timeline.end('bad-runner-report'),
-      onComplaint: (bytes) => this.#spool.write('stderr', bytes),
+      onStderr: (bytes) => this.#spool.write('stderr', bytes),
     });
   }
 

@@ -8,7 +8,7 @@ import { type Connections, checkUrl, connections } from './connections.js';
 import { migrate } from './migrate.js';
 import { type PostgresOptions, settingsOf } from './options.js';
 import { headsQuery, plannerSettings, queries } from './queries.js';
-import { takeTurn } from './schema.js';
+import { lockWriters } from './schema.js';
 
 export { folderBlobs } from '../blobs/folder.js';
 export { copyStore, type PostgresOptions };
@@ -60,7 +60,7 @@ export function postgresStore(url: string, options: PostgresOptions): CopyTarget
     owner: async () => String(await rows<[string]>(queries.owner(s))),
     adoptOwner: (owner) =>
       use(urgent, async (client) => {
-        await client.query(`BEGIN; SELECT ${takeTurn(s)}`);
+        await client.query(`BEGIN; SELECT ${lockWriters(s)}`);
         const { rowCount } = await client.query(queries.adoptOwner(s), [owner]);
         await client.query('COMMIT');
         return rowCount === 1;

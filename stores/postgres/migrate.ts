@@ -1,13 +1,13 @@
 import type { ClientBase } from 'pg';
 import { CloseoutError } from '../../events/errors.js';
 import { format, tooNew } from '../rows.js';
-import { migrations, takeTurn } from './schema.js';
+import { lockWriters, migrations } from './schema.js';
 
 /** Brings the schema to the current format. One that is there already is only read. */
 export async function migrate(client: ClientBase, schema: string): Promise<void> {
   const s = `"${schema}"`;
   if ((await formatOf(client, schema)) === format) return;
-  await client.query(`BEGIN; SELECT ${takeTurn(s)}`);
+  await client.query(`BEGIN; SELECT ${lockWriters(s)}`);
   // Another process may have been first.
   const found = await formatOf(client, schema);
   // CREATE SCHEMA IF NOT EXISTS needs a right on the database that the owner of a ready-made schema may lack.

@@ -10,7 +10,7 @@ export function migrations(s: string): readonly string[] {
  * Writers take turns, from their first read to their commit. So positions are in commit order and a scan cannot skip a
  * late commit, admission sees every run, and batches cannot deadlock. Readers never wait.
  */
-export function takeTurn(s: string): string {
+export function lockWriters(s: string): string {
   return `pg_advisory_xact_lock(hashtextextended('closeout ${s}', 0))`;
 }
 
@@ -83,7 +83,7 @@ DECLARE
   run_ids text[];
   kept text[] := array_fill(NULL::text, ARRAY[json_array_length(batch)]);
 BEGIN
-  PERFORM ${takeTurn(s)};
+  PERFORM ${lockWriters(s)};
   FOR a IN SELECT * FROM json_to_recordset(batch) AS (
     n integer, stream text, expected integer, seq integer, hash text, summary text, open boolean, unconfirmed text[],
     micros bigint, holder text, ttl_ms float8, scopes text[], max_unconfirmed numeric, budget_micros numeric

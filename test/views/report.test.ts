@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { recordOf } from '../../projections/completion.js';
 import { simulate } from '../../verify/simulate.js';
 import { htmlReport } from '../../views/index.js';
-import { troublesOf } from '../../views/report/failures.js';
+import { failureGroupsOf } from '../../views/report/failures.js';
 import { eventsOf, longRun, replaced, scenarioNames } from './runs.js';
 
 const runs = Object.fromEntries(await Promise.all(scenarioNames.map(async (name) => [name, await eventsOf(name)])));
@@ -24,7 +24,7 @@ test('every error in a record is shown, beside the resolution that the record gi
     const recorded = regions.flatMap(([region, { errors }]) =>
       errors.map(({ at, resolvedBy }) => `${region} ${at} ${resolvedBy?.type} ${resolvedBy?.at}`),
     );
-    const shown = troublesOf(events, record).flatMap(({ region, failures, resolution }) => {
+    const shown = failureGroupsOf(events, record).flatMap(({ region, failures, resolution }) => {
       const by = events[resolution?.index];
       const failed = failures.flatMap(({ moments }) => moments.map(({ index }) => events[index]));
       return failed.filter(({ data }) => data.error).map(({ at }) => `${region} ${at} ${by?.type} ${by?.at}`);
@@ -37,7 +37,7 @@ test('every error in a record is shown, beside the resolution that the record gi
 
 test('the reads that still saw a slow host stand beside the one that saw it gone', () => {
   const events = runs['slow-delete'];
-  expect(troublesOf(events, recordOf(events))).toMatchObject([
+  expect(failureGroupsOf(events, recordOf(events))).toMatchObject([
     { region: 'host', failures: [{ text: 'still present' }], resolution: { text: 'seen absent' } },
   ]);
 });

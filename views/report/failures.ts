@@ -17,7 +17,7 @@ export interface Failure {
 }
 
 /** All that went wrong in one region until one event settled it, or until now. */
-export interface Trouble {
+export interface FailureGroup {
   readonly region: string;
   readonly failures: Failure[];
   readonly resolution: (Moment & { readonly text: string; readonly meaning: string }) | null;
@@ -48,7 +48,7 @@ export function isFailure(event: RunEvent): boolean {
 }
 
 /** Each failure beside the event that resolved it. Those that nothing has resolved come first. */
-export function troublesOf(events: readonly RunEvent[], record: RunRecord): Trouble[] {
+export function failureGroupsOf(events: readonly RunEvent[], record: RunRecord): FailureGroup[] {
   const startAt = Date.parse(record.requestedAt);
   const regions = Object.entries({ task: record.task, artifacts: record.artifacts, ...record.cleanup.resources });
   const resolvers = new Set(
@@ -57,7 +57,7 @@ export function troublesOf(events: readonly RunEvent[], record: RunRecord): Trou
     ),
   );
   const open = new Map<string, Failure[]>();
-  const resolved: Trouble[] = [];
+  const resolved: FailureGroup[] = [];
 
   events.forEach((event, index) => {
     const region = regionOf(event);

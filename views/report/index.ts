@@ -7,7 +7,7 @@ import { planOf } from '../../projections/projection.js';
 import type { RunRecord } from '../../projections/record.js';
 import { plain } from '../plain.js';
 import * as answers from './answers.js';
-import { troublesOf } from './failures.js';
+import { failureGroupsOf } from './failures.js';
 import { elapsed, marks } from './labels.js';
 import { pageStyle } from './page-style.js';
 import { pageTemplate, statusTemplate } from './page-template.js';
@@ -36,11 +36,11 @@ function render(data: object): string {
     run: run.runTemplate,
     list: run.listTemplate,
     item: run.itemTemplate,
-    trouble: run.troubleTemplate,
+    failureGroup: run.failureGroupTemplate,
     failure: run.failureTemplate,
     moment: run.momentTemplate,
   };
-  const eta = new Eta({ autoEscape: true, autoTrim: false, functionHeader: 'const { say } = it;' });
+  const eta = new Eta({ autoEscape: true, autoTrim: false, functionHeader: 'const { format } = it;' });
   // Escaping stops markup. `plain` stops a direction mark from making one path read as another.
   const { escapeFunction } = eta.config;
   eta.configure({ escapeFunction: (value) => escapeFunction(plain(String(value))) });
@@ -48,7 +48,7 @@ function render(data: object): string {
     // A thousand runs would repeat the indentation, and the lines that hold only code.
     eta.loadTemplate(`@${name}`, template.replace(/\n\s+/g, '\n').replace(/^(<% [^%]*%>)\n/gm, '$1'));
   }
-  return eta.render('@page', { ...data, say: { ...answers, elapsed, marks } });
+  return eta.render('@page', { ...data, format: { ...answers, elapsed, marks } });
 }
 
 /** Runs that need someone, then those under way, then the closed ones. */
@@ -80,7 +80,7 @@ export function htmlReport(runs: readonly (readonly RunEvent[])[]): string {
       status: answers.runStatus(record),
       answers: answers.answersOf(record),
       commands: commandsOf(events),
-      troubles: troublesOf(events, record),
+      failureGroups: failureGroupsOf(events, record),
       replay: JSON.stringify(replayOf(events, record, pools)),
     }));
   const shared: Shared = { texts: pools.texts.values, regions: pools.regions.values };

@@ -7,7 +7,7 @@ export const pageTemplate = `<!doctype html>
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta name="color-scheme" content="light dark">
 <% const only = it.runs.length === 1 ? it.runs[0] : undefined %>
-<title><%= only ? only.record.runId + ': ' + only.status.text : say.count(it.runs.length, 'run') %> · closeout</title>
+<title><%= only ? only.record.runId + ': ' + only.status.text : format.count(it.runs.length, 'run') %> · closeout</title>
 <style><%~ it.style %></style>
 </head>
 <body data-shared="<%= it.shared %>">
@@ -21,12 +21,12 @@ export const pageTemplate = `<!doctype html>
     <%~ include('@run', { ...only, h: 'h2' }) %>
   </article>
 <% } else { %>
-  <% const open = it.runs.filter((run) => say.isOpen(run.record)) %>
-  <% const closed = it.runs.filter((run) => !say.isOpen(run.record)) %>
+  <% const open = it.runs.filter((run) => format.isOpen(run.record)) %>
+  <% const closed = it.runs.filter((run) => !format.isOpen(run.record)) %>
   <header class="index">
     <div>
       <p class="brand">closeout report</p>
-      <h1><%= say.count(it.runs.length, 'run') %>, <%= open.length.toLocaleString('en') %> open</h1>
+      <h1><%= format.count(it.runs.length, 'run') %>, <%= open.length.toLocaleString('en') %> open</h1>
     </div>
     <% if (it.runs.length > 0) { %>
       <search>
@@ -44,9 +44,9 @@ export const pageTemplate = `<!doctype html>
           <summary>
             <code><%= runId %></code> <%~ include('@status', run.status) %>
             <% for (const { title, tone, text } of run.answers) { %>
-              <span class="brief <%= tone %>"><small><%= title %></small> <b><%= say.marks[tone] %></b> <%= text %></span>
+              <span class="brief <%= tone %>"><small><%= title %></small> <b><%= format.marks[tone] %></b> <%= text %></span>
             <% } %>
-            <time datetime="<%= requestedAt %>"><%= say.moment(requestedAt) %></time>
+            <time datetime="<%= requestedAt %>"><%= format.moment(requestedAt) %></time>
           </summary>
           <div class="body"><%~ include('@run', { ...run, h: 'h3' }) %></div>
         </details>
@@ -83,4 +83,4 @@ export const pageTemplate = `<!doctype html>
 </html>
 `;
 
-export const statusTemplate = `<span class="status <%= it.tone %>"><b aria-hidden="true"><%= say.marks[it.tone] %></b> <%= it.text %></span>`;
+export const statusTemplate = `<span class="status <%= it.tone %>"><b aria-hidden="true"><%= format.marks[it.tone] %></b> <%= it.text %></span>`;

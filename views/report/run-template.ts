@@ -1,10 +1,10 @@
 /** One run. `it.h` is the tag of its headings. */
-export const runTemplate = `<% const { record, answers, troubles, commands, replay, h } = it %>
+export const runTemplate = `<% const { record, answers, failureGroups, commands, replay, h } = it %>
 <% const { task, artifacts, cleanup, usage } = record %>
 <dl class="facts">
   <% const facts = [
     ['Command', commands], ['Backend', record.backend], ['Source', record.source], ['Retry of', record.retryOf],
-    ...Object.entries(record.tags), ['Requested', say.moment(record.requestedAt)],
+    ...Object.entries(record.tags), ['Requested', format.moment(record.requestedAt)],
   ] %>
   <% for (const [name, value] of facts) { if (value === null) continue %>
     <div><dt><%= name %></dt><dd><%= value %></dd></div>
@@ -15,7 +15,7 @@ export const runTemplate = `<% const { record, answers, troubles, commands, repl
   <% for (const { title, tone, text, detail } of answers) { %>
     <div class="card <%= tone %>">
       <dt><%= title %></dt>
-      <dd class="answer"><b aria-hidden="true"><%= say.marks[tone] %></b> <%= text %></dd>
+      <dd class="answer"><b aria-hidden="true"><%= format.marks[tone] %></b> <%= text %></dd>
       <dd><%= detail %></dd>
       <% if (title === 'Task' && task.detail !== null) { %><dd><code><%= task.detail %></code></dd><% } %>
     </div>
@@ -24,11 +24,11 @@ export const runTemplate = `<% const { record, answers, troubles, commands, repl
 
 <section class="next <%= record.next.length > 0 ? 'card warn' : 'quiet' %>">
   <<%= h %>>What to do next</<%= h %>>
-  <% if (record.next.length === 0) { %><p><%= say.advice(record) %></p><% } %>
+  <% if (record.next.length === 0) { %><p><%= format.advice(record) %></p><% } %>
   <% for (const { region, command, why, notBefore } of record.next) { %>
     <p>
       <code class="command"><%= command %></code>
-      <span><b><%= region %></b>: <%= why %><%= notBefore ? ', but not before ' + say.moment(notBefore) : '' %></span>
+      <span><b><%= region %></b>: <%= why %><%= notBefore ? ', but not before ' + format.moment(notBefore) : '' %></span>
     </p>
   <% } %>
   <% for (const [name, { resting, manualRestore }] of Object.entries(cleanup.resources)) { %>
@@ -37,10 +37,10 @@ export const runTemplate = `<% const { record, answers, troubles, commands, repl
   <% } %>
 </section>
 
-<% if (troubles.length > 0) { %>
+<% if (failureGroups.length > 0) { %>
   <section>
     <<%= h %>>What failed, and what resolved it</<%= h %>>
-    <div class="card"><% for (const trouble of troubles) { %><%~ include('@trouble', trouble) %><% } %></div>
+    <div class="card"><% for (const group of failureGroups) { %><%~ include('@failureGroup', group) %><% } %></div>
   </section>
 <% } %>
 
@@ -55,9 +55,9 @@ export const runTemplate = `<% const { record, answers, troubles, commands, repl
     <% for (const [name, resource] of Object.entries(cleanup.resources)) { %>
       <% const { lifetimeMs } = usage.resources[name] %>
       <li>
-        <b><%= name %></b> <%~ include('@status', say.resourceStatus(resource)) %>
+        <b><%= name %></b> <%~ include('@status', format.resourceStatus(resource)) %>
         <span><code><%= resource.id ?? resource.name %></code> <small>in <%= resource.scope %></small></span>
-        <% const notes = [say.lastRead(resource), lifetimeMs && 'lived ' + say.duration(lifetimeMs), resource.detail] %>
+        <% const notes = [format.lastRead(resource), lifetimeMs && 'lived ' + format.duration(lifetimeMs), resource.detail] %>
         <span><%= notes.filter(Boolean).join('; ') %></span>
       </li>
     <% } %>
@@ -85,11 +85,11 @@ export const listTemplate = `<% const list = (items) => { %>
   </details>
 <% } %>`;
 
-export const itemTemplate = `<code><%= it.path %></code> <%~ include('@status', say.itemStatus(it)) %>
-<span><%= [it.bytes === null ? null : say.size(it.bytes), it.detail].filter(Boolean).join('; ') %></span>
+export const itemTemplate = `<code><%= it.path %></code> <%~ include('@status', format.itemStatus(it)) %>
+<span><%= [it.bytes === null ? null : format.size(it.bytes), it.detail].filter(Boolean).join('; ') %></span>
 <span><% if (it.sha256 !== null) { %><code>sha256:<%= it.sha256 %></code><% } %></span>`;
 
-export const troubleTemplate = `<div class="trouble">
+export const failureGroupTemplate = `<div class="trouble">
   <b><%= it.region %></b>
   <div><%~ include('@list', { items: it.failures, shown: 5, className: 'failures', template: '@failure' }) %></div>
   <% if (it.resolution) { %>
@@ -104,9 +104,9 @@ export const troubleTemplate = `<div class="trouble">
 </div>`;
 
 export const failureTemplate = `<p class="bad">
-  <b>✗<%= it.moments.length > 1 ? ' ' + say.count(it.moments.length, 'time') : '' %></b> <code><%= it.text %></code>
+  <b>✗<%= it.moments.length > 1 ? ' ' + format.count(it.moments.length, 'time') : '' %></b> <code><%= it.text %></code>
 </p>
 <p class="meaning"><%= it.meaning %>.</p>
 <%~ include('@list', { items: it.moments, shown: 6, className: 'moments', template: '@moment' }) %>`;
 
-export const momentTemplate = `<button type="button" data-step="<%= it.index %>" title="Go to event <%= it.index + 1 %>"><%= say.elapsed(it.afterMs) %></button>`;
+export const momentTemplate = `<button type="button" data-step="<%= it.index %>" title="Go to event <%= it.index + 1 %>"><%= format.elapsed(it.afterMs) %></button>`;

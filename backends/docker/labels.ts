@@ -3,7 +3,7 @@ import type { Labels } from '../../events/resource.js';
 type EngineLabels = Readonly<Record<string, string>>;
 
 /** A random key. The engine shows it to its clients, but nothing inside the container can see it. */
-export const SEAL_LABEL = 'closeout.seal';
+export const SIGNING_KEY_LABEL = 'closeout.seal';
 
 export function toEngineLabels(labels: Partial<Labels>): EngineLabels {
   const known = Object.entries(labels).filter(([, value]) => value !== undefined);
