@@ -126,7 +126,10 @@ function describe(root: string, path: string): InputFile | undefined {
   return { ...common, kind: 'symlink', mode: 0o777, target: readlinkSync(join(root, path)) };
 }
 
-/** Git is not asked, because a git that is missing or refuses must not turn into "copy the ignored files too". */
+/**
+ * Looks for a `.git` at or above the folder. Git is not asked, because a git that is missing or refuses must not turn
+ * into "copy the ignored files too".
+ */
 function isInWorkTree(dir: string): boolean {
   return existsSync(join(dir, '.git')) || (dirname(dir) !== dir && isInWorkTree(dirname(dir)));
 }

@@ -48,7 +48,10 @@ export function maskText(text: string, secrets: readonly string[]): string {
   return Buffer.concat([masker.push(Buffer.from(text)), masker.end()]).toString();
 }
 
-/** A shell drops a value's last newline, and loggers indent or prefix its lines. */
+/**
+ * The forms in which a secret can show in output. A shell drops a value's last newline, and loggers indent or prefix
+ * its lines.
+ */
 function spellings(secret: string): string[] {
   const lines = secret.split('\n').map((line) => line.trim());
   return [secret, secret.replace(/\r?\n$/, ''), ...lines.filter((line) => line.length >= MIN_LINE_LENGTH)];

@@ -13,7 +13,7 @@ export interface Copied {
   readonly entries: number;
 }
 
-/** Streams copied at once. Their appends share commits. */
+/** How many streams are copied at once. Their appends share commits. */
 const concurrency = 64;
 
 /**

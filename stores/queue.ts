@@ -43,5 +43,5 @@ export interface QueuedStore extends Store {
   supervise(): Promise<void>;
 }
 
-/** Its jobs have a run's id as their key, and its backend as their group. */
+/** The queue of runs to drive. Its jobs have a run's id as their key, and its backend as their group. */
 export const runsQueue = 'runs';

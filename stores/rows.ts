@@ -45,7 +45,7 @@ export function summaryOf(text: string, open: boolean): Summary {
     const summary: Summary = JSON.parse(text);
     if (typeof summary.backend === 'string' && Array.isArray(summary.unconfirmedScopes)) return summary;
   } catch {
-    // The next append replaces it.
+    // The summary is damaged. The run's next append replaces it.
   }
   return { backend: '', open, resting: open, dueAt: null, unconfirmedScopes: [], committedMicros: 0 };
 }

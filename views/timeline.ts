@@ -13,7 +13,8 @@ export function describeEvent(event: NewEvent): string {
     .slice(event.type.indexOf('.') + 1)
     .replace(/[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`);
   const named = 'call' in data ? words.replace(/^(read|call|create|delete)\b/, data.call) : words;
-  // A 500 is an answer of a kind, but it does not say what happened.
+  // An `unanswered` event also covers a reply such as a 500, which does not say what happened, so it reads as "in
+  // doubt".
   const what = named.replace(/ unanswered$/, ' in doubt');
 
   if (event.type === 'task.answeredLate') return `${event.data.call} answered late`;

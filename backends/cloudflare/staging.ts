@@ -41,7 +41,7 @@ const paramsSchema = z.strictObject({
 /** A Worker, as one run sees it. */
 interface State {
   readonly versions: Snapshot['versions'];
-  /** The active deployment's. */
+  /** The mark on the active deployment, or null if no run made that deployment. */
   readonly mark: Mark | null;
 }
 
@@ -86,7 +86,8 @@ export function cloudflareStaging(options: CloudflareStagingOptions): SharedProv
       const { versions, mark } = await readState(endpoint(context), intent);
       const foreign = !mark?.ours;
       if (mark?.step !== 'staged') return { snapshot: { versions }, foreign };
-      // Taken for a baseline, another run's change would be put back after that run had undone it.
+      // If another run's staged version became this run's baseline, this run would put it back after that run had
+      // undone it.
       if (baseline === null) throw heldBy(mark);
       // The mark keeps other runs out, so a restore is due even if the staged version is the baseline's own.
       return { snapshot: { versions, detail: { stagedBy: mark.run } }, foreign };
@@ -101,7 +102,7 @@ export function cloudflareStaging(options: CloudflareStagingOptions): SharedProv
 
     async restore(intent, baseline, context) {
       const { mark } = await readState(endpoint(context), intent);
-      // It is restored already, or someone has deployed since. The read that follows tells which.
+      // The Worker is restored already, or someone has deployed since. The controller's next read tells which.
       if (mark?.step !== 'staged' || !mark.ours) return;
       const restored = { versions: baseline.versions, message: markFor('restored', intent) };
       await deploy(endpoint(context), restored, settings.forceRestore);

@@ -77,7 +77,10 @@ export async function* readArchive(target: Target, path: string): AsyncGenerator
   }
 }
 
-/** An engine that fails halfway has sent its 200 already, and may stop between two entries. */
+/**
+ * Passes an archive on, and throws if its trailer is missing. An engine that fails halfway has sent its 200 already,
+ * and may stop between two entries.
+ */
 async function* whole(source: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   let tail: Buffer = Buffer.alloc(0);
   for await (const piece of source) {

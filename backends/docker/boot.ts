@@ -20,7 +20,10 @@ export interface Waiting {
   readonly owner: Owner;
 }
 
-/** Starts the supervisor if need be. Null if the claim is already taken, by a task or by a stop. */
+/**
+ * Starts the container if need be, and waits until its supervisor is ready. Null if the task has already started, or a
+ * stop has shut it out.
+ */
 export async function boot(target: Target): Promise<Waiting | null> {
   const { engine, signal } = target;
   if (lifecycleOf((await needContainer(target)).State.Status) === 'created') {
@@ -39,7 +42,7 @@ export async function boot(target: Target): Promise<Waiting | null> {
   });
 }
 
-/** Like `boot`, for a call that makes no sense once the claim is taken. */
+/** Like `boot`, but it throws `refused` if the container can no longer take a task. */
 export async function needWaiting(target: Target): Promise<Waiting> {
   const waiting = await boot(target);
   if (waiting) return waiting;

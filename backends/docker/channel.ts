@@ -11,7 +11,7 @@ export class Channel {
     void this.#listen();
   }
 
-  /** Podman allows this only before its timer is set. */
+  /** Attaches to the container. Podman allows this only before the stop request that starts the task. */
   static async open(target: Target): Promise<Channel> {
     const response = await target.engine.open('POST', pathOf(target, '/attach'), {
       query: { stream: true, stdin: true, stdout: true, stderr: true },

@@ -36,7 +36,10 @@ const listingSchema = z.array(
 
 export type Container = z.infer<typeof containerSchema>;
 
-/** Podman says `stopping` for as long as its timer runs, and then claims that the container is not running. */
+/**
+ * The engine's many statuses as three. `stopping` is alive: Podman says it for as long as the task runs under the
+ * engine's stop timer, although it then claims that the container is not running.
+ */
 export function lifecycleOf(status: string): 'created' | 'alive' | 'ended' {
   if (['created', 'configured', 'initialized'].includes(status)) return 'created';
   return ['exited', 'stopped', 'dead', 'removing'].includes(status) ? 'ended' : 'alive';

@@ -16,7 +16,7 @@ const SEND_WITHIN = 1 / 3;
 /** However short the window, an engine that is merely slow gets this long to answer. */
 const MIN_ANSWER_MS = 60_000;
 
-/** The pull worked, but used up the create window. */
+/** The image was pulled, but so slowly that too little of the create window is left to create the container. */
 export class CreateWindowExpired extends ProviderError {}
 
 /** Creates the container, and does not start it. */
@@ -36,7 +36,8 @@ export async function createContainer(
     throw new CreateWindowExpired('try-later', message, { resourceOnly: true });
   }
 
-  // The controller's own timeout is as long as a pull may take, which is far too long for this.
+  // The controller's timeout for a create allows for a pull, so the request that creates the container gets a shorter
+  // one.
   const timeout = new AbortController();
   setTimeout(() => timeout.abort(), Math.max(createWindowMs, MIN_ANSWER_MS)).unref();
   const signal = AbortSignal.any([context.signal, timeout.signal]);
@@ -60,7 +61,10 @@ function unknownOutcome(cause: unknown): ProviderError {
   return new ProviderError('unknown', messageOf(cause), { cause, resourceOnly: true });
 }
 
-/** It holds nothing of the task, so `docker inspect` shows neither its commands nor its variables. */
+/**
+ * The container's configuration. It holds nothing of the task, so `docker inspect` shows neither its commands nor its
+ * variables.
+ */
 function configOf(intent: Intent, { image, user, network, memoryBytes, cpus }: Settings): unknown {
   return {
     Image: image,

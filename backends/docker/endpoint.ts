@@ -10,7 +10,10 @@ export interface Endpoint {
   /** The address in one spelling, with no secret in it. */
   readonly scope: string;
   readonly secure: boolean;
-  /** It throws if the address cannot be used. That waits for the first call, so that other backends still load. */
+  /**
+   * The options of a request to the engine. A bad address throws here, at the first call, so that other backends still
+   * load.
+   */
   connection(): RequestOptions;
 }
 

@@ -3,7 +3,10 @@ import { NOTE_PREFIX } from './supervisor.js';
 
 type Stream = OutputChunk['stream'];
 
-/** A line of the supervisor's, without its prefix. A task can write the like, so a note alone proves nothing. */
+/**
+ * A line that the supervisor wrote to the log, without its prefix. A task can write such a line too, so a note alone
+ * proves nothing.
+ */
 export interface Note {
   readonly stream: Stream;
   readonly note: string;
@@ -33,7 +36,7 @@ export async function* framesOf(source: AsyncIterable<Buffer>): AsyncGenerator<O
   if (held.length > 0) throw new Error("The engine's output was cut short.");
 }
 
-/** Parts the supervisor's notes from the task's output, wherever the frames were cut. */
+/** Separates the supervisor's notes from the task's output, wherever the frames were cut. */
 export class NoteSplitter {
   readonly #held: Record<Stream, Buffer> = { stdout: NOTHING, stderr: NOTHING };
 
@@ -56,7 +59,7 @@ export class NoteSplitter {
     if (upTo > 0) yield { stream, bytes: rest.subarray(0, upTo) };
   }
 
-  /** What looked like the start of a note, but never became one. */
+  /** Gives the bytes that were held back because they looked like the start of a note. */
   *end(): Generator<OutputChunk> {
     for (const stream of ['stdout', 'stderr'] as const) {
       const bytes = this.#held[stream];

@@ -13,7 +13,7 @@ export type RegistryAuth = Readonly<
 >;
 
 const PROGRESS_EVERY_MS = 1000;
-/** Engines pass a registry's failure on as text, mostly under a 200 or a 500. */
+/** Matches a registry's failure that a retry cannot cure. Engines pass it on as text, mostly under a 200 or a 500. */
 const PERMANENT_FAILURE = /denied|unauthorized|authentication|password|not found|unknown|no matching manifest|invalid/i;
 
 const progressLine = z.object({

@@ -2,7 +2,10 @@ import type { Labels } from '../../events/resource.js';
 
 type EngineLabels = Readonly<Record<string, string>>;
 
-/** A random key. The engine shows it to its clients, but nothing inside the container can see it. */
+/**
+ * The label that holds a random key, which signs an interactive task's exit code. The engine shows it to its clients,
+ * but nothing inside the container can see it.
+ */
 export const SIGNING_KEY_LABEL = 'closeout.seal';
 
 export function toEngineLabels(labels: Partial<Labels>): EngineLabels {

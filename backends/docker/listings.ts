@@ -28,7 +28,7 @@ export class Listings {
   }
 }
 
-/** Names this end of this container, or is null while it may change. */
+/** A key that is the same for as long as the container stays ended, or null while its files may change. */
 async function endingOf(target: Target): Promise<string | null> {
   const { Status, FinishedAt } = (await needContainer(target)).State;
   return lifecycleOf(Status) === 'ended' ? `${target.id} ${FinishedAt}` : null;

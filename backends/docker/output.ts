@@ -12,7 +12,7 @@ const PAGE_BYTES = 2 ** 20;
 /** A log that has grown by this much since the last read is probably being written right now. */
 const BUSY_BYTES = 2 ** 16;
 
-/** How much of each stream has been given out. */
+/** How many bytes of each stream the caller already has. */
 type Position = Record<OutputChunk['stream'], number>;
 
 /** One read of the log, from its start to its present end. */

@@ -23,7 +23,8 @@ export async function reportOf(target: Target, count: CallContext['count']): Pro
   const { Status, StartedAt, FinishedAt, ExitCode, OOMKilled } = container.State;
   const { start } = await readHistory(target);
   if (!start) return { state: 'not-started' };
-  // The task can start between the two reads, but not in a container that had yet to boot.
+  // The task can start between the read of the state and the read of the log, but not in a container that had yet to
+  // boot.
   if (lifecycleOf(Status) === 'created' || StartedAt !== start.startedAt) {
     return { state: 'invalid', detail: 'The container was reset or started again, so its exit status is lost.' };
   }

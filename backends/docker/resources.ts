@@ -50,7 +50,8 @@ async function resourceOf(
   labels: Parameters<typeof fromEngineLabels>[0],
   status: string,
 ): Promise<Resource> {
-  // A container that still waits for its task does no work, and the sweep may have it. In doubt, it may not.
+  // A container that still waits for its task does no work, so the sweep may delete it. If its log cannot be read, it
+  // counts as running.
   const hasStarted = (): Promise<boolean> =>
     readHistory(target).then(
       ({ start }) => start !== undefined,

@@ -62,7 +62,7 @@ function intentOf(run: string): Intent {
   return { name: `closeout-self-test-${run}`, labels, idempotencyKey: run, expiresAt, dependencies: {} };
 }
 
-/** It searches, since a create that failed may still have made the container. */
+/** Removes the self-test's container. It searches by label, since a create that failed may still have made one. */
 async function removeAll(host: Host, intent: Intent, context: CallContext): Promise<void> {
   try {
     const { resources } = await host.list(intent, null, context);

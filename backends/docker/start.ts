@@ -9,7 +9,7 @@ import { readHistory, type TaskInfo } from './history.js';
 import { exportsOf, isIdentifier, quote, withNonShellVariables } from './shell.js';
 import { BOOTED, CONTROL, GRACE_MS, SHUT_OUT_SIGNAL } from './supervisor.js';
 
-/** Starts the task, unless a stop gets there first. It returns once the claim is settled. */
+/** Starts the task, unless a stop gets there first. It returns once the task has either started or been shut out. */
 export async function startTask(target: Target, { container, owner }: Waiting, task: TaskSpec): Promise<void> {
   const booted = await statPath(target, BOOTED);
   if (!booted) throw new ProviderError('refused', `The container has lost ${BOOTED}.`);
@@ -31,7 +31,10 @@ export async function startTask(target: Target, { container, owner }: Waiting, t
   }
 }
 
-/** Each try has a folder of its own, and `complete` comes last, so that the supervisor never reads half a task. */
+/**
+ * The files that describe a task to the supervisor. Each try has a folder of its own, and `complete` comes last, so
+ * that the supervisor never reads half a task.
+ */
 function filesOf(task: TaskSpec, info: TaskInfo): Entry[] {
   const folder = `task-${randomUUID()}`;
   const file = (name: string, text: string): Entry => ({

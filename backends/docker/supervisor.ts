@@ -9,7 +9,10 @@ export const BOOTED = `${ROOT}/booted`;
 /** When each phase began, in milliseconds after the start. */
 export const PHASES_FILE = `${CONTROL}/phases`;
 
-/** It is also the container's stop signal: the request that starts the task is the one that sets the engine's timer. */
+/**
+ * Tells the supervisor to start the task. It is also the container's stop signal, so the request that starts the task
+ * is the one that sets the engine's timer.
+ */
 export const START_SIGNAL = 'SIGUSR1';
 export const SHUT_OUT_SIGNAL = 'SIGUSR2';
 /** From SIGTERM at the deadline to SIGKILL. */

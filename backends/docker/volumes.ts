@@ -27,7 +27,10 @@ function indexName(id: string): string {
   return `closeout-${id}`;
 }
 
-/** Safe to repeat: both engines answer with the volume that already has the name. */
+/**
+ * Records a container's anonymous volumes. It is safe to repeat: both engines answer with the volume that already has
+ * the name.
+ */
 export async function writeVolumeIndex({ engine, id, signal }: Target, container: Container): Promise<void> {
   const volumes = (container.Mounts ?? []).flatMap(({ Type, Name = '' }) =>
     Type === 'volume' && ANONYMOUS.test(Name) ? [Name] : [],

@@ -61,7 +61,7 @@ export interface GithubCall {
   readonly signal: AbortSignal;
 }
 
-/** Sends one request. It gives a reply whose status is expected, and throws any other as a classified `ProviderError`. */
+/** Sends one request. It gives a reply whose status is expected, and throws a `ProviderError` for any other. */
 export async function callGithub(call: GithubCall, expected: readonly number[]): Promise<HttpReply> {
   const reply = await send({ ...call, url: new URL(call.url), headers: HEADERS });
   if (expected.includes(reply.status)) return reply;

@@ -84,7 +84,7 @@ export function clusterOf(options: KubernetesOptions): Cluster {
 
   return {
     server: server.data,
-    // In a Pod it is read from a file, which may end in a newline.
+    // In a Pod the namespace is read from a file, which may end in a newline.
     namespace: config.getContextObject(context)?.namespace?.trim() || undefined,
     send: async (request) => exchange(server.data, request, await credentials()),
   };

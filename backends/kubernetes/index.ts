@@ -11,7 +11,9 @@ import { failureOf, saysAbsent, succeeded } from './status.js';
 
 export type { KubernetesObject, KubernetesOptions } from './options.js';
 
-/** A listing then carries no Secret's data. A server that cannot do that gives whole objects. */
+/**
+ * Asks for metadata only, so that a listing carries no Secret's data. A server that cannot do that gives whole objects.
+ */
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
 
 /** A provider that makes one namespaced Kubernetes object for each run, and deletes it under UID and version guards. */
@@ -37,7 +39,7 @@ export function kubernetesObject(options: KubernetesOptions): Provider {
     return object.metadata.uid === uid ? object : null;
   }
 
-  // The version is left out: a run from before a move to a newer one can still be closed.
+  // The scope leaves out the API version, so that a run from before a move to a newer version can still be closed.
   const kindAndGroup = [target.kind, ...target.apiVersion.split('/').slice(0, -1)].join('.');
 
   return {

@@ -37,7 +37,8 @@ export function labelsOf(metadata: { labels?: Strings; annotations?: Strings }):
   for (const name of NAMES) {
     const label = metadata.labels?.[keyOf(name)];
     const exact = metadata.annotations?.[keyOf(name)];
-    // The label decides, so that relabelling an object always takes it away.
+    // The annotation counts only while it matches the label, so that someone who relabels an object always takes it out
+    // of closeout's hands.
     if (label !== undefined) labels[name] = exact !== undefined && valueFor(exact) === label ? exact : label;
   }
   return labels;

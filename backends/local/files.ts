@@ -12,7 +12,7 @@ import { layoutOf } from './layout.js';
 import { openInside, workspacePath } from './open-inside.js';
 
 const CHUNK_BYTES = 2 ** 18;
-/** What an open says of a symlink, a socket, a FIFO with no reader, or a folder. */
+/** The error codes that `open` gives for a symlink, a socket, a FIFO with no reader, or a folder. */
 const NOT_PLAIN = ['ELOOP', 'ENXIO', 'EOPNOTSUPP', 'EISDIR'];
 
 export async function listFiles(id: string, text: string, limit: number, signal: AbortSignal): Promise<FileEntry[]> {

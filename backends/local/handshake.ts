@@ -12,7 +12,8 @@ export async function handshake(runtimeId: string, pins: readonly Pin[], context
   const named = (part: 'tools' | 'assets'): string[] => [
     ...new Set(pins.flatMap((pin) => Object.keys(pin[part] ?? {}))),
   ];
-  // The supervisor checks them again from another folder, and perhaps for another controller.
+  // Asset paths must be absolute: the supervisor checks them again from another folder, and perhaps for another
+  // controller.
   const relative = named('assets').find((path) => !isAbsolute(path));
   if (relative !== undefined) throw new ProviderError('refused', `Pin the asset "${relative}" by its absolute path.`);
   const tools: [string, string][] = [];

@@ -78,7 +78,8 @@ export function localHost(options: LocalHostOptions = {}): Host {
     delete: (id, revision, { signal }) =>
       registry.remove(id, revision, async () => {
         await stopTask(id, false, signal);
-        // The claim outlasts the workspace, so a late supervisor never finds both a free claim and a place to work.
+        // The control folder, which holds the claim, is removed last. So a supervisor that starts late never finds both
+        // a free claim and a workspace.
         await removeTrees([id, layoutOf(id).control]);
       }),
     handshake: whilePresent((id, wanted, context) => {

@@ -38,7 +38,7 @@ export function launch(assignment: Assignment): Launched {
   stderr.setEncoding('utf8').on('data', (text: string) => {
     errorText += text;
   });
-  // Its exit code tells what became of it.
+  // An error on the socket is ignored, since the supervisor's exit code tells what became of it.
   socket.on('error', () => {});
   socket.resume().write(jsonLine(assignment));
 

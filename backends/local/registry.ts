@@ -11,7 +11,7 @@ import { hasCode } from '../supervisor/control.js';
 const LABELS = '.labels';
 const NAME = /^[a-z0-9-]{1,63}$/;
 
-/** A create is a few system calls, and dies with its process. */
+/** How long a create can still land. It is short, since a create is a few system calls that end with their process. */
 export const CREATE_WINDOW_MS = 2000;
 
 /**

@@ -62,7 +62,7 @@ async function copyAll(
         writeFileSync(copy, buffer.subarray(0, length));
         await pace();
       }
-      // The umask has no say, and tools such as make compare times.
+      // The copy gets the original's mode whatever the umask, and its times, which tools such as make compare.
       fchmodSync(copy, mode);
       futimesSync(copy, new Date(), new Date(mtimeMs));
     } finally {

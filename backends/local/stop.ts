@@ -73,7 +73,7 @@ function findTaskProcesses(id: string): number[] {
   const isSubreaper = (row: ProcessRow): boolean =>
     subreapers.some(({ pid, start }) => pid === row.pid && start === row.start);
   const table = processTable();
-  // The task began in a new session, so no group that it is in can hold a stranger.
+  // The task began in a new session, so its process groups hold no unrelated process.
   const groups = new Set(withDescendants(table, (row) => isSubreaper(row) || isMarked(row)).map(({ group }) => group));
   return withDescendants(table, ({ group }) => groups.has(group)).map(({ pid }) => pid);
 }

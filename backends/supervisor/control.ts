@@ -32,7 +32,10 @@ export function controlFiles(
 /** Who holds the right to start the task: a supervisor, or a stop that came first. */
 export type Claim = ProcessId | 'stop';
 
-/** A task under the same user can wreck the control folder. Then it may have started, and no process is known. */
+/**
+ * Stands for a claim that cannot be read, since a task under the same user can wreck the control folder. The task may
+ * then have started, and no process is known.
+ */
 const DAMAGED: Claim = { pid: 0, start: '' };
 
 /** What a later reader needs in order to check the envelope and to find the task's processes. */
@@ -55,12 +58,12 @@ export function takeClaim(dir: string, claim: Claim): boolean {
   }
 }
 
-/** The output folder is the last thing that a create makes. */
+/** Whether the control folder is complete. Its output folder is the last thing that a create makes. */
 export function isWhole(dir: string): boolean {
   return existsSync(controlFiles(dir).output);
 }
 
-/** Nothing only while the task can still start. */
+/** Who holds the claim. It is undefined only while the task can still start. */
 export function readClaim(dir: string): Claim | undefined {
   try {
     return JSON.parse(readlinkSync(controlFiles(dir).claim)) ?? DAMAGED;

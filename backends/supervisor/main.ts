@@ -11,9 +11,9 @@ const containment = process.argv[2] === 'complete' ? 'complete' : 'best-effort';
 const controller = new Socket({ fd: 3 });
 let supervisor: Supervisor | undefined;
 
-// A task that ends every `node` it can find means its own.
+// With another title, the supervisor survives a task that runs `pkill node`.
 process.title = 'closeout-supervisor';
-// The deadline holds with the controller dead.
+// A broken connection is ignored, so that the supervisor keeps the deadline after the controller has died.
 for (const stream of [controller, process.stderr]) stream.on('error', () => {});
 onJsonLines<Assignment | Order>(controller, (message) => {
   if (!('type' in message)) begin(message);

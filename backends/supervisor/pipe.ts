@@ -22,7 +22,10 @@ export class Pipe {
   readonly #masker: Masker;
   readonly #sink: Sink;
   readonly #socket: Socket;
-  /** With no writer yet, a read would see the end of the output. */
+  /**
+   * A writing end that is held open until the command has its own. With no writer, a read would see the end of the
+   * output.
+   */
   #placeholder: number | undefined;
 
   constructor(path: string, masker: Masker, sink: Sink) {

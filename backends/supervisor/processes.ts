@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { hasCode } from './control.js';
 
-/** One process, for good: a pid is used again, but not with the same start. */
+/** Identifies one process for all time: a pid is used again, but not with the same start time. */
 export interface ProcessId {
   readonly pid: number;
   readonly start: string;

@@ -15,7 +15,7 @@ export function removeSecretFiles({ secretFiles }: Assignment): void {
     try {
       rmSync(path, { force: true });
     } catch {
-      // The task has made it hard to remove. It goes with the host.
+      // The task has made the file hard to remove. Deleting the host removes it.
     }
   }
 }

@@ -34,12 +34,16 @@ export class Spool {
       try {
         this.#append(stream, bytes.subarray(at, at + MAX_FRAME_BYTES));
       } catch {
-        // Output decides nothing, so a full disk or a removed folder costs the output and not the deadline.
+        // The outcome does not depend on output. After a full disk or a removed folder, the output is lost and the
+        // supervisor goes on keeping the deadline.
       }
     }
   }
 
-  /** Drops what it may. False while a live reader still needs more than the spool should hold. */
+  /**
+   * Deletes the old segments that no live reader needs. False while a reader still needs more than the spool should
+   * hold.
+   */
   makeRoom(): boolean {
     while (this.#starts.length > 1 + TAIL_SEGMENTS) {
       const [, oldest = 0, next = 0] = this.#starts;

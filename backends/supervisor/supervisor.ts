@@ -12,7 +12,10 @@ import { Tail } from './tail.js';
 import { type Cause, Timeline } from './timeline.js';
 import { GRACE_MS, stopTree } from './tree.js';
 
-/** What a finished task leaves behind is not waited for as long as the task itself would be. */
+/**
+ * The time from SIGTERM to SIGKILL for processes that a finished task has left running. It is shorter than the task's
+ * own.
+ */
 const LEFTOVER_GRACE_MS = 300;
 const TERMINATED: Exit = { exitCode: null, signal: constants.signals.SIGTERM };
 
@@ -113,7 +116,9 @@ export class Supervisor {
   }
 }
 
-/** A command that answers SIGTERM with exit 0 has still not done its work. */
+/**
+ * The exit to report for a command that was stopped. One that answers SIGTERM with exit 0 has still not done its work.
+ */
 function cutOff(exit: Exit): Exit {
   return exit.signal === null ? TERMINATED : exit;
 }

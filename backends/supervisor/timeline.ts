@@ -3,7 +3,7 @@ import type { Envelope } from '../../events/envelope.js';
 /** Why a task ended. `finished` means by itself. */
 export type Cause = 'finished' | 'deadline' | 'stopped' | 'setup-failed' | 'bad-runner-report';
 
-/** Node fires a longer timer at once. */
+/** The longest delay that `setTimeout` takes. Node fires a longer timer at once. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** The task's only timer, and the account of its time. The first cause to come is final. */
@@ -24,7 +24,9 @@ export class Timeline {
     this.#watchDeadline();
   }
 
-  /** It reads the clock, since a timer fires late in a process that was paused or starved. */
+  /**
+   * Whether the task has ended. It reads the clock, since a timer fires late in a process that was paused or starved.
+   */
   isOver(): boolean {
     if (this.#elapsedMs() >= this.#deadlineMs) this.end('deadline');
     return this.#totalMs !== undefined;

@@ -31,7 +31,7 @@ export async function commit(
     try {
       if (stored.length > 0) await inTransaction(client, stored);
     } catch (error) {
-      // If this fails too, the connection is to blame, and no append is worth trying alone.
+      // If the rollback fails too, the connection is to blame, so the appends are not tried again one by one.
       await client.query('ROLLBACK');
       throw hookFailed(error);
     }

@@ -56,14 +56,15 @@ export class Boss {
       application_name: 'closeout-queue',
       max: 4,
       schema,
-      // A worker supervises on its own beat, and a producer not at all.
+      // A worker calls `supervise` on its own schedule, and a producer never does.
       supervise: false,
       monitorIntervalSeconds: 1,
       schedule: false,
       registerInstance: false,
     };
     this.#boss = new PgBoss(options);
-    // These are broken idle connections and missed refreshes. An outage shows in the calls that it fails.
+    // pg-boss emits errors for broken idle connections and missed refreshes. They are ignored, since an outage also
+    // fails the calls.
     this.#boss.on('error', () => {});
   }
 

@@ -9,7 +9,10 @@ export interface Connections {
   end(): Promise<void>;
 }
 
-/** A server's defaults may be anything. The writers' lock needs a new snapshot for each statement. */
+/**
+ * Settings for every connection, since a server's defaults may be anything. The writers' lock needs a new snapshot for
+ * each statement.
+ */
 const alwaysSet = `
   SET default_transaction_isolation = 'read committed';
   SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';`;
@@ -45,7 +48,10 @@ export function connections(config: pg.PoolConfig, settings: string): Connection
   };
 }
 
-/** It carries no cause, since the driver's errors can hold the connection and its password. */
+/**
+ * The error for a database that cannot be used. It carries no cause, since the driver's errors can hold the connection
+ * and its password.
+ */
 export function unavailable(error: unknown, note = ''): CloseoutError {
   // A host with several addresses fails with an AggregateError, which has no message of its own.
   const reason = messageOf(error instanceof AggregateError ? error.errors[0] : error);

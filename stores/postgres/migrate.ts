@@ -8,7 +8,7 @@ export async function migrate(client: ClientBase, schema: string): Promise<void>
   const s = `"${schema}"`;
   if ((await formatOf(client, schema)) === format) return;
   await client.query(`BEGIN; SELECT ${lockWriters(s)}`);
-  // Another process may have been first.
+  // The format is read again under the lock, since another process may have migrated meanwhile.
   const found = await formatOf(client, schema);
   // CREATE SCHEMA IF NOT EXISTS needs a right on the database that the owner of a ready-made schema may lack.
   const { rowCount } = await client.query('SELECT FROM pg_namespace WHERE nspname = $1', [schema]);

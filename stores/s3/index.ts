@@ -22,7 +22,7 @@ export function s3Blobs(options: S3Options): Blobs {
     throw unavailable(options, error);
   }
 
-  /** The hash is signed, so the server refuses bytes that changed on the way. */
+  /** Puts one object. Its hash is part of the signed request, so the server refuses bytes that changed on the way. */
   async function upload(
     key: string,
     body: Uint8Array | string,

@@ -56,7 +56,7 @@ function isEmpty(connection: Connection, path: string): boolean {
 }
 
 function create(connection: Connection, path: string): void {
-  // Another process may have been first.
+  // Another process may have created the tables before this one got the lock.
   if (!isEmpty(connection, path)) return;
   connection.exec(schema);
   connection.run('INSERT INTO meta (owner, committed_micros) VALUES (?, 0)', [randomUUID()]);

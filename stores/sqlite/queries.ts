@@ -1,7 +1,7 @@
 import type { HeadQuery } from '../store.js';
 import { row } from './connection.js';
 
-/** ?1 is the time. */
+/** The parameter ?1 is the present time, which tells whether a lease has expired. */
 const selectHeads = `
   SELECT ${row(`stream, seq, hash, summary, open, holder,
     max(lease_until, coalesce((SELECT until FROM renewals WHERE holder = heads.holder), 0)) <= ?1, cancel_requested`)}

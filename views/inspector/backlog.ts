@@ -3,9 +3,9 @@ import type { Plan, ResourceShape } from '../../events/request.js';
 import { Position } from '../../machines/position.js';
 import { type Summary, summaryOf } from './summary.js';
 
-/** Over all runs. An event that is dropped is folded into its run's first state. */
+/** The most events that are kept, over all runs. An event that is dropped is folded into its run's first state. */
 export const maxEvents = 20_000;
-/** A run that is being driven is always kept. */
+/** The most runs that are kept after their driver has stopped. A run that is being driven is always kept. */
 export const maxStoppedRuns = 1000;
 
 /** The state of each region. */

@@ -11,7 +11,7 @@ import { pageFor } from './page.js';
 /** How long an open page has to take the rest of its stream when the bridge closes. */
 const drainMs = 2000;
 
-/** The address holds the token, so the viewer must not get it as a referrer. */
+/** The headers of every response. The page's address holds the token, so the viewer must not get it as a referrer. */
 const always = { 'cache-control': 'no-store', 'referrer-policy': 'no-referrer', 'x-content-type-options': 'nosniff' };
 
 export interface Bridge {
@@ -21,7 +21,8 @@ export interface Bridge {
 
 function isAllowed({ headers, socket }: IncomingMessage, query: string, token: Buffer): boolean {
   const { host, origin } = headers;
-  // Any other name is a site that has pointed its own DNS at loopback. A browser leaves out port 80.
+  // A Host header with any other name comes from a site that has pointed its own DNS at loopback. A browser leaves out
+  // port 80.
   const port = socket.localPort === 80 ? '' : `:${socket.localPort}`;
   if (host !== `127.0.0.1${port}` && host !== `localhost${port}`) return false;
   if (origin !== undefined && origin !== `http://${host}`) return false;

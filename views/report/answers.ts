@@ -3,7 +3,7 @@ import prettyMs from 'pretty-ms';
 import type { ArtifactItem, ResourceRecord, RunRecord } from '../../projections/record.js';
 import type { Tone } from './labels.js';
 
-/** A status in words. They come from closed sets, and never from a user. */
+/** A status in words. The words come from closed sets, and never from a user. */
 export interface Status {
   readonly tone: Tone;
   readonly text: string;

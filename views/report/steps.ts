@@ -65,7 +65,7 @@ export function replayOf(events: readonly RunEvent[], record: RunRecord, pools: 
   const stateIndex = (region: number, name: string): number => {
     const states = regions[region]?.states ?? [];
     const index = states.findIndex((state) => state.name === name);
-    // A log outlives the chart that wrote it.
+    // An old log can name a state that the present chart lacks, so that state is added to the drawing.
     return index >= 0 ? index : states.push({ name, about: 'A state of another version of the chart.', tag: '' }) - 1;
   };
 

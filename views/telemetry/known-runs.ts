@@ -1,7 +1,10 @@
 import type { RunRecord } from '../../projections/record.js';
 import { type OpenResource, openResourcesOf } from './open-resources.js';
 
-/** Another process may close a run that this one left open, and nothing tells this one, so they could pile up. */
+/**
+ * The most runs that are remembered as left open. Another process may close such a run without telling this one, so
+ * they could pile up.
+ */
 export const maxRunsLeftOpen = 10_000;
 
 /** The open runs that this process knows of by itself: those it drives, and those it left open. */

@@ -26,7 +26,7 @@ export interface Instruments {
   readonly lifetime: Histogram;
 }
 
-/** Closed sets only, so a metric can carry them. */
+/** A record's statuses as attributes. Each has a closed set of values, so a metric can carry them. */
 function answersOf({ backend, task, artifacts, cleanup }: RunRecord): Attributes {
   return {
     'closeout.backend': backend,
@@ -56,7 +56,7 @@ export class RunWatcher implements RunObserver {
     this.#instruments = instruments;
     const attributes = { ...cicdRun(runId), 'closeout.run.id': runId, 'closeout.run.resumed': history.length > 0 };
     this.#span = instruments.tracer.startSpan('closeout run', { attributes });
-    // Whoever committed the old events has reported them.
+    // Earlier events only build up the state. The driver that committed them has already reported them.
     for (const event of history) this.#fold(event);
   }
 
