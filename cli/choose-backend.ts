@@ -23,7 +23,7 @@ export async function chooseBackend(config: Config, asked: string | undefined): 
   return backendCalled(config, chosen ?? names[0] ?? 'local');
 }
 
-/** The backend whose resources the model should have. Undefined stands for the model's own. */
+/** The backend whose resources `verify` and `diagram` use. Undefined means the default key, host and runner. */
 export async function modelledBackend(config: Config, asked: string | undefined): Promise<Backend | undefined> {
   return asked === undefined && config.backends.length === 0 ? undefined : chooseBackend(config, asked);
 }

@@ -8,7 +8,7 @@ import { backendCalled } from './choose-backend.js';
 import { type Config, loadConfig } from './config.js';
 import { badUsage } from './failures.js';
 import type { CommonFlags } from './flags/run.js';
-import { isUnmade, namedStore, openStore, storePlace } from './open-store.js';
+import { isMissingFile, namedStore, openStore, storePlace } from './open-store.js';
 import { atMost } from './signals.js';
 import { warn } from './streams.js';
 
@@ -21,7 +21,7 @@ export class CliContext {
   readonly store: Store;
   /** The store's file is not there yet, so it has no history. */
   readonly isNew: boolean;
-  /** It has the local backend and the configured ones, and never reaches an engine that they do not name. */
+  /** A controller with the local backend and the configured ones. It reaches no engine that they do not name. */
   readonly general: Controller;
   readonly #backends: readonly Backend[];
   readonly #controllers: Controller[] = [];
@@ -60,7 +60,7 @@ export class CliContext {
     return address === undefined ? this.general : this.controller(await backendCalled(this.config, 'docker', address));
   }
 
-  /** Whatever is still under way stays in the log, for the next command. */
+  /** Closes the controllers and the store. A run that is still under way stays in the log, for the next command. */
   async close(patienceMs = closeMs): Promise<void> {
     await atMost(patienceMs, Promise.all(this.#controllers.map((controller) => controller.close())));
     await this.store.close();
@@ -74,7 +74,7 @@ async function open(flags: CommonFlags, creates: boolean): Promise<CliContext> {
     return new CliContext(config, config.options.store);
   }
   const place = storePlace(flags);
-  if (!isUnmade(place)) return new CliContext(config, await openStore(flags));
+  if (!isMissingFile(place)) return new CliContext(config, await openStore(flags));
   if (creates) return new CliContext(config, await openStore(flags), true);
   if (namedStore(flags) !== undefined) warn(`There is no store at ${place} yet.`);
   return new CliContext(config, (await import('../stores/memory/index.js')).memoryStore(), true);
@@ -82,19 +82,19 @@ async function open(flags: CommonFlags, creates: boolean): Promise<CliContext> {
 
 type Work<Given> = (given: Given) => Promise<number>;
 
-/** For a command that may start a history. */
+/** Runs a command that may write, and so creates the store if there is none. */
 export async function inContext(flags: CommonFlags, work: Work<CliContext>, patienceMs?: number): Promise<number> {
   const context = await open(flags, true);
   return work(context).finally(() => context.close(patienceMs));
 }
 
-/** For a command that works on the runs that there are. Where there is no store, it makes none. */
+/** Runs a command that works on existing runs. If there is no store, it gets an empty one in memory. */
 export async function inHistory(flags: CommonFlags, work: Work<CliContext>): Promise<number> {
   const context = await open(flags, false);
   return work(context).finally(() => context.close());
 }
 
-/** For a command that calls no provider. */
+/** As `inHistory`, for a command that calls no provider and needs only a controller. */
 export function withController(flags: CommonFlags, work: Work<Controller>): Promise<number> {
   return inHistory(flags, (context) => work(context.general));
 }

@@ -15,7 +15,7 @@ export function reportFailure(error: unknown, exitCode: number): number {
 }
 
 /** Loads a part that needs optional peers, and says how to install them if one is missing. */
-export function needing<Module>(packages: readonly string[], loading: Promise<Module>): Promise<Module> {
+export function withPeers<Module>(packages: readonly string[], loading: Promise<Module>): Promise<Module> {
   return loading.catch((error: NodeJS.ErrnoException) => {
     const isPeer = packages.some((name) => error.message.includes(`'${name}'`));
     if (error.code !== 'ERR_MODULE_NOT_FOUND' || !isPeer) throw error;

@@ -4,7 +4,7 @@ import { stateHome } from '../backends/local/state-home.js';
 import type { CopyTarget } from '../stores/copy.js';
 import type { QueuedStore } from '../stores/queue.js';
 import type { Blobs, Store } from '../stores/store.js';
-import { badUsage, needing } from './failures.js';
+import { badUsage, withPeers } from './failures.js';
 import type { CommonFlags } from './flags/run.js';
 
 const hasScheme = (place: string): boolean => /^[a-z][a-z\d+.-]+:\/\//i.test(place);
@@ -34,7 +34,7 @@ async function openBucket(place: string): Promise<Blobs> {
   return s3Blobs({ endpoint, region, bucket, prefix: prefix.join('/'), credentials });
 }
 
-/** With no place, it is the folder beside the default store, which serves PostgreSQL too on a single machine. */
+/** Opens the storage for artifacts and output. The default folder also serves PostgreSQL on a single machine. */
 export async function openBlobs(place = join(stateHome(), 'closeout.db.blobs')): Promise<Blobs> {
   if (place.startsWith('s3://')) return openBucket(place);
   if (hasScheme(place)) throw badUsage('Artifacts go to a folder or to s3://bucket/prefix.');
@@ -46,8 +46,10 @@ export function storePlace(flags: CommonFlags): string {
   return namedStore(flags) ?? join(stateHome(), 'closeout.db');
 }
 
-/** A SQLite file that is not there yet. One that cannot be looked at is left for the store to explain. */
-export function isUnmade(place: string): boolean {
+/**
+ * Whether this is the path of a SQLite file that does not exist yet. Any other error is left for the store to report.
+ */
+export function isMissingFile(place: string): boolean {
   try {
     return !hasScheme(place) && statSync(place, { throwIfNoEntry: false }) === undefined;
   } catch {
@@ -56,7 +58,7 @@ export function isUnmade(place: string): boolean {
 }
 
 export async function openPostgres(url: string, blobs: string | undefined): Promise<CopyTarget> {
-  const { postgresStore } = await needing(['pg'], import('../stores/postgres/index.js'));
+  const { postgresStore } = await withPeers(['pg'], import('../stores/postgres/index.js'));
   return postgresStore(url, { blobs: await openBlobs(blobs) });
 }
 
@@ -71,7 +73,7 @@ export async function openStore(flags: CommonFlags): Promise<Store> {
 }
 
 export function loadWorker(): Promise<typeof import('../worker.js')> {
-  return needing(['pg', 'pg-boss'], import('../worker.js'));
+  return withPeers(['pg', 'pg-boss'], import('../worker.js'));
 }
 
 export async function openQueuedStore(flags: CommonFlags): Promise<QueuedStore> {

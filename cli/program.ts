@@ -6,7 +6,7 @@ import { addOperatorCommands } from './tree/operations.js';
 import { addRunCommands } from './tree/runs.js';
 import { addViewCommands } from './tree/views.js';
 
-/** A script may pass the same flags to every command, so these take them too. Their help leaves them out. */
+/** Commands that use no store. They accept its flags, unlisted, since a script may pass the same to every command. */
 const storeless = ['simulate', 'verify', 'diagram', 'self-test'];
 
 function addCommonFlags(command: Command): void {

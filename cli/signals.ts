@@ -2,14 +2,14 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 const names = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
-/** Under npm one Ctrl-C arrives twice: from the terminal, and passed on. */
-const echoMs = 300;
+/** Two SIGINTs within this time count as one. Under npm, a Ctrl-C comes from the terminal and again from npm. */
+const duplicateWithinMs = 300;
 
 export interface Interrupts {
   /** Aborts at the first SIGINT, SIGTERM or SIGHUP. */
   readonly signal: AbortSignal;
-  /** Resolves at a Ctrl-C after that. The others come in pairs too easily to mean "hurry". */
-  readonly insisted: Promise<void>;
+  /** Resolves at a Ctrl-C after the first signal. SIGTERM and SIGHUP are often sent twice, so they do not count. */
+  readonly secondInterrupt: Promise<void>;
   /** Lets signals end the process again. */
   release(): void;
 }
@@ -21,20 +21,20 @@ export async function aborted(signal: AbortSignal): Promise<void> {
 export function catchInterrupts(): Interrupts {
   const first = new AbortController();
   let firstAt = 0;
-  let insist: () => void;
-  const insisted = new Promise<void>((resolve) => {
-    insist = resolve;
+  let onSecondInterrupt: () => void;
+  const secondInterrupt = new Promise<void>((resolve) => {
+    onSecondInterrupt = resolve;
   });
   function listener(name: NodeJS.Signals): void {
     if (!first.signal.aborted) {
       firstAt = performance.now();
       first.abort();
-    } else if (name === 'SIGINT' && performance.now() - firstAt > echoMs) insist();
+    } else if (name === 'SIGINT' && performance.now() - firstAt > duplicateWithinMs) onSecondInterrupt();
   }
   for (const name of names) process.on(name, listener);
   return {
     signal: first.signal,
-    insisted,
+    secondInterrupt,
     release() {
       for (const name of names) process.off(name, listener);
     },

@@ -4,7 +4,7 @@ import { plain } from '../views/plain.js';
 export class Sink {
   readonly stream: NodeJS.WriteStream;
   closed = false;
-  /** A write failed for another reason than a reader that had seen enough, such as a full disk. */
+  /** A write failed, as on a full disk. A reader that closed the pipe does not count. */
   lostOutput = false;
   atLineStart = true;
   #written: Promise<void> = Promise.resolve();

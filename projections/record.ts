@@ -7,7 +7,7 @@ import type { Snapshot } from '../events/resource.js';
 /** One value for each resource of a run, which always has a host. */
 type ByResource<Name extends string, Value> = { readonly host: Value } & { readonly [N in Name]: Value };
 
-/** The later event that settled what an error left open. */
+/** The later event that made an error harmless, such as a read that showed the resource gone. */
 export interface Resolution {
   readonly at: string;
   readonly type: EventType;
@@ -41,21 +41,23 @@ export interface TaskRecord {
     | 'no-report'
     | null;
   readonly detail: string | null;
-  /** Null after a timeout, whatever the process gave. */
+  /** The task's exit code. It is null after a timeout, even if the process gave one. */
   readonly exitCode: number | null;
   readonly signal: string | null;
   readonly outOfMemory: boolean;
-  /** Exactly the deadline after a timeout. */
+  /** How long the task ran. After a timeout, it is exactly the deadline. */
   readonly durationMs: number | null;
   readonly retryable: boolean;
-  /** False until there is an outcome, and where the report was missing or invalid. */
+  /**
+   * Whether the outcome can be relied on. False until there is one, and if the host's report was missing or invalid.
+   */
   readonly trusted: boolean;
   /** The run was cancelled after this outcome, so it is not retried. */
   readonly cancelledLate: boolean;
   /** The phases that began. The task ended in the last one. */
   readonly phases: readonly { readonly name: string; readonly durationMs: number }[];
   readonly containment: 'complete' | 'best-effort' | null;
-  /** When each layer of readiness was reached. */
+  /** When the host was created, when its handshake matched, and when the task completed. */
   readonly readiness: {
     readonly createdAt: string | null;
     readonly handshakeAt: string | null;
@@ -77,7 +79,9 @@ export interface ArtifactItem {
   readonly status: 'pending' | 'collected' | 'missing';
   readonly reason: MissingReason | null;
   readonly detail: string | null;
-  /** With `rejected`, these describe the bytes in quarantine. */
+  /**
+   * The file's size, with its hash below. For a `rejected` file, they describe the refused bytes, which stay stored.
+   */
   readonly bytes: number | null;
   readonly sha256: string | null;
 }
@@ -112,11 +116,11 @@ export interface ResourceRecord {
   readonly scope: string;
   readonly status: ResourceStatus;
   readonly lastSeen: Observation['saw'];
-  /** It is open, and nothing more is tried until a `cleanup` or a worker. */
+  /** The resource is open, and nothing more is tried until `cleanup` or a worker wakes the run. */
   readonly resting: boolean;
   /** The last read showed another owner's name or labels. */
   readonly foreign: boolean;
-  /** Why it rests or was skipped, or the operator's reason for a write-off. */
+  /** Why the resource rests or was skipped, or the operator's reason for a write-off. */
   readonly detail: string | null;
   /** Every create and delete that was sent. */
   readonly attempts: readonly { readonly at: string; readonly call: CallName }[];
@@ -138,11 +142,11 @@ export interface CleanupRecord<Name extends string = string> {
 export interface UsageRecord<Name extends string = string> {
   readonly status: 'estimated' | 'pending' | 'reconciled';
   readonly provisional: boolean;
-  /** Every resource, for the whole lifetime. */
+  /** What the run would cost if every resource lasted for the whole lifetime. */
   readonly modelledMaxMicros: number;
   readonly reservation: { readonly status: 'held' | 'released'; readonly micros: number };
   readonly lateCharges: { readonly status: 'held' | 'released'; readonly micros: number };
-  /** From the first create to the read that showed it gone. Null while that is not known. */
+  /** Each resource's lifetime and cost, from its first create to the read that showed it gone. Null until known. */
   readonly resources: ByResource<Name, { readonly lifetimeMs: number | null; readonly observedMicros: number | null }>;
   readonly observedMicros: number;
   readonly billedMicros: number | null;
@@ -152,7 +156,7 @@ export interface UsageRecord<Name extends string = string> {
   readonly missing: readonly string[];
 }
 
-/** Closed enums and counters only, so it can be uploaded. */
+/** A summary of the run in fixed words. It holds no id, path or error text, so it is safe to upload. */
 export interface Verdict {
   readonly workload: 'none' | 'timeout' | 'integrity' | 'other' | 'unknown';
   readonly evidence: 'passed' | 'failed' | 'unknown';
@@ -164,7 +168,7 @@ export interface NextStep {
   readonly region: string;
   readonly do: 'cleanup' | 'resolve-attempt' | 'abandon-artifacts' | 'write-off';
   readonly command: string;
-  /** It will not work before this time. */
+  /** The command will not work before this time. */
   readonly notBefore: string | null;
   readonly why: string;
 }

@@ -32,7 +32,7 @@ function checkFlags(flags: CleanupFlags, runId: string | undefined): void {
     throw badUsage('One run is cleaned with no sweep. Leave out --backend.');
 }
 
-/** One run that cannot be resolved yet does not stop the others. */
+/** Resolves the unanswered creates of every stuck run. One that cannot be resolved yet does not stop the others. */
 async function resolveAll(controller: Controller): Promise<CleanupReport> {
   const records: RunRecord[] = [];
   const failed: CleanupReport['failed'][number][] = [];
@@ -51,8 +51,8 @@ async function resolveAll(controller: Controller): Promise<CleanupReport> {
   return cleanupReport({ records, failed });
 }
 
-/** A cleanup waits for a task that still runs, which would otherwise look like a hang. */
-function sayingWaits(): (event: RunEvent) => void {
+/** A listener that says when a cleanup is waiting for a running task, which would otherwise look like a hang. */
+function reportWaits(): (event: RunEvent) => void {
   const since = Date.now();
   const said = new Set<string>();
   return ({ type, runId, at }) => {
@@ -73,7 +73,7 @@ async function perform(context: CliContext, flags: CleanupFlags, prefix: string 
   if (abandonArtifacts) return decided(abandonArtifacts, controller.abandonArtifacts);
   if (writeOff) return decided(writeOff, (runId) => controller.writeOff(runId, reason));
   const runId = prefix === undefined ? undefined : await controller.find(prefix);
-  return controller.cleanup({ dryRun, onEvent: sayingWaits(), runId });
+  return controller.cleanup({ dryRun, onEvent: reportWaits(), runId });
 }
 
 export function cleanup(flags: CleanupFlags, runId: string | undefined): Promise<number> {

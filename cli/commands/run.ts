@@ -6,15 +6,15 @@ import type { RunFlags } from '../flags/run.js';
 import { conclude } from '../run/conclude.js';
 import { cutShort, leaveAtOnce } from '../run/cut-short.js';
 import { exitCodeOf } from '../run/exit-code.js';
-import { Narrator } from '../run/narrator.js';
+import { RunProgress } from '../run/progress.js';
 import { quickPass } from '../run/quick-pass.js';
 import { requestOf } from '../run/request.js';
 import { Screen } from '../run/screen.js';
-import { idleIncludes, staleFiles } from '../run/warnings.js';
+import { staleFiles, unmatchedIncludes } from '../run/warnings.js';
 import { aborted, atMost, catchInterrupts } from '../signals.js';
 import { stderr, warn } from '../streams.js';
 
-/** How long the quick pass may hold up the start of the run, and then its end. It goes on beside the run between. */
+/** How long `run` waits for the quick cleanup pass: once before the task, and once more before it exits. */
 const passMs = 500;
 
 async function drive(
@@ -27,39 +27,39 @@ async function drive(
   const backend = await chooseBackend(context.config, flags.backend);
   const request = requestOf(flags, argv, backend);
   const screen = new Screen(flags);
-  const narrator = new Narrator(screen, flags.quiet ?? false);
+  const progress = new RunProgress(screen, flags.quiet ?? false);
   const controller = context.controller(backend, {
     budgetMicros: flags.budget ?? options.budgetMicros,
     observers: [...(options.observers ?? []), ...(inspector ? [inspector.observer] : [])],
   });
 
-  const { signal, insisted, release } = catchInterrupts();
+  const { signal, secondInterrupt, release } = catchInterrupts();
   void aborted(signal).then(() => {
-    screen.hurry();
+    screen.stopWaitingForReader();
     screen.note('cancelling, and cleaning up. Ctrl-C again leaves that to "closeout cleanup"');
   });
-  const pass = quickPass(context, backend, narrator.say);
+  const pass = quickPass(context, backend, progress.say);
   await atMost(passMs, pass);
 
-  for (const text of idleIncludes(request)) screen.note(text);
-  const { onEvent, onProgress } = narrator;
+  for (const text of unmatchedIncludes(request)) screen.note(text);
+  const { onEvent, onProgress } = progress;
   const running = controller.run(request, { signal, onEvent, onProgress, onOutput: screen.output, out: flags.out });
-  const left = insisted.then(() => undefined);
+  const left = secondInterrupt.then(() => undefined);
   const ended = await Promise.race([Promise.allSettled([running]), left]);
   screen.stop();
-  if (ended === undefined) return leaveAtOnce(context, narrator.runId, flags);
+  if (ended === undefined) return leaveAtOnce(context, progress.runId, flags);
   await Promise.all([controller.close(), atMost(passMs, pass)]);
   release();
 
   const [result] = ended;
   if (result.status === 'rejected') {
     const exitCode = reportFailure(result.reason, 125);
-    if (narrator.runId !== undefined) await cutShort(context, narrator.runId, flags);
+    if (progress.runId !== undefined) await cutShort(context, progress.runId, flags);
     return exitCode;
   }
   const record = result.value;
   const saved = record.artifacts.items.some(({ status }) => status === 'collected');
-  if (flags.out !== undefined && saved) narrator.say(`the artifacts are in ${flags.out}`);
+  if (flags.out !== undefined && saved) progress.say(`the artifacts are in ${flags.out}`);
   for (const text of staleFiles(record, flags.out)) screen.note(text);
   await conclude(record, flags);
   return exitCodeOf(record);
@@ -71,7 +71,7 @@ async function inspected(context: CliContext, flags: RunFlags, argv: readonly st
   warn(`inspector: ${inspector.url}`);
   try {
     const exitCode = await drive(context, flags, argv, inspector);
-    // Most runs are over before a person has opened the page.
+    // The inspector stays up on a terminal, since most runs are over before a person has opened the page.
     if (process.stdin.isTTY && stderr.stream.isTTY && exitCode !== 2 && exitCode !== 130) {
       warn('the inspector stays up until Ctrl-C');
       await aborted(catchInterrupts().signal);

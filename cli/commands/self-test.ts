@@ -13,8 +13,8 @@ interface SelfTestFlags extends CommonFlags, PinFlags {
 
 export async function selfTest(flags: SelfTestFlags): Promise<number> {
   const { image, user } = flags;
-  const { signal, insisted } = catchInterrupts();
-  void insisted.then(() => process.exit(130));
+  const { signal, secondInterrupt } = catchInterrupts();
+  void secondInterrupt.then(() => process.exit(130));
   const result = await testImage({ image, user, pin: pinOf(flags), signal, onProgress: warn });
 
   const { ok, handshake, mismatches } = result;

@@ -17,7 +17,7 @@ export async function verify(flags: VerifyFlags): Promise<number> {
   const { deep, maxStates, save, json } = flags;
   const config = await loadConfig(flags);
   const backend = await modelledBackend(config, flags.backend);
-  // Nothing goes to standard output until the end, as with a run that prints JSON.
+  // `json` keeps the progress line on, even if standard output is a pipe: nothing is written there until the end.
   const screen = new Screen({ json: true });
   let current = '';
   const proof = await prove({

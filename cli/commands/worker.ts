@@ -16,7 +16,7 @@ interface WorkerFlags extends CommonFlags {
   readonly budget?: number;
 }
 
-/** It leaves time to hand over within the 30 s that Kubernetes gives a pod by default. */
+/** This grace leaves time to hand runs over within the 30 s that Kubernetes gives a pod by default. */
 const defaultGraceMs = 20_000;
 
 function onAlert({ scope, records }: Alert): void {
@@ -41,15 +41,15 @@ export async function worker(flags: WorkerFlags): Promise<number> {
   const options = { onAlert, ...config.options, backend, backends, budgetMicros, concurrency, sweepEveryMs, onSweep };
 
   const store = await openQueuedStore(flags);
-  const { signal, insisted } = catchInterrupts();
+  const { signal, secondInterrupt } = catchInterrupts();
   try {
     const started = await (await loadWorker()).startWorker({ ...options, store });
     if (namedBlobs(flags) === undefined) warn('artifacts and output stay on this machine; --blobs shares them');
     warn(`the worker is taking runs for ${[first, ...others].join(', ')}`);
     await aborted(signal);
     warn(`draining: runs under way have ${duration(graceMs)}, and then pass to other workers`);
-    // The claims of a worker that has gone lapse by themselves.
-    void insisted.then(() => process.exit(130));
+    // Exiting at once is safe: the worker's leases and jobs expire, and other workers take its runs.
+    void secondInterrupt.then(() => process.exit(130));
     await started.stop({ graceMs });
     return 0;
   } finally {

@@ -8,7 +8,9 @@ function refuse(message: string): never {
   throw new InvalidArgumentError(message);
 }
 
-/** The library skips what it cannot read, and so would take `1h30` or `5 parsecs 2s`. */
+/**
+ * Durations are checked first, since parse-duration skips what it cannot read and would take `1h30` or `5 parsecs 2s`.
+ */
 const durationPattern =
   /^(\d*\.?\d+ ?(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?) ?)+$/;
 
@@ -32,7 +34,7 @@ export function decimal(text: string): number {
   return /^\d*\.?\d+$/.test(text) ? Number(text) : refuse('Give a number, as in 2 or 1.5.');
 }
 
-/** By digits, since a binary fraction cannot hold 0.07. */
+/** Parses an amount into millionths. It works on the digits, since a binary fraction cannot hold 0.07. */
 export function micros(text: string): number {
   const [match, whole = '', fraction = ''] = /^(?=\.?\d)(\d{0,9})(?:\.(\d{1,6})0*)?$/.exec(text) ?? [];
   if (match === undefined) refuse('Give an amount under a billion with 6 decimals at most, as in 12 or 0.07.');

@@ -9,20 +9,22 @@ import { colorsOf } from '../text/words.js';
 async function print(record: RunRecord, { json, quiet }: RunFlags): Promise<void> {
   if (json) await printJson(record);
   else if (!quiet) await stdout.lines([...(stdout.atLineStart ? [''] : ['', '']), ...recordLines(record)]);
-  // A reader that left early, such as `head`, must not take the news of an open resource with it.
-  const isUnsaid = stdout.closed ? record.cleanup.status !== 'verified' : quiet && !json && record.phase !== 'complete';
-  if (isUnsaid) await stderr.lines(['', ...recordLines(record, colorsOf(stderr))]);
+  // If a reader such as `head` closed standard output, an unverified cleanup is still reported, on standard error.
+  const needsStderr = stdout.closed
+    ? record.cleanup.status !== 'verified'
+    : quiet && !json && record.phase !== 'complete';
+  if (needsStderr) await stderr.lines(['', ...recordLines(record, colorsOf(stderr))]);
 }
 
 async function addToJobSummary(record: RunRecord): Promise<void> {
   const file = process.env.GITHUB_STEP_SUMMARY;
-  // The same script runs on a laptop too.
+  // This is only a warning, since a script written for GitHub Actions may also run on a laptop.
   if (!file) return warn('No job summary was written, since GITHUB_STEP_SUMMARY is not set.');
   const { jobSummary } = await import('../../views/job-summary.js');
   await appendFile(file, jobSummary(record)).catch((error) => warn(`No job summary was written: ${messageOf(error)}`));
 }
 
-/** Gives a run's record to everyone who asked for it. */
+/** Prints a run's record, and adds it to the job summary if that was asked for. */
 export async function conclude(record: RunRecord, flags: RunFlags): Promise<void> {
   if (flags.jobSummary) await addToJobSummary(record);
   await print(record, flags);

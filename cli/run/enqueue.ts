@@ -10,7 +10,7 @@ import { requestOf } from './request.js';
 export async function enqueue(flags: RunFlags, argv: readonly string[]): Promise<number> {
   const config = await loadConfig(flags);
   const backend = await chooseBackend(config, flags.backend);
-  // The worker makes the copy, later and on its own machine, where this folder means nothing unless it was named.
+  // The worker copies the input later, on its own machine, so the current folder is used only if a flag asks for it.
   const input = flags.in ?? (flags.include || flags.exclude ? '.' : false);
   const request = requestOf({ ...flags, in: input }, argv, backend);
   const context = new CliContext(config, await openQueuedStore(flags));

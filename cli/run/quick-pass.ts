@@ -4,7 +4,7 @@ import { counted } from '../text/words.js';
 
 /** Closes what earlier runs left, if that is quick. It never rejects: what it cannot do, `cleanup` reports. */
 export async function quickPass(context: CliContext, also: Backend, say: (text: string) => void): Promise<void> {
-  // A request that is about to be refused must not leave a store behind.
+  // A new store has nothing to clean. Opening it would create its file, even for a request that is then refused.
   if (context.isNew) return;
   const report = await context
     .driving({ also, quick: true })

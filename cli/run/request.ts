@@ -25,7 +25,7 @@ function inputOf({ in: dir, include, exclude }: RunFlags): RunRequest['input'] {
   return null;
 }
 
-/** A path that several flags name is one artifact. */
+/** The artifacts that the flags ask for. A path that several flags name is one artifact. */
 function artifactsOf(flags: RunFlags): ArtifactRequest[] {
   const byPath = new Map<string, ArtifactRequest>();
   function add(path: string, more: Partial<ArtifactRequest>): void {
@@ -41,7 +41,7 @@ function artifactsOf(flags: RunFlags): ArtifactRequest[] {
   return [...byPath.values()];
 }
 
-/** The local host takes numbers, where an engine looks a name up in the image. */
+/** Turns `--user` into the ids that the local host needs. A container engine looks the name up in its image instead. */
 function localUser(user: string): { uid: number; gid: number } {
   const [, uid, gid] = /^(\d+):(\d+)$/.exec(user) ?? [];
   const lookUp = (flag: string): string => execFileSync('id', [flag, '--', user], { encoding: 'utf8', stdio: 'pipe' });
@@ -55,7 +55,7 @@ function localUser(user: string): { uid: number; gid: number } {
 function hostParams(flags: RunFlags, { name, providers: { host } }: Backend): Params {
   const isLocal = host.scope.startsWith('local:');
   const { isolate, network, image, memory, cpus, user } = flags;
-  // A configured host judges the params itself. One that checks none would ignore them.
+  // A configured host with a `check` judges these flags itself. One without would ignore them, so they are refused.
   const general = { isolate, network, image, memory, cpus, user };
   const foreign = isLocal ? { image, memory, cpus } : name === 'docker' ? { isolate } : host.check ? {} : general;
   const [flag] = Object.entries(foreign).find(([, value]) => value !== undefined) ?? [];
@@ -88,7 +88,7 @@ function paramsOf(flags: RunFlags, backend: Backend): RunRequest['params'] {
   return Object.fromEntries(params);
 }
 
-/** The request that the flags spell. The controller checks it. */
+/** Builds the request from the flags. The controller checks it. */
 export function requestOf(flags: RunFlags, argv: readonly string[], backend: Backend): RunRequest {
   if (flags.secret?.some((name) => name.includes('='))) {
     throw badUsage('--secret takes a name alone. Export the variable, so that its value stays off the command line.');

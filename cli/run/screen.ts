@@ -15,14 +15,14 @@ export class Screen {
   readonly #colors = colorsOf(stderr);
   #timer: NodeJS.Timeout | undefined;
   #drawn = '';
-  /** The task has left a line unfinished where the notes go. */
+  /** The task's output ended in the middle of a line, so a note must start a new one. */
   #midLine = false;
-  #patient = true;
+  #waitsForReader = true;
   #release: () => void = () => {};
 
   constructor({ json = false, quiet = false }) {
     this.#taskOut = json ? stderr : stdout;
-    // What goes down a pipe may reach this terminal later, as with `| tee`, and land on the status line.
+    // There is no status line if standard output is piped: a reader such as `tee` may print to this terminal, over it.
     const isPiped = !json && !stdout.stream.isTTY && !fstatSync(1).isFile();
     this.isLive = !quiet && stderr.stream.isTTY === true && process.env.TERM !== 'dumb' && !isPiped;
   }
@@ -32,24 +32,26 @@ export class Screen {
     if (this.isLive) this.#timer = setInterval(() => this.draw(status()), redrawMs).unref();
   }
 
-  /** Resolves once the reader has taken the bytes, so that a slow one slows the copying. */
+  /**
+   * Writes a chunk of the task's output. It resolves once the reader has the bytes, so a slow reader slows the copying.
+   */
   readonly output = ({ stream, bytes }: OutputChunk): Promise<void> | undefined => {
     const sink = stream === 'stdout' ? this.#taskOut : stderr;
-    if (!this.#patient && sink.stream.writableNeedDrain) return undefined;
+    if (!this.#waitsForReader && sink.stream.writableNeedDrain) return undefined;
     const isShared = sink === stderr || sink.stream.isTTY;
     if (isShared) this.#erase();
     const written = sink.write(bytes);
     if (isShared) this.#midLine = !sink.atLineStart;
-    if (!this.#patient) return undefined;
+    if (!this.#waitsForReader) return undefined;
     return new Promise((resolve) => {
       this.#release = resolve;
       void written.then(resolve);
     });
   };
 
-  /** After a cancellation, a reader that has stopped reading must not hold up the cleanup. */
-  hurry(): void {
-    this.#patient = false;
+  /** Stops waiting for the output's reader. After a cancellation, one that has stalled must not hold up the cleanup. */
+  stopWaitingForReader(): void {
+    this.#waitsForReader = false;
     this.#release();
   }
 

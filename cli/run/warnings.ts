@@ -5,13 +5,13 @@ import type { RunRequest } from '../../controller/requests/request.js';
 import type { RunRecord } from '../../projections/record.js';
 import { some } from '../text/words.js';
 
-/** An include that names nothing is most often a typing mistake, and the task would fail far from its cause. */
-export function idleIncludes({ input }: RunRequest): string[] {
+/** A warning for each `--include` that matches nothing. It is usually a typo, which would fail the task obscurely. */
+export function unmatchedIncludes({ input }: RunRequest): string[] {
   const idle = (input?.include ?? []).filter((text) => !existsSync(join(input?.dir ?? '.', filePattern(text).base)));
   return idle.map((text) => `--include ${text} matches nothing`);
 }
 
-/** A file of an earlier run, left where this run's should be, could be published as this run's. */
+/** Warns of old files in `--out` at paths that this run did not save, since they could be mistaken for its results. */
 export function staleFiles({ artifacts }: RunRecord, out: string | undefined): string[] {
   if (out === undefined) return [];
   const unsaved = artifacts.items.filter(({ status }) => status !== 'collected').map(({ path }) => join(out, path));

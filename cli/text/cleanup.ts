@@ -5,7 +5,7 @@ import { plain } from '../../views/plain.js';
 import { recordLines } from './record.js';
 import { type Colors, colorsOf, counted, shortened, some } from './words.js';
 
-/** After an outage there may be hundreds, and they all say the same. */
+/** The most records to print. After an outage there may be hundreds, which all say the same. */
 const mostRecords = 20;
 const mostOrphans = 50;
 

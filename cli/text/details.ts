@@ -39,7 +39,7 @@ export function resourceDetail(resource: ResourceRecord): string {
   if (status === 'not-created') return sentences([shortened(errors.at(-1)?.message ?? ''), lastSight(resource)]);
   const failed = failures(errors);
   const overcome = failed === undefined && errors.length > 0 && `after ${counted(errors.length, 'failed call')}`;
-  // Whatever has failed since, a create in doubt is why the resource is open.
+  // If a create got no answer, that is shown as the reason why the resource is open, whatever has failed since.
   const doubt =
     resource.id === null &&
     errors.find(({ call, kind }) => (call === 'create' || call === 'change') && kind === 'unknown');

@@ -4,7 +4,7 @@ import { isOpen } from './details.js';
 import { paintPhase } from './record.js';
 import { type Colors, counted, shortened, some, time } from './words.js';
 
-/** Fixed, so that rows can be printed as they are read. */
+/** The columns' widths are fixed, so that rows can be printed as they are read. */
 const widths = [16, 10, 20, 13];
 
 function row(cells: readonly string[], paintThird: (text: string) => string = String): string {
@@ -58,7 +58,7 @@ function causesOf({ phase, cleanup, artifacts }: RunRecord): Omit<StuckGroup, 'r
   return artifacts.held ? [held, ...causes] : causes;
 }
 
-/** Largest first. A run that is stuck in two ways is in two groups. */
+/** Groups stuck runs by scope and cause, largest group first. A run that is stuck in two ways is in two groups. */
 export async function groupStuck(records: AsyncIterable<RunRecord>): Promise<StuckGroup[]> {
   const groups = new Map<string, StuckGroup>();
   for await (const record of records) {

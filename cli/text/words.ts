@@ -5,7 +5,7 @@ import { type Sink, stdout } from '../streams.js';
 
 export type Colors = ReturnType<typeof picocolors.createColors>;
 
-/** The library's own guess colours a pipe under CI, where scripts read the text. */
+/** The colours for a stream. picocolors' own detection is not used: under CI it colours pipes, which scripts read. */
 export function colorsOf(sink: Sink = stdout): Colors {
   const { NO_COLOR, FORCE_COLOR, TERM } = process.env;
   const wanted = FORCE_COLOR ? FORCE_COLOR !== '0' : sink.stream.isTTY === true && TERM !== 'dumb';
@@ -26,13 +26,13 @@ export function duration(ms: number): string {
     .replace(/ m\b/, ' min');
 }
 
-/** Exact, with at least two decimals. */
+/** Formats millionths as an exact amount, with at least two decimals. */
 export function money(micros: number): string {
   const digits = String(micros).padStart(7, '0');
   return `${digits.slice(0, -6)}.${digits.slice(-6).replace(/0{1,4}$/, '')}`;
 }
 
-/** In the reader's time zone, and without the date if that is today's. */
+/** Formats a time in the local zone, without the date if that is today's. */
 export function time(at: string): string {
   const date = new Date(at);
   // Intl takes longer to start than the rest of a record takes to print.

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { reportFailure } from '../failures.js';
 
-/** It takes the flags and then the arguments, and gives the exit code. */
+/** A command's code. It takes the flags and then the arguments, and gives the exit code. */
 type Handler = (flags: never, ...args: never[]) => Promise<number>;
 
 /** A command's code is loaded only when it runs, so that help is instant and `run` pays for nothing else. */

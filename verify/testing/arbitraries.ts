@@ -14,7 +14,7 @@ export interface ScenarioOptions {
   readonly maxRuns?: number;
 }
 
-/** A create that lands after its window, or after the lifetime, is outside what closeout promises. */
+/** The latest that a generated create takes effect. One after its window or the lifetime is outside the guarantees. */
 const latestLandingMs = 600_000;
 const windowsMs = [undefined, 2000, 900_000];
 
@@ -84,7 +84,7 @@ const step = fc.oneof(
 function withinAssumptions(fault: ScriptedFault, providers: NonNullable<Scenario['providers']>): ScriptedFault {
   if (fault.fault !== 'late') return fault;
   const windowMs = providers[fault.on.split('.')[0] ?? '']?.createWindowMs ?? Infinity;
-  // Half the window leaves room for the slowest way to the provider.
+  // A late create lands within half its window, which leaves room for the longest generated latency.
   const limitMs = Math.min(windowMs / 2, fault.times === undefined ? latestLandingMs : 30_000);
   return { ...fault, ms: Math.min(fault.ms ?? 1000, limitMs) };
 }

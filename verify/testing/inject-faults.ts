@@ -16,13 +16,13 @@ import {
 import type { Clock } from '../../util/clock.js';
 import { checkScenario } from '../scenario.js';
 
-/** What the faults that reach past a provider need from the test. */
+/** Hooks for the faults that act on the controller or on time, and not on a provider. */
 export interface InjectOptions {
-  /** For `crash-before` and `crash-after`: end the controller, with `process.kill` for one. The call never answers. */
+  /** For `crash-before` and `crash-after`: ends the controller, as with `process.kill`. The call never answers. */
   readonly crash?: () => void;
-  /** For `cancel`: abort the run's signal, for one. */
+  /** For `cancel`: cancels the run, for example by aborting its signal. */
   readonly cancel?: () => void;
-  /** Times `late` and `slow`. */
+  /** The clock that times the faults `late` and `slow`. */
   readonly clock?: Clock;
 }
 
@@ -54,7 +54,7 @@ function corrupted(read: FileRead): FileRead {
 class Injector {
   readonly #provider: Provider | SharedProvider;
   readonly #options: InjectOptions;
-  /** A real provider has no call for passing a resource on, so these are only shown as someone else's. */
+  /** Resources hit by `relabelled`. A provider cannot change an owner, so reads only show them as someone else's. */
   readonly #relabelled = new Set<unknown>();
 
   constructor(provider: Provider | SharedProvider, options: InjectOptions) {
@@ -68,7 +68,7 @@ class Injector {
   }
 
   #later({ ms = defaultFaultMs }: Fault, work: () => Promise<unknown>): void {
-    // Its caller has gone, so nobody is left to hear how it went.
+    // The caller already has its answer, so a failure of the delayed call is ignored.
     (this.#options.clock ?? systemClock).after(ms, () => void work().catch(() => {}));
   }
 

@@ -23,7 +23,9 @@ export interface Path {
   readonly steps: readonly { readonly event: NewEvent; readonly chartEvent: string; readonly value: Value }[];
   /** The same faults for `simulate`. Its `expect` is what closeout's own controller makes of them. */
   readonly scenario: Scenario;
-  /** That scenario takes the transition in the title. False where it needs an order of replies that a scenario lacks. */
+  /**
+   * Whether `scenario` takes the transition in the title. False if that needs an order of replies that it cannot fix.
+   */
   readonly scenarioCovers: boolean;
 }
 
@@ -94,8 +96,11 @@ function defaultSearches(): Search[] {
   return [...inTurn('', chain(false), ['task', 'artifacts']), ...inTurn('', interactive, ['task']).slice(-1)];
 }
 
-/** Some transitions are for a provider that breaks its word. No fault leads there, so their event is added by hand. */
-function provoked({ search: { model, space }, path, position }: Place, event: NewEvent): TraceStep[] {
+/**
+ * A trace to `place`, followed by `event`. Only a provider that breaks its contract causes some transitions, so no
+ * simulated fault leads to them.
+ */
+function traceWithEvent({ search: { model, space }, path, position }: Place, event: NewEvent): TraceStep[] {
   const trace = traceOf(model, space(), path);
   const isThere = ({ system }: TraceStep['events'][number]): boolean => system.state.position === position;
   const index = trace.findIndex(({ events }) => events.some(isThere));
@@ -123,13 +128,13 @@ export async function coveringPaths(
     for (const name of takenBy(all, initialState(planOf(one.model)).position.value, path.steps)) covered.add(name);
     paths.push(path);
   };
-  // The last to be found have the longest paths, which take many of the others on their way.
+  // The transitions found last have the longest paths, which cover many of the others, so they go first.
   for (const [title, { search: one, path }] of [...survey.taken].reverse()) {
     if (!covered.has(title)) await add(one, title, traceOf(one.model, one.space(), path));
   }
   for (const [title, place] of survey.enabled) {
     const event = survey.sample(place.type);
-    if (!covered.has(title) && event !== undefined) await add(place.search, title, provoked(place, event));
+    if (!covered.has(title) && event !== undefined) await add(place.search, title, traceWithEvent(place, event));
   }
   return { paths, covered: [...covered].sort(), uncovered: [...all].filter((name) => !covered.has(name)) };
 }

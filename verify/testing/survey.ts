@@ -15,14 +15,14 @@ export function taken(all: ReadonlySet<string>, from: Position['value'], event: 
     .filter((name) => all.has(name));
 }
 
-/** A place on a path: the first system after `path` that is at this position. */
+/** A point in a search: the first state along `path` in which the chart is at `position`. */
 export interface Place {
   readonly search: Search;
   readonly path: readonly number[];
   readonly position: Position;
 }
 
-/** Where each transition is first taken, where it could first be taken, and one event of each type. */
+/** What searches saw: where each transition was first taken and first enabled, and a sample event of each type. */
 export class Survey {
   readonly taken = new Map<string, Omit<Place, 'position'>>();
   readonly enabled = new Map<string, Place & { readonly type: ChartEvent }>();

@@ -61,7 +61,7 @@ export class Caller {
     };
   }
 
-  /** "Try later" is an honest answer from a healthy API, so it gets more tries unless the suite caused it. */
+  /** Makes one call. A healthy API may answer "try later", so that is retried, unless the suite caused the failure. */
   async call<T>(name: string, send: (context: CallContext) => T | Promise<T>, abort?: AbortSignal): Promise<T> {
     for (let tries = 1; ; tries++) {
       try {
@@ -78,7 +78,7 @@ export class Caller {
 
   /** Reads until the answer will do or the time is up, and gives the last answer. */
   async until<T>(read: () => Promise<T>, done: (value: T) => boolean, withinMs = this.patienceMs): Promise<T> {
-    // Counting the sleeps keeps a slow machine from using up the time.
+    // Only time spent sleeping counts towards the limit, so that a slow machine does not fail the rule.
     for (let sleptMs = 0; ; ) {
       const value = await read();
       if (done(value) || sleptMs >= withinMs) return value;

@@ -51,7 +51,8 @@ export function failureRules(api: Resources, kept: () => Promise<Made>, options:
       promise: 'A create whose answer is lost is not called "refused" or "try-later", and makes one resource.',
       async check() {
         const disruption = needs(options.loseCreateAnswers, 'loseCreateAnswers');
-        // If reads lag more than is stated, this fails before there is a resource that nothing can find.
+        // `kept` fails if reads lag more than the provider states. It comes first, so that no unfindable resource is
+        // made.
         await kept();
         const intent = api.intent();
         const answer = await api.during(disruption, () => settle(api.create(intent)));

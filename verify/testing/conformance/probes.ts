@@ -73,7 +73,7 @@ export function shellArgv(probe: Probe): string[] {
     else lines.push(`ln -s ${shellQuote(file.symlink)} ${shellQuote(path)}`);
   }
   if (probe.heartbeat) {
-    // The loop is bounded, so that even a host that cannot stop it is rid of it in the end.
+    // The background loop is bounded, so that it ends even on a host that fails to stop it.
     const beat = `echo >> ${shellQuote(probe.heartbeat)} && sleep 0.1`;
     lines.push(`(i=0; while [ $i -lt ${seconds * 10} ] && ${beat}; do i=$((i + 1)); done) &`);
   }

@@ -13,7 +13,7 @@ export function providerRules(api: Resources, kept: () => Promise<Made>, options
   const { provider } = api;
   const deleted = once(async () => {
     const { intent } = await kept();
-    // Its name is a prefix of the kept one's, which is what a loose match confuses.
+    // This resource's name is a prefix of the kept one's, to catch a provider that matches names loosely.
     const made = await api.createVisible({ ...api.intent(), name: intent.name.slice(0, -1) });
     await api.remove(made.id);
     return made;

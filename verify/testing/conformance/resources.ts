@@ -46,7 +46,7 @@ export class Resources extends Caller {
     const made = await this.create(intent);
     const seen = await this.afterLag(() => this.inspect(made.id), Boolean);
     if (seen) return made;
-    // Until it shows, the cleanup would take it for gone.
+    // The suite's final cleanup would take a resource that reads do not show yet for gone, and leave it behind.
     await this.until(() => this.inspect(made.id), Boolean);
     throw new Error(`inspect found no ${made.id} after its create; if reads lag, state "readLagMs"`);
   }
@@ -98,7 +98,7 @@ export class Resources extends Caller {
     demand(left === null, `${id} was still present ${this.patienceMs} ms after its delete`);
   }
 
-  /** Comes last in every check, whatever became of the other rules. */
+  /** The rule that removes all that the suite made. It runs last, even if other rules are broken. */
   cleanupRule(): Rule {
     const check = async (): Promise<void> => {
       const problems: string[] = [];

@@ -8,7 +8,7 @@ import type { Made, Resources } from './resources.js';
 import { demand, show } from './rules.js';
 
 const MAX_OUTPUT_PAGES = 1000;
-/** Three beats of a probe's background child. */
+/** How long a probe's heartbeat file must stay the same to show that its writer has stopped: three writes' time. */
 export const QUIET_MS = 300;
 /** The deadline of a task that is not meant to reach it. */
 export const AMPLE_MS = 10 * 60_000;
@@ -39,7 +39,7 @@ export class Sandbox {
     return this.options.argv?.(probe) ?? shellArgv(probe);
   }
 
-  /** With no probe, the task is interactive. */
+  /** The task that runs a probe, or an interactive task if there is none. */
   task(probe: Probe | null, deadlineMs = AMPLE_MS): TaskSpec {
     return {
       runId: this.made.intent.labels.run,

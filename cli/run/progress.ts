@@ -19,7 +19,7 @@ function copied({ files, bytes }: Staged, input: Input | null): string {
 }
 
 /** Turns a run's events into notes and a status line. */
-export class Narrator {
+export class RunProgress {
   /** The attempt under way, once it is logged. */
   runId: string | undefined;
   readonly #screen: Screen;
@@ -47,10 +47,10 @@ export class Narrator {
       this.say(`run ${event.runId} on ${request.backend}${retry}`);
     }
     if (event.type === 'task.staged') this.say(copied(event.data, this.#input));
-    // A retry can take a while, and its reason should not have to wait for the record.
+    // A failed call is reported at once, since its retries can take a while and the record only comes at the end.
     if ('call' in event.data && 'error' in event.data && event.type !== 'task.answeredLate')
       this.#failed(`${regionOf(event)}: ${describeEvent(event)}`);
-    if (event.type === 'task.cancelled') this.#screen.hurry();
+    if (event.type === 'task.cancelled') this.#screen.stopWaitingForReader();
     this.#events.push(event);
     this.#record = undefined;
     this.#progress = '';
