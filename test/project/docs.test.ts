@@ -30,6 +30,25 @@ test.each(pages)('each relative link in %s leads to a file', (page) => {
   expect(targets.filter((target) => !existsSync(join(root, dirname(page), target)))).toEqual([]);
 });
 
+test.each(pages)('each link to a heading in %s finds it', (page) => {
+  const anchorsOf = (path) =>
+    [...read(path).matchAll(/^#+ (.*)/gm)].map(([, heading]) =>
+      heading
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    );
+  const broken = [...read(page).matchAll(/\]\(([\w./-]*)#([^)]+)\)/g)].filter(
+    ([, target, anchor]) => !anchorsOf(target ? join(dirname(page), target) : page).includes(anchor),
+  );
+  expect(broken.map(([link]) => link)).toEqual([]);
+});
+
+test.each(pages)('each source path that %s names exists', (page) => {
+  const paths = [...read(page).matchAll(/`([\w-]+\/[\w./-]*(?:\.[jt]s|\/))`/g)].map(([, path]) => path);
+  expect(paths.filter((path) => !existsSync(join(root, path)))).toEqual([]);
+});
+
 test('the README lists every page of the manual', () => {
   expect(pages.filter((page) => page.startsWith('docs/') && !read('README.md').includes(`(${page})`))).toEqual([]);
 });
