@@ -42,7 +42,7 @@ function runOf({ created }: FakeProviderState, call: WorldCall): string | undefi
   return 'labels' in call ? call.labels.run : created.find(({ id }) => id === call.id)?.labels.run;
 }
 
-/** The pure world, set going on a clock. */
+/** The pure fake world behind async calls, with latencies and scripted faults, on a clock. */
 export class LiveWorld {
   readonly script: FaultScript;
   readonly clock: Clock;
@@ -78,7 +78,7 @@ export class LiveWorld {
     for (const watcher of [...this.#watchers]) watcher();
   }
 
-  /** The way to the provider, or the way back. */
+  /** Waits for one latency: a call's way to the provider, or its reply's way back. */
   #travel(): Promise<void> {
     const { latenciesMs } = this.#options;
     return sleep(this.clock, latenciesMs[this.#legs++ % latenciesMs.length] ?? 0);

@@ -17,7 +17,7 @@ function seen({ id, name, labels, revision, foreign, process }: FakeResource, no
   return { id, name, labels: foreign ? { ...labels, owner: otherOwner } : labels, revision: String(revision), running };
 }
 
-/** Each differs from what is sought in as little as it can. */
+/** Someone else's resource, which differs from the one that is sought in as little as it can. */
 function lookalike(index: number, name: string, labels: Partial<Labels>): Resource {
   const base = { id: `lookalike-${index}`, name, revision: '1' };
   if (index % 3 === 0) return { ...base, labels: { ...labels, owner: otherOwner } };

@@ -21,7 +21,8 @@ interface Parts {
   committed(event: RunEvent): void;
 }
 
-interface Life {
+/** One controller, from its start until it is killed. */
+interface Incarnation {
   readonly controller: Controller;
   /** Resolves, with how long the next controller takes to come, when this one dies. */
   readonly died: Promise<number>;
@@ -31,25 +32,25 @@ interface Life {
 /** A real controller that can be killed as a process is: it never hears another reply, timer or commit. */
 export class Crashable {
   readonly #parts: Parts;
-  #life: Life;
+  #current: Incarnation;
   #crashes = 0;
 
   constructor(parts: Parts) {
     this.#parts = parts;
-    this.#life = this.#born();
+    this.#current = this.#start();
   }
 
   get controller(): Controller {
-    return this.#life.controller;
+    return this.#current.controller;
   }
 
   crash(awayMs: number): void {
-    this.#life.die(awayMs);
+    this.#current.die(awayMs);
   }
 
-  #born(): Life {
+  #start(): Incarnation {
     let dead = false;
-    const mortal = <Target extends object>(target: Target): Target =>
+    const untilKilled = <Target extends object>(target: Target): Target =>
       aroundCalls(target, (call) => {
         const result = dead ? never : call();
         return result instanceof Promise ? result.finally(() => (dead ? never : undefined)) : result;
@@ -61,20 +62,23 @@ export class Crashable {
       for (const entry of append.entries) this.#parts.committed(decode(append.stream, entry) as RunEvent);
       return result;
     };
-    const providers = Object.entries(this.#parts.backend.providers).map(([name, provider]) => [name, mortal(provider)]);
+    const providers = Object.entries(this.#parts.backend.providers).map(([name, provider]) => [
+      name,
+      untilKilled(provider),
+    ]);
     const controller = this.#parts.create({
       backend: { ...this.#parts.backend, providers: Object.fromEntries(providers) },
-      store: mortal(store),
+      store: untilKilled(store),
       owner: 'simulation',
       secrets: (name) => `value-of-${name}`,
-      // A refused retry is part of a scenario's story, and shows in its record.
+      // A refused retry is an expected result of some scenarios, and shows in the record.
       onError() {},
       clock: {
         now: this.#parts.clock.now,
         after: (ms, callback) => this.#parts.clock.after(ms, () => dead || callback()),
       },
     });
-    let die: Life['die'] = () => {};
+    let die: Incarnation['die'] = () => {};
     const died = new Promise<number>((resolve) => {
       die = (awayMs) => {
         dead = true;
@@ -96,13 +100,13 @@ export class Crashable {
         throw error;
       },
     );
-    let result = await Promise.race([this.#life.died, accepted]);
+    let result = await Promise.race([this.#current.died, accepted]);
     while (typeof result === 'number') {
       if (++this.#crashes > maxCrashes)
         throw new CloseoutError('bad-request', `The controller crashed ${maxCrashes} times without coming to rest.`);
       await sleep(this.#parts.clock, result);
-      this.#life = this.#born();
-      result = await Promise.race([this.#life.died, this.#resumeAll()]);
+      this.#current = this.#start();
+      result = await Promise.race([this.#current.died, this.#resumeAll()]);
     }
     return result;
   }

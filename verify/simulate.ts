@@ -56,7 +56,7 @@ function requestOf({ request, task = {} }: CheckedScenario, id: string): RunRequ
   return { ...work, deadlineMs, artifacts: ['report.json'], maxArtifactBytes: 2 ** 20, input: null, ...request, id };
 }
 
-interface Stage {
+interface Setup {
   readonly scenario: CheckedScenario;
   readonly clock: VirtualClock;
   readonly backend: FakeBackend;
@@ -65,7 +65,7 @@ interface Stage {
   startRun(controller: Controller): Promise<unknown>;
 }
 
-async function perform({ scenario, clock, backend, system, monitor, startRun }: Stage, step: Step): Promise<boolean> {
+async function perform({ scenario, clock, backend, system, monitor, startRun }: Setup, step: Step): Promise<boolean> {
   const firstRun = idOf(scenario, 1);
   switch (step.do) {
     case 'heal':
@@ -95,7 +95,7 @@ async function perform({ scenario, clock, backend, system, monitor, startRun }: 
   }
 }
 
-function stageOf(scenario: CheckedScenario, options: SimulateOptions): Stage {
+function setUp(scenario: CheckedScenario, options: SimulateOptions): Setup {
   const clock = virtualClock();
   const { durationMs = 5000, commands = 1 } = scenario.task ?? {};
   const { backend, live } = fakeSystem({
@@ -126,20 +126,20 @@ function stageOf(scenario: CheckedScenario, options: SimulateOptions): Stage {
 /** Runs the real controller against a scripted fake world, on a virtual clock, and checks every invariant on the way. */
 export async function simulate(given: Scenario, options: SimulateOptions = {}): Promise<Simulation> {
   const scenario = checkScenario(given);
-  const stage = stageOf(scenario, options);
+  const setup = setUp(scenario, options);
   // However it ends, no timer of the controller's is left to keep the virtual clock turning.
-  return play(stage).finally(() => stage.system.crash(0));
+  return play(setup).finally(() => setup.system.crash(0));
 }
 
-async function play(stage: Stage): Promise<Simulation> {
-  const { scenario, system, monitor, backend } = stage;
+async function play(setup: Setup): Promise<Simulation> {
+  const { scenario, system, monitor, backend } = setup;
 
   await system.toRest((controller) =>
-    Promise.all(Array.from({ length: scenario.runs ?? 1 }, () => stage.startRun(controller))),
+    Promise.all(Array.from({ length: scenario.runs ?? 1 }, () => setup.startRun(controller))),
   );
   const afterwards: Simulation['afterwards'][number][] = [];
   for (const step of scenario.afterwards ?? []) {
-    afterwards.push({ do: step.do, ok: await perform(stage, step) });
+    afterwards.push({ do: step.do, ok: await perform(setup, step) });
     monitor.checkAll();
   }
 

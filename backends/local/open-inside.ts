@@ -2,8 +2,8 @@ import { constants } from 'node:fs';
 import { type FileHandle, mkdir, open } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import { ProviderError } from '../../events/errors.js';
+import { hasCode } from '../../util/has-code.js';
 import { pathProblem, tidyPath } from '../../util/paths.js';
-import { hasCode } from '../supervisor/control.js';
 import type { User } from '../supervisor/messages.js';
 import { layoutOf } from './layout.js';
 

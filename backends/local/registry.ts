@@ -4,9 +4,9 @@ import { chmod, mkdir, readdir, rm, symlink } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { ProviderError } from '../../events/errors.js';
 import { isOurs, type Labels, type Resource } from '../../events/resource.js';
+import { hasCode } from '../../util/has-code.js';
 import { messageOf } from '../../util/message-of.js';
 import type { Intent, Page, Query } from '../provider.js';
-import { hasCode } from '../supervisor/control.js';
 
 const LABELS = '.labels';
 const NAME = /^[a-z0-9-]{1,63}$/;

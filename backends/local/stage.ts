@@ -15,9 +15,10 @@ import { dirname, join } from 'node:path';
 import { ProviderError } from '../../events/errors.js';
 import type { Staged } from '../../events/report.js';
 import type { Input } from '../../events/request.js';
+import { hasCode } from '../../util/has-code.js';
 import { messageOf } from '../../util/message-of.js';
 import { createPacer, type InputFile, inputFiles, stagedOf } from '../input-files.js';
-import { hasCode, readClaim } from '../supervisor/control.js';
+import { readClaim } from '../supervisor/control.js';
 import { layoutOf, removeTrees } from './layout.js';
 import { stateHome } from './state-home.js';
 

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { constants } from 'node:fs';
 import { open } from 'node:fs/promises';
-import { hasCode } from './control.js';
+import { hasCode } from '../../util/has-code.js';
 
 /** The SHA-256 of each path that is a readable plain file. Each is read once, and `onRead` is told. */
 export async function digestAssets(

@@ -13,6 +13,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
+import { hasCode } from '../../util/has-code.js';
 import type { ProcessId } from './processes.js';
 
 /** The files that a supervisor and its readers share. They lie outside the workspace. */
@@ -105,8 +106,4 @@ export function readSmallFile(path: string, maxBytes: number): string | undefine
   } finally {
     closeSync(fd);
   }
-}
-
-export function hasCode(error: unknown, ...codes: string[]): boolean {
-  return codes.includes((error as NodeJS.ErrnoException | undefined)?.code ?? '');
 }

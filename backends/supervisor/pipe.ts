@@ -1,7 +1,7 @@
 import { closeSync, constants, openSync, readSync, rmSync } from 'node:fs';
 import { Socket, type SocketConstructorOpts } from 'node:net';
+import { hasCode } from '../../util/has-code.js';
 import type { Masker } from '../mask.js';
-import { hasCode } from './control.js';
 
 /** A pipe holds at most this much, so after so many bytes a drain is only chasing a writer that lives on. */
 const MAX_PIPE_BYTES = 2 ** 20;

@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
-import { hasCode } from './control.js';
+import { hasCode } from '../../util/has-code.js';
 
 /** Identifies one process for all time: a pid is used again, but not with the same start time. */
 export interface ProcessId {

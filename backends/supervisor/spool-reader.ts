@@ -1,8 +1,9 @@
 import { constants } from 'node:fs';
 import { open, readdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { hasCode } from '../../util/has-code.js';
 import type { OutputChunk, OutputPage } from '../host.js';
-import { controlFiles, hasCode } from './control.js';
+import { controlFiles } from './control.js';
 import { HEADER_BYTES, STREAMS, type Stream } from './spool.js';
 
 const PAGE_BYTES = 2 ** 20;

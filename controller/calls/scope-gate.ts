@@ -17,7 +17,7 @@ export function isScopeWide(error: unknown, ofHostCall: boolean): boolean {
   return !error.resourceOnly && (error.kind === 'try-later' || (error.kind === 'unknown' && !ofHostCall));
 }
 
-/** Failures from this many runs, with no success between, are an outage and no longer one run's bad luck. */
+/** Failures from this many runs, with no success between, count as an outage of the scope. */
 const runsInAnOutage = 3;
 
 /**

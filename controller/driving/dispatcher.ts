@@ -75,12 +75,12 @@ export class Dispatcher {
       });
     const answer = gate.enter(this.#run.journal.runId, command.call, waiter);
     if (answer === undefined) this.#waiters.set(command.region, { gate, waiter });
-    if (answer === undefined || typeof answer !== 'function') this.#struggling(command);
+    if (answer === undefined || typeof answer !== 'function') this.#failing(command);
     return answer;
   }
 
-  #struggling(command: Command): void {
-    this.#run.runtime.alerts.struggling(this.#scopeOf(command), this.#run.journal.runId);
+  #failing(command: Command): void {
+    this.#run.runtime.alerts.failing(this.#scopeOf(command), this.#run.journal.runId);
   }
 
   /** Makes a call whose event has been stepped. No reply comes if that event could not be committed. */
@@ -100,7 +100,7 @@ export class Dispatcher {
       } catch (error) {
         reply = { kind: 'failed', error: failureOf(error, (text) => this.#run.secrets.redact(text)) };
         if (isScopeWide(error, isHostCall(command))) scopeFailure = reply.error;
-        this.#struggling(command);
+        this.#failing(command);
       }
       ended?.(reply);
     }

@@ -9,7 +9,7 @@ const quietMs = 300_000;
 interface Group {
   readonly records: Map<string, RunRecord>;
   /** Runs that are still being driven and have had a failure here. */
-  readonly struggling: Set<string>;
+  readonly failing: Set<string>;
   quietUntil: number;
   timer?: NodeJS.Timeout | undefined;
 }
@@ -35,24 +35,24 @@ export class Alerts {
   }
 
   #group(scope: string): Group {
-    const group = this.#groups.get(scope) ?? { records: new Map(), struggling: new Set(), quietUntil: 0 };
+    const group = this.#groups.get(scope) ?? { records: new Map(), failing: new Set(), quietUntil: 0 };
     this.#groups.set(scope, group);
     return group;
   }
 
-  struggling(scope: string, runId: string): void {
-    this.#group(scope).struggling.add(runId);
+  failing(scope: string, runId: string): void {
+    this.#group(scope).failing.add(runId);
   }
 
   /** A run's driver has stopped. `rested` is its record if it newly needs reconciliation. */
   stopped(runId: string, closed: boolean, rested: RunRecord | undefined): void {
     if (rested) for (const scope of restingScopes(rested)) this.#group(scope).records.set(runId, rested);
     for (const [scope, group] of this.#groups) {
-      group.struggling.delete(runId);
+      group.failing.delete(runId);
       if (closed) group.records.delete(runId);
       if (group.records.size === 0) continue;
       const quietForMs = group.quietUntil - performance.now();
-      if (quietForMs <= 0 && group.struggling.size === 0) this.#flush(scope, group);
+      if (quietForMs <= 0 && group.failing.size === 0) this.#flush(scope, group);
       else group.timer ??= setTimeout(() => this.#flush(scope, group), Math.max(quietForMs, gatherMs)).unref();
     }
   }

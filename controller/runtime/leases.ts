@@ -11,10 +11,10 @@ export class Leases {
   readonly #onError: (error: unknown) => void;
   /** How to cancel each run that is held. */
   readonly #held = new Map<string, () => void>();
-  /** Leases that could not be given up. Renewal would keep them alive for good, so each beat tries again. */
+  /** Leases that could not be given up. Renewal would keep them alive for good, so each poll tries again. */
   readonly #unreleased = new Set<string>();
   #timer: NodeJS.Timeout | undefined;
-  #beating = false;
+  #polling = false;
   #failing = false;
   #renewedAt = 0;
 
@@ -37,7 +37,7 @@ export class Leases {
     this.#held.set(runId, cancel);
     this.#unreleased.delete(runId);
     // Leases run on real time, whatever clock the lifecycle has.
-    this.#timer ??= setInterval(() => void this.#beat(), cancelPollMs).unref();
+    this.#timer ??= setInterval(() => void this.#poll(), cancelPollMs).unref();
   }
 
   /** Stops holding a run. `released` says that its last append has given up the lease already. */
@@ -52,10 +52,10 @@ export class Leases {
     this.#timer = undefined;
   }
 
-  async #beat(): Promise<void> {
+  async #poll(): Promise<void> {
     if (this.#held.size + this.#unreleased.size === 0) return this.stop();
-    if (this.#beating) return;
-    this.#beating = true;
+    if (this.#polling) return;
+    this.#polling = true;
     try {
       for (const runId of this.#unreleased) {
         await this.#store.release(runId, this.lease.holder);
@@ -71,7 +71,7 @@ export class Leases {
       if (!this.#failing && this.#held.size > 0) this.#onError(error);
       this.#failing = true;
     } finally {
-      this.#beating = false;
+      this.#polling = false;
     }
   }
 }

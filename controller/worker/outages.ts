@@ -4,7 +4,7 @@ const quietMs = 60_000;
 /** Two heartbeats of a claim or a lease. */
 const recoveryMs = 4000;
 
-/** Passes a worker's errors on. While the database is down every run and loop fails alike, and one speaks for all. */
+/** Passes a worker's errors on. While the database is down every run and loop fails alike, so one is reported a minute. */
 export class Outages {
   readonly #report: (error: unknown) => void;
   #seenAt = -Infinity;

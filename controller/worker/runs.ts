@@ -21,7 +21,7 @@ const maxWaitMs = 5000;
 const outageRetryMs = 1000;
 const mostInOneAdd = 500;
 
-/** Keeps one job for each open run, and turns each job into one turn of its run. */
+/** Keeps one job for each open run, and drives the run for one turn, as far as it goes without a long wait, when its job is claimed. */
 export class Runs {
   readonly queue: Queue<Turns>;
   /** Backends that runs have named and this worker lacks. */

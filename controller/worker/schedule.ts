@@ -7,7 +7,7 @@ import { restingScopes } from '../runtime/alerts.js';
 export interface Turns {
   /** How often the run has come to rest. */
   readonly rests?: number;
-  /** Good news from one of these scopes wakes the run early. */
+  /** A call that succeeds in one of these scopes wakes the run early. */
   readonly scopes?: readonly string[];
   /** How many early wakes in a row have been in vain. */
   readonly inVain?: number;

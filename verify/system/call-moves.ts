@@ -33,7 +33,7 @@ const faults: readonly Fault[] = [
   { fault: 'corrupt' },
 ];
 
-/** The first is the usual one, and each other counts as a fault. */
+/** The ways in which a task can end. The first is a plain pass, and each other counts as a fault. */
 const endings: readonly FakeTask[] = [
   {},
   { exitCode: 1 },
@@ -64,7 +64,7 @@ export function worldCallOf(command: Command): WorldCall {
   return command as WorldCall;
 }
 
-/** The provider as if the task had done this. */
+/** The host's state, with its task ended as `task` says. */
 function scripted(provider: FakeProviderState, call: WorldCall, task: FakeTask | undefined): FakeProviderState {
   const target = targetOf(provider, call);
   if (task === undefined || !target?.process) return provider;

@@ -9,11 +9,11 @@ import { far, now, past, rounded } from './time.js';
 
 export const files = { 'report.json': '{}', 'extra.log': 'log' };
 
-/** How a task ends is chosen when it is reported, so until then all running tasks are alike, and so are all ended ones. */
+/** The search chooses how a task ends only when a report asks. Until then it needs just one running and one ended task. */
 export const running: Process = { ...startProcess({ files }, deadlineMs, now), endsAt: far };
 const ended: Process = { ...running, endsAt: past };
 
-/** The present revision is always called 1, and any other is old. */
+/** Revisions would count up for ever, so the resource's present one is renamed 1, and any other `old`. */
 function renumbered(revision: string | null, { created }: FakeProviderState): string | null {
   if (revision === null) return null;
   return created.some((target) => String(target.revision) === revision) ? '1' : 'old';

@@ -5,7 +5,7 @@ import type { Fault } from '../../fake-backend/faults.js';
 import { answer } from '../../fake-backend/world.js';
 import { type Due, isDue } from '../../machines/due.js';
 import { interpret } from '../../machines/interpret.js';
-import { type Decision, decide } from '../../machines/operator.js';
+import { cancellation, type Decision, decide } from '../../machines/operator.js';
 import { pending } from '../../machines/pending.js';
 import { isClosed } from '../../machines/queries.js';
 import { callMoves, dueMove, worldCallOf } from './call-moves.js';
@@ -26,7 +26,7 @@ const decisions: readonly Decision[] = [
 
 let lastAsked: { readonly system: System; readonly due: readonly Due[] } | undefined;
 
-/** The same system is asked about several times in a row. */
+/** `pending`, remembered for the last system, since the search asks about one system several times in a row. */
 function pendingOf(system: System): readonly Due[] {
   if (lastAsked?.system !== system) lastAsked = { system, due: pending(system.state) };
   return lastAsked.due;
@@ -40,7 +40,8 @@ function steppedAll(system: System, events: readonly NewEvent[]): System[] {
   });
 }
 
-/** With `late`, each call that was on its way may land at any later time, or never. That covers every mix of the other two. */
+/** The controller dies, and the calls on their way are all lost, all land, or are all `late`. A late call may land at any
+ * later time or never, which covers the cases where some land and some do not. */
 function crashMoves(system: System, inFlight: readonly Command[], moves: Move[]): void {
   const onTheirWay = inFlight.filter(({ call }) => !(call === 'execute' && system.landed));
   const calls = onTheirWay.map(({ resource, call }) => `${resource}.${call}`);
@@ -99,7 +100,7 @@ export function sendMove(system: System, isOf: (region: string) => boolean): Mov
 /** What happens next in these regions if nothing goes wrong. */
 export function plainMove(system: System, isOf: (region: string) => boolean): Move | undefined {
   const moves: Move[] = [];
-  // The world goes first, or a poll for what it has yet to do would never end.
+  // What a provider does by itself goes first. Otherwise a poll for a slow delete would repeat for ever.
   for (const name in system.world) worldMoves(system, providerOf(system, name), moves);
   const own = moves.find(({ region }) => isOf(region));
   if (own !== undefined) return own;
@@ -131,7 +132,8 @@ export function movesOf(system: System, withFaults = true): Move[] {
   timeMoves(system, moves);
   operatorMoves(system, moves);
   if (withFaults) crashMoves(system, inFlight, moves);
-  if (!state.position.is('task', 'settled')) event('fault', { kind: 'cancel' }, { type: 'task.cancelled', data: {} });
+  const cancel = cancellation(state);
+  if (cancel && !state.position.is('task', 'settled')) event('fault', { kind: 'cancel' }, cancel);
   if (state.position.value.artifacts === 'stopping')
     event('choice', { kind: 'due' }, { type: 'run.cancelledLate', data: {} });
   if (isInteractive(state.plan.request) && state.position.value.artifacts !== 'waiting') {

@@ -35,7 +35,8 @@ function partsOf({ task, artifacts, cleanup, usage }: Facts): Record<string, str
   };
 }
 
-/** The real projections at one point. Points that differ only in history are one projection, whose next steps are remembered. */
+/** The values of the real projections after some events. Values that differ only in history share one node, and a node
+ * remembers where each event leads from it. */
 export class ProjectionNode {
   readonly parts: Readonly<Record<string, string>>;
   readonly record: RunRecord;
@@ -62,7 +63,7 @@ export class ProjectionNode {
         this.#all,
       );
       const { task, artifacts, cleanup } = next.record;
-      // A projection with errors is kept apart from one without, so that a projection that drops them has some to drop.
+      // A node with errors is kept apart from one without. Otherwise a defect that drops errors might never meet any.
       const hasErrors = [task, artifacts, ...Object.values(cleanup.resources)].some(({ errors }) =>
         errors.some(({ resolvedBy }) => resolvedBy === null),
       );

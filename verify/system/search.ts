@@ -29,7 +29,7 @@ export interface SearchResult {
   readonly path: readonly number[];
 }
 
-/** A forced run that is longer than this is a loop in the core. It is cut, and then fails `eventually-closed`. */
+/** A chain of forced moves that is longer than this is a loop in the core. It is cut, and then fails `eventually-closed`. */
 const maxForced = 1000;
 
 /** Makes a move and all that it forces. Undefined if the core declines it. */

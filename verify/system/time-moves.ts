@@ -71,7 +71,7 @@ function resourceTimers(system: System, provider: FakeProviderState, moves: Move
   }
 }
 
-/** Time passing. A moment that nothing will read again is left where it is. */
+/** The moves in which time passes. A due time that nothing will read again gets no move. */
 export function timeMoves(system: System, moves: Move[]): void {
   const { plan, position, context } = system.state;
   for (const { resource } of plan.inventory) {

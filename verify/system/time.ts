@@ -1,7 +1,8 @@
 import { policy } from '../../events/policy.js';
 
-// Time stands still at `now`, and every moment is one of three: past, near enough to wait for, or too far. Time passes
-// by bringing one moment closer, in any order, which covers every choice of durations at once.
+// The search keeps no real times. It only records whether each due time has passed, comes soon, or is too far off to
+// wait for. The present is always `now`, and a move brings one due time closer. Moves come in any order, so one search
+// covers every choice of durations.
 
 export const now = 1000;
 export const past = 0;

@@ -8,7 +8,7 @@ import type { TraceStep } from './trace.js';
 
 /** A path has an order and no durations, so a scenario has to guess some. These are the guesses, likeliest first. */
 interface Timing {
-  /** Whether a cancellation rides on the call before it, or on the one after. */
+  /** A scenario can only cancel at a call. This says whether that is the call before the path's cancellation, or after. */
   readonly cancelsEarly: boolean;
   readonly lateMs: number;
   readonly taskMs: number | undefined;
@@ -25,39 +25,39 @@ interface Call {
 
 function callsOf(model: Model, steps: readonly TraceStep[], { cancelsEarly, lateMs }: Timing): Call[] {
   const calls: Call[] = [];
-  let owed: Fault | undefined;
+  let unattached: Fault | undefined;
   const execute = (): Call | undefined => calls.find(({ on }) => on === 'host.execute');
   const add = (on: string, given: Fault | undefined): void => {
     const fault = given?.fault === 'late' ? { ...given, ms: lateMs } : given;
-    calls.push({ on, fault: fault ?? owed });
-    if (fault === undefined) owed = undefined;
+    calls.push({ on, fault: fault ?? unattached });
+    if (fault === undefined) unattached = undefined;
   };
-  const rideOn = (call: Call | undefined, fault: Fault): void => {
+  const attach = (call: Call | undefined, fault: Fault): void => {
     if (call !== undefined && call.fault === undefined) call.fault = fault;
-    else owed = fault;
+    else unattached = fault;
   };
 
   let awaitsTask = false;
   for (const { note, events } of steps) {
     if (note.kind === 'call') add(note.on, note.fault);
     else if (note.kind === 'ending' && note.fault) {
-      rideOn(execute(), { fault: 'response-lost' });
+      attach(execute(), { fault: 'response-lost' });
       if (!['request-lost', 'response-lost', 'late'].includes(note.fault.fault)) add('host.report', note.fault);
     } else if (note.kind === 'cancel')
-      rideOn(awaitsTask ? execute() : cancelsEarly ? calls.at(-1) : undefined, { fault: 'cancel' });
+      attach(awaitsTask ? execute() : cancelsEarly ? calls.at(-1) : undefined, { fault: 'cancel' });
     else if (note.kind === 'crash') {
       const [first] = note.calls;
-      if (first === undefined) rideOn(awaitsTask ? execute() : undefined, { fault: 'crash-after' });
+      if (first === undefined) attach(awaitsTask ? execute() : undefined, { fault: 'crash-after' });
       else add(first, { fault: note.fault.fault === 'crash-before' ? 'crash-before' : 'crash-after' });
     }
     if (note.kind === 'call' || note.kind === 'ending')
       awaitsTask = events.length === 0 || (awaitsTask && note.kind === 'call');
   }
-  // A cancellation before any call rides on the run's first.
+  // A cancellation that comes before any call is attached to the run's first call.
   const [first] = shapesOf(model);
-  if (owed && calls.length === 0)
+  if (unattached && calls.length === 0)
     add(`${first?.resource}.${first?.kind === 'shared' ? 'capture' : 'create'}`, undefined);
-  else if (owed) rideOn(calls.at(-1), owed);
+  else if (unattached) attach(calls.at(-1), unattached);
   return calls;
 }
 
