@@ -1,7 +1,7 @@
-export { type Command, changesWorld, type Failure, type Reply } from './events/command.js';
+export { type CallName, type Command, changesWorld, type Failure, type Reply } from './events/command.js';
 export { CloseoutError } from './events/errors.js';
-export type { NewEvent, RunEvent, TimedEvent, Transition } from './events/event.js';
-export type { Plan, ResourceShape } from './events/request.js';
+export type { EventData, EventType, NewEvent, RunEvent, TimedEvent, Transition } from './events/event.js';
+export type { ArtifactSpec, LoggedRequest, Plan, PlannedResource, ResourceShape } from './events/request.js';
 export type { ArtifactsState } from './machines/artifacts/states.js';
 export { type ChartEvent, type ChartValue, createChart } from './machines/chart.js';
 export { type Due, isDue } from './machines/due.js';

@@ -32,6 +32,7 @@ export function isHostCall(command: Command): command is Command & HostCall {
   return command.region === 'task' || command.region === 'artifacts';
 }
 
+/** The name of a call to a provider or a host, such as `create` or `execute`. */
 export type CallName = Command['call'];
 
 const effects: ReadonlySet<CallName> = new Set(['create', 'change', 'delete', 'restore', 'stage', 'execute', 'stop']);

@@ -17,6 +17,7 @@ export interface Input {
   readonly gitOnly: boolean;
 }
 
+/** A requested artifact as the log holds it, with every default filled in. */
 export interface ArtifactSpec {
   /** A file, folder or glob in the workspace. */
   readonly path: string;

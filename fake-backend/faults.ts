@@ -22,6 +22,7 @@ export const faultNames = [
   'corrupt',
 ] as const;
 
+/** The name of a way in which a call can go wrong, such as `response-lost`. */
 export type FaultName = (typeof faultNames)[number];
 
 /** What goes wrong with one call. */

@@ -22,6 +22,7 @@ export interface FakeProvider {
   readonly splitRollout?: boolean | undefined;
 }
 
+/** A file that a fake task leaves: its text, a symlink's target, or only its size. */
 export type FakeFile = string | { readonly symlink: string } | { readonly bytes: number };
 
 /** A task as the fake host runs it. */

@@ -11,6 +11,8 @@ import { headsQuery, plannerSettings, queries } from './queries.js';
 import { lockWriters } from './schema.js';
 
 export { folderBlobs } from '../blobs/folder.js';
+export type { Copied, CopyTarget } from '../copy.js';
+export type { InTransaction, Transaction } from './append.js';
 export { copyStore, type PostgresOptions };
 
 /** A store in a PostgreSQL schema, which many machines can share. It connects and migrates on first use. */
