@@ -10,7 +10,7 @@ import { type CleanupOptions, type CleanupReport, cleanup } from './operations/c
 import { applyDecision, cancel, type ResumeOptions, reconcileUsage, resume } from './operations/decisions.js';
 import { type PruneReport, prune } from './operations/prune.js';
 import { type SweepOptions, type SweepReport, sweep } from './operations/sweep.js';
-import type { RequestFor } from './requests/request.js';
+import type { RunRequest } from './requests/request.js';
 import type { ControllerOptions, RunOptions } from './runtime/options.js';
 import { Runtime } from './runtime/runtime.js';
 import { checkFolder, saveArtifacts } from './task/save-artifacts.js';
@@ -18,11 +18,11 @@ import { checkFolder, saveArtifacts } from './task/save-artifacts.js';
 /** Runs tasks and answers for them. A method that takes a run's id throws `not-found` unless it is exact. */
 export interface Controller<Name extends string = string> {
   /** Runs a task until it is closed or at rest. A task that fails is a record, and never an exception. */
-  run<Named extends string = Name>(request: RequestFor<Name, Named>, options?: RunOptions): Promise<RunRecord<Name>>;
+  run(request: RunRequest<Name>, options?: RunOptions): Promise<RunRecord<Name>>;
   /** As `run`, but it resolves as soon as the run is admitted and logged. */
-  start<Named extends string = Name>(request: RequestFor<Name, Named>, options?: RunOptions): Promise<StartedRun<Name>>;
+  start(request: RunRequest<Name>, options?: RunOptions): Promise<StartedRun<Name>>;
   /** Logs a run for a worker to drive, and gives its id. Its lifetime starts now. */
-  enqueue<Named extends string = Name>(request: RequestFor<Name, Named>): Promise<string>;
+  enqueue(request: RunRequest<Name>): Promise<string>;
   /** Drives an abandoned or resting run until it is closed or at rest, with its retry, or waits for the driver that has it. */
   resume(runId: string, options?: ResumeOptions): Promise<RunRecord<Name>>;
   /** Cancels a run or its retry, whichever process drives it, and waits for its cleanup. */

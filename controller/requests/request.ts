@@ -30,14 +30,6 @@ export interface ArtifactRequest {
   readonly validator?: string;
 }
 
-/**
- * A request for a backend whose resources are `Name`. One that names a resource must name one of those, and one that is
- * typed as a plain `RunRequest` fits any backend.
- */
-export type RequestFor<Name extends string, Named extends string> = string extends Named
-  ? RunRequest<Named>
-  : RunRequest<Name>;
-
 /** What to run. Give exactly one of `argv`, `phases` and `task`. It is logged, so pass secrets by name. */
 export interface RunRequest<Name extends string = string> {
   /** The same id with the same request joins the existing run. Random by default. */
@@ -72,8 +64,11 @@ export interface RunRequest<Name extends string = string> {
   /** What the host's handshake must say. */
   readonly pin?: Pin;
   readonly params?: { readonly [N in Name | 'host']?: Params };
-  /** The backend's optional resources that this run needs. */
-  readonly with?: readonly Name[];
+  /**
+   * The backend's optional resources that this run needs. Any name compiles, so that a plain `RunRequest` fits every
+   * controller. One that the backend lacks is refused before anything is created.
+   */
+  readonly with?: readonly (Name | (string & {}))[];
   readonly tags?: Readonly<Record<string, string>>;
   /** What the run is about, such as a commit. */
   readonly source?: string | null;

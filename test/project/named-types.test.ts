@@ -9,7 +9,7 @@ const unexported = [
   ...['ArtifactsEvent', 'ResourceEvent', 'TaskEvent', 'UsageEvent', 'HostCall', 'ResourceCall'],
   ...['CommonOptions', 'Fault', 'RunCallbacks'],
   // Helpers that compute a type.
-  ...['ByResource', 'EventsOf', 'RequestFor', 'Value'],
+  ...['ByResource', 'EventsOf', 'Value'],
   // The inner parts of the chart, the fake world and the proof.
   ...['Guard', 'Position', 'ResourceGuard', 'RunGuard', 'Tag', 'Process', 'WorldCall', 'Rates', 'Step'],
   // Parts of an adapter's options.

@@ -39,8 +39,7 @@ controller.start(request);
 controller.enqueue(request);
 createController({ backend: localBackend(), store: memoryStore() }).run(request);
 controller.run({ argv: ['x'], with: ['database'], params: { host: {}, database: {} } });
-// @ts-expect-error The backend has no such resource.
-controller.run({ argv: ['x'], with: ['queue'] });
+createActor(runLogic(controller), { input: request });
 // @ts-expect-error The backend has no such resource.
 controller.run({ argv: ['x'], params: { queue: {} } });
 // @ts-expect-error A misspelt field.
