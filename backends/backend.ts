@@ -8,8 +8,10 @@ export interface Backend<Name extends string = string> {
   /** The module that exports it, for the commands that a record names. The command line fills it in. */
   readonly config?: string;
   readonly providers: { readonly host: Host } & { readonly [N in Name]: Provider | SharedProvider };
-  /** What each resource needs to exist before it is created. Teardown has no order. */
+  /** What each resource needs to exist before it is created. It gives the teardown no order. */
   readonly dependsOn?: { readonly [N in NoInfer<Name> | 'host']?: readonly string[] };
+  /** What must be settled before each resource is deleted. It waits for that until the lifetime ends, at most. */
+  readonly deleteAfter?: { readonly [N in NoInfer<Name> | 'host']?: readonly string[] };
   /** Resources that a run gets only if its request names them in `with`. */
   readonly optional?: readonly string[];
   /** The price of each resource, in millionths of a currency unit for an hour. Default 0. */

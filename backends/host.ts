@@ -59,7 +59,10 @@ export interface Session {
   exec(spec: ExecSpec): Promise<ExecResult>;
   /** Writes a file in the workspace, with its folders. It never follows a symlink out. */
   writeFile(path: string, bytes: Uint8Array): Promise<void>;
-  /** Ends the task with this exit code, stops its tree and gives the report: a timeout, if the deadline came first. */
+  /**
+   * Ends the task with this exit code, stops its tree and gives the report: a timeout, if the deadline came first. After
+   * a failure it is called again, if `report` shows that the task still runs.
+   */
   finish(exitCode: number): Promise<Report>;
 }
 

@@ -48,6 +48,12 @@ export interface ProviderTraits {
   readonly scope: string;
   /** The scope that these params select, where they can change it. */
   scopeOf?(params: Params): string;
+  /**
+   * Names the engine, cluster, machine or account that answers at the scope now, with no secret in the name. Give it
+   * wherever one scope can lead to different ones. A resource is bound to it before its create, and no other instance's
+   * "not found" counts. It must use no cache that outlives the instance, and have no side effects.
+   */
+  instance?(context: CallContext): Promise<string>;
   /** How long a new resource may be invisible to reads. Default 0. */
   readonly readLagMs?: number;
   /** How long an unanswered create can still land. Unknown by default. */

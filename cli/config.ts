@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Backend } from '../backends/backend.js';
 import type { ControllerOptions } from '../controller/runtime/options.js';
+import { controllerOptionNames } from '../controller/runtime/options.js';
 import { messageOf } from '../util/message-of.js';
 import type { Invariant } from '../verify/invariants.js';
 import { badUsage } from './failures.js';
@@ -17,26 +18,6 @@ export interface Config {
   /** Its `invariants` export, for `verify`. */
   readonly invariants: unknown;
 }
-
-const optionNames: Record<keyof ControllerOptions, true> = {
-  backend: true,
-  backends: true,
-  store: true,
-  owner: true,
-  secrets: true,
-  validators: true,
-  budgetMicros: true,
-  lateChargeMicros: true,
-  maxUnconfirmedCreates: true,
-  maxCallsPerScope: true,
-  leaseMs: true,
-  yieldExpiredLeases: true,
-  onAlert: true,
-  onOperation: true,
-  onError: true,
-  observers: true,
-  clock: true,
-};
 
 const shapes = 'a backend, an array of backends, or controller options such as { backends, budgetMicros }';
 
@@ -53,7 +34,7 @@ function optionsOf(file: string, given: unknown): Partial<ControllerOptions> {
   if (Array.isArray(given)) return { backends: given };
   if (isBackend(given)) return { backend: given };
   if (typeof given !== 'object' || given === null) throw badUsage(`The default export of ${file} must be ${shapes}.`);
-  const unknown = Object.keys(given).find((key) => !Object.hasOwn(optionNames, key));
+  const unknown = Object.keys(given).find((key) => !controllerOptionNames.some((name) => name === key));
   if (unknown === undefined) return given;
   throw badUsage(`${file} exports "${unknown}", which is no option. Its default export must be ${shapes}.`);
 }

@@ -56,7 +56,7 @@ export class CliContext {
   } = {}): Promise<Controller> {
     if (this.#backends.some(({ name }) => name === 'docker')) return this.general;
     if (also?.name === 'docker') return this.controller(also);
-    const [address] = await usedScopes(this.store, 'docker', quick);
+    const [address] = await usedScopes(this.store, 'docker', quick, Date.now());
     return address === undefined ? this.general : this.controller(await backendCalled(this.config, 'docker', address));
   }
 

@@ -1,3 +1,4 @@
+import { refuseUnknown } from '../events/errors.js';
 import type { RunEvent } from '../events/event.js';
 import type { RunRecord } from '../projections/record.js';
 import { type LogEvent, readChecked } from '../stores/codec.js';
@@ -32,7 +33,7 @@ export interface Controller<Name extends string = string> {
   cleanup(options?: CleanupOptions): Promise<CleanupReport>;
   /** Removes this owner's expired resources that belong to no open run. */
   sweep(options?: SweepOptions): Promise<SweepReport>;
-  /** Retires an unanswered create that can no longer land, by one more search. It never deletes. */
+  /** Retires an unanswered create that can no longer land, by two more searches. It never deletes. */
   resolveAttempt(runId: string): Promise<RunRecord<Name>>;
   /** Gives up the unsaved artifacts that a host is held for, and tears it down. */
   abandonArtifacts(runId: string): Promise<RunRecord<Name>>;
@@ -86,27 +87,37 @@ async function close(runtime: Runtime, graceMs: number): Promise<void> {
   await runtime.alerts.flushAll();
 }
 
+function known<Options extends object>(
+  method: string,
+  given: Options | undefined,
+  names: readonly (keyof Options & string)[],
+): Partial<Options> {
+  refuseUnknown(method, given, names);
+  return given ?? {};
+}
+
 /** Makes a controller. It holds no timer or connection of its own while it has no run to drive. */
 export function createController<Name extends string>(options: ControllerOptions<Name>): Controller<Name> {
   const runtime = new Runtime(options as ControllerOptions);
   const { store } = runtime;
   const record = async (runId: string): Promise<RunRecord> => readRecord(store, await findRun(store, runId));
 
+  const callbacks = ['signal', 'onEvent', 'onOutput', 'onProgress'] as const;
   const controller: Controller = {
-    run: async (request, given = {}) => (await start(runtime, request, given)).done,
-    start: (request, given = {}) => start(runtime, request, given),
+    run: async (request, given) => (await start(runtime, request, known('run', given, [...callbacks, 'out']))).done,
+    start: async (request, given) => start(runtime, request, known('start', given, [...callbacks, 'out'])),
     enqueue: async (request) => enqueue(runtime, await prepare(runtime, request, false)),
-    resume: (runId, given = {}) => resume(runtime, runId, given),
+    resume: async (runId, given) => resume(runtime, runId, known('resume', given, [...callbacks, 'maxWaitMs'])),
     cancel: (runId) => cancel(runtime, runId),
-    cleanup: (given = {}) => cleanup(runtime, given),
-    sweep: (given = {}) => sweep(runtime, given),
+    cleanup: async (given) => cleanup(runtime, known('cleanup', given, ['runId', 'quick', 'dryRun', 'onEvent'])),
+    sweep: async (given) => sweep(runtime, known('sweep', given, ['quick', 'dryRun'])),
     resolveAttempt: (runId) => applyDecision(runtime, runId, { do: 'resolve-attempt' }),
     abandonArtifacts: (runId) => applyDecision(runtime, runId, { do: 'abandon-artifacts' }),
     writeOff: (runId, reason) => applyDecision(runtime, runId, { do: 'write-off', reason }),
     reconcileUsage: (runId, billedMicros) => reconcileUsage(runtime, runId, billedMicros),
     find: (prefix) => completeId(store, prefix),
     record,
-    list: (given = {}) => records(runtime, given),
+    list: (given) => records(runtime, known('list', given, ['open', 'stuck', 'limit', 'onDamaged'])),
     events: async (runId) => readChecked(store, await findRun(store, runId)),
     follow: (runId, { afterSeq = 0, signal } = {}) => follow(runtime, runId, afterSeq, signal),
     readLog: ({ cursor = null, limit = 1000 } = {}) => readLog(store, cursor, limit),
@@ -114,8 +125,8 @@ export function createController<Name extends string>(options: ControllerOptions
     saveArtifacts: (runId, out) =>
       checkFolder(out).then(async () => saveArtifacts(store.blobs, await record(runId), out)),
     audit: () => audit(store),
-    prune: (given) => prune(runtime, given?.olderThanMs),
-    close: ({ graceMs = 0 } = {}) => close(runtime, graceMs),
+    prune: async (given) => prune(runtime, known('prune', given, ['olderThanMs']).olderThanMs ?? Number.NaN),
+    close: async (given) => close(runtime, known('close', given, ['graceMs']).graceMs ?? 0),
   };
   // The records are built from the backend's own resource names, so they have the names that the type promises.
   return controller as Controller<Name>;

@@ -3,17 +3,23 @@ import type { FileEntry, Handshake, Report, Staged } from './report.js';
 import type { Intent, Resource, Snapshot } from './resource.js';
 
 /** A call to a resource's provider. A shared resource has `capture`, `change` and `restore` in place of the others. */
-export type ResourceCall =
+export type ResourceCall = {
+  /** The instance that the resource is bound to. No other may create it, or show it absent. */
+  readonly instance?: string;
+} & (
+  | { readonly call: 'identify' }
   | { readonly call: 'create' | 'list'; readonly intent: Intent }
   | { readonly call: 'capture'; readonly intent: Intent; readonly baseline: Snapshot | null }
   | { readonly call: 'change' | 'restore'; readonly intent: Intent; readonly baseline: Snapshot }
   | { readonly call: 'inspect'; readonly id: string }
-  | { readonly call: 'delete'; readonly id: string; readonly revision: string | null };
+  | { readonly call: 'delete'; readonly id: string; readonly revision: string | null }
+);
 
 /** A call that only a host takes. */
 export type HostCall = { readonly id: string } & (
   | { readonly call: 'handshake' | 'stage' | 'execute' | 'listFiles' }
   | { readonly call: 'report'; readonly waitMs: number }
+  | { readonly call: 'finish'; readonly exitCode: number }
   | { readonly call: 'stop'; readonly unstartedOnly: boolean }
   | {
       readonly call: 'readFile';
@@ -32,10 +38,19 @@ export function isHostCall(command: Command): command is Command & HostCall {
   return command.region === 'task' || command.region === 'artifacts';
 }
 
-/** The name of a call to a provider or a host, such as `create` or `execute`. */
-export type CallName = Command['call'];
+/** The name of a call to a provider or a host. `exec` and `writeFile` come only from an interactive task's function. */
+export type CallName = Command['call'] | 'exec' | 'writeFile';
 
-const effects: ReadonlySet<CallName> = new Set(['create', 'change', 'delete', 'restore', 'stage', 'execute', 'stop']);
+const effects: ReadonlySet<CallName> = new Set([
+  'create',
+  'change',
+  'delete',
+  'restore',
+  'stage',
+  'execute',
+  'finish',
+  'stop',
+]);
 
 /** Whether a call changes the world, and so must wait until its intent is committed. */
 export function changesWorld(call: CallName): boolean {
@@ -59,9 +74,16 @@ export type Reply =
   | { readonly kind: 'failed'; readonly error: Failure }
   /** For `create` and `change`. `hasSecrets`: the answer held secrets, which now live in the driver's memory only. */
   | { readonly kind: 'created'; readonly id: string; readonly hasSecrets: boolean }
-  | { readonly kind: 'inspected'; readonly resource: Resource | null }
+  | { readonly kind: 'identified'; readonly instance: string }
+  /** In a read's reply, `instance` is the one that answered. It is needed where the command names one. */
+  | { readonly kind: 'inspected'; readonly resource: Resource | null; readonly instance?: string }
   /** Every page of a listing. */
-  | { readonly kind: 'listed'; readonly resources: readonly Resource[]; readonly complete: boolean }
+  | {
+      readonly kind: 'listed';
+      readonly resources: readonly Resource[];
+      readonly complete: boolean;
+      readonly instance?: string;
+    }
   /** For `delete` and `restore`. */
   | { readonly kind: 'deleted'; readonly found: boolean }
   | {
@@ -69,10 +91,11 @@ export type Reply =
       readonly snapshot: Snapshot;
       readonly foreign: boolean;
       readonly manualRestore: string;
+      readonly instance?: string;
     }
   | { readonly kind: 'handshake'; readonly handshake: Handshake }
   | { readonly kind: 'staged'; readonly staged: Staged }
-  /** For `execute` and `report`. */
+  /** For `execute`, `finish` and `report`. */
   | { readonly kind: 'report'; readonly report: Report }
   | { readonly kind: 'stopped'; readonly shutOut: boolean }
   /** The matches of each of the request's artifacts, in order. */

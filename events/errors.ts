@@ -59,3 +59,17 @@ export class CloseoutError extends Error {
 export function badRequest(message: string, cause?: unknown): CloseoutError {
   return new CloseoutError('bad-request', message, { cause });
 }
+
+/** Refuses an option that `what` does not have. A misspelt one would otherwise be dropped, and its protection with it. */
+export function refuseUnknown<Options extends object>(
+  what: string,
+  given: Options | undefined,
+  known: readonly (keyof Options & string)[],
+): void {
+  const unknown = Object.entries(given ?? {}).find(
+    ([name, value]) => value !== undefined && !known.some((one) => one === name),
+  );
+  if (unknown === undefined) return;
+  const options = known.length > 0 ? `Its options are ${known.join(', ')}.` : 'It takes none.';
+  throw badRequest(`${what} has no option called ${JSON.stringify(unknown[0])}. ${options}`);
+}

@@ -1,15 +1,15 @@
-import type { CallName, Failure, MissingReason } from './command.js';
+import type { CallName, Command, Failure, MissingReason } from './command.js';
 import type { Handshake, ProcessResult, Report, Staged } from './report.js';
 import type { Plan } from './request.js';
 import type { Snapshot } from './resource.js';
 
 /** The version of the stored format. Every event carries it. */
-export const formatVersion = 1;
+export const formatVersion = 2;
 
 type Empty = Readonly<Record<string, never>>;
 type Named<Data = unknown> = { readonly name: string } & Data;
-type Sent = { readonly call: CallName };
-type Failed = Sent & { readonly error: Failure };
+type Sent = { readonly call: Command['call'] };
+type Failed<Call = Command['call']> = { readonly call: Call; readonly error: Failure };
 type Explained = { readonly detail: string };
 
 /** One file that a listing found, or one artifact that matched nothing. */
@@ -35,7 +35,7 @@ function holds<Data>(meaning: string): Meaning<Data> {
  */
 export const eventTypes = {
   'run.requested': holds<Plan>('The request, the inventory and the reservation were logged'),
-  'run.resumed': holds<{ readonly controllerVersion: string }>(
+  'run.resumed': holds<{ readonly controllerVersion: string; readonly queued?: boolean }>(
     'A new driver took over, so every call in flight is unanswered',
   ),
   'run.cancelledLate': holds<Empty>(
@@ -43,6 +43,7 @@ export const eventTypes = {
   ),
 
   'resource.skipped': holds<Named<Explained>>('It will not be created or changed'),
+  'resource.bound': holds<Named<{ readonly instance: string }>>('The instance that will hold it was logged'),
   'resource.captured': holds<Named<{ readonly baseline: Snapshot; readonly manualRestore: string }>>(
     'The baseline of a shared resource was logged',
   ),
@@ -56,8 +57,8 @@ export const eventTypes = {
   'resource.readFailed': holds<Named<Failed>>('The read proved nothing'),
   'resource.adopted': holds<Named<{ readonly id: string }>>('A search found it'),
   'resource.uncovered': holds<Named<{ readonly id: string }>>('The search that was to retire the create found it'),
-  'resource.searchedEmpty': holds<Named>('A search found nothing, but the create may yet land'),
-  'resource.ruledOut': holds<Named>('A complete search found nothing, and no create can land now'),
+  'resource.searchedEmpty': holds<Named>('A search found nothing, which does not settle the create'),
+  'resource.ruledOut': holds<Named>('Complete searches found nothing, and no create can land now'),
   'resource.seenPresent': holds<Named<{ readonly revision: string | null }>>(
     'A read showed it, with our name and labels',
   ),
@@ -65,6 +66,7 @@ export const eventTypes = {
   'resource.seenForeign': holds<Named>('A read showed it under another name or other labels'),
   'resource.notYetVisible': holds<Named>('A read did not show it, too soon after its creation to count'),
   'resource.seenAbsent': holds<Named>('A read showed that it is gone, or restored'),
+  'resource.deferred': holds<Named>('Its teardown waits until other resources are settled'),
   'resource.deleteSent': holds<Named<Sent & { readonly revision: string | null }>>('A delete or a restore was sent'),
   'resource.deleteAccepted': holds<Named>('The provider accepted the delete, which proves nothing'),
   'resource.deleteMissed': holds<Named>('The delete found nothing to remove, which proves nothing'),
@@ -90,10 +92,15 @@ export const eventTypes = {
     readonly signal: string | null;
     readonly error: string | null;
   }>('That command ended'),
+  'task.sessionCallFailed': holds<Failed<CallName>>("A call to the host failed while the task's function ran"),
+  'task.returned': holds<{ readonly exitCode: number }>("The task's function returned"),
+  'task.threw': holds<{ readonly message: string; readonly byPlatform: boolean }>("The task's function threw"),
+  'task.interrupted': holds<{ readonly by: 'deadline' | 'host' }>('The task ended before its function did'),
+  'task.finishSent': holds<Sent>('The host was told how the function ended'),
   'task.seenRunning': holds<Empty>('The host says that the task has started'),
   'task.seenUnstarted': holds<Empty>('The host says that the task has not started'),
   'task.stopSent': holds<Sent>('A stop was sent to shut out a task that has not started'),
-  'task.gaveUp': holds<Explained>('The host does not answer, so it is left until the wait ends'),
+  'task.gaveUp': holds<Explained>('The host does not answer, so it is asked less often'),
   'task.waitEnded': holds<Empty>('The deadline and the grace after it have passed'),
   'task.succeeded': holds<{ readonly result: ProcessResult }>('A trusted report shows exit 0 within the deadline'),
   'task.failed': holds<{ readonly reason: 'exit-code' | 'killed' | 'integrity'; readonly result: ProcessResult }>(
@@ -102,9 +109,9 @@ export const eventTypes = {
   'task.timedOut': holds<{ readonly result: ProcessResult }>('A trusted report shows that the deadline passed'),
   'task.overran': holds<Empty>('The task was still running when the wait ended'),
   'task.unavailable': holds<Explained>('The task could not start'),
-  'task.unresolved': holds<Explained & { readonly cause: 'host-gone' | 'invalid-report' | 'no-report' }>(
-    'What became of the task cannot be known',
-  ),
+  'task.unresolved': holds<
+    Explained & { readonly cause: 'host-gone' | 'call-failed' | 'invalid-report' | 'no-report' }
+  >('What became of the task cannot be known'),
   'task.cancelled': holds<Empty>('The run was cancelled'),
   'task.answeredLate': holds<Sent & { readonly report: Report | null; readonly error: Failure | null }>(
     'A reply came after the outcome, and is kept as evidence',

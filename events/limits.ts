@@ -27,4 +27,6 @@ export const limits = {
   pages: 1000,
   /** Characters of an error's text, or of an interactive command's argument, that are logged. */
   messageLength: 2000,
+  /** The JSON of one answer from an adapter that is logged whole, such as a handshake. */
+  answerBytes: MiB / 4,
 } as const;

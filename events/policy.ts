@@ -12,6 +12,12 @@ export const policy = {
   resendMs: 60_000,
   /** How much longer than the supervisor the controller waits for a task. */
   reportGraceMs: 30_000,
+  /** The pause before a host that is out of contact is asked again. */
+  recontactMs: 30_000,
+  /** The least time between the two empty searches that settle an unanswered create. */
+  searchGapMs: 2000,
+  /** How long a resting run is left before a worker tries it again, and how late a worker may be for a queued one. */
+  restMs: 60_000,
   /** How long after expiry a create with no known window is assumed unable to land. */
   resolveGraceMs: 60_000,
 } as const;

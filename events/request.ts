@@ -58,6 +58,8 @@ export interface ResourceShape {
   /** An `owned` resource is created and deleted; a `shared` one is changed and restored. */
   readonly kind: 'owned' | 'shared';
   readonly dependsOn: readonly string[];
+  /** The resources that must be settled before this one is deleted. */
+  readonly deleteAfter?: readonly string[];
 }
 
 /** One entry of a run's inventory: the resource's identity, and what its provider stated at the time. */
@@ -65,6 +67,8 @@ export interface PlannedResource extends ResourceShape {
   readonly name: string;
   readonly idempotencyKey: string;
   readonly scope: string;
+  /** Its provider can say which instance answers, so it is bound to that one before its create. */
+  readonly namesInstance?: boolean;
   readonly idempotentCreate: boolean;
   readonly oneTimeSecret: boolean;
   readonly readLagMs: number;
@@ -79,6 +83,8 @@ export interface Plan {
   readonly controllerVersion: string;
   readonly attempt: 1 | 2;
   readonly retryOf: string | null;
+  /** It was logged for a worker to begin. Format 1 does not say. */
+  readonly queued?: boolean;
   /** Every resource of the run carries these. */
   readonly labels: Labels;
   /** In epoch milliseconds. */

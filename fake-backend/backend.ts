@@ -1,7 +1,8 @@
 import type { Backend } from '../backends/backend.js';
 import type { TaskSpec } from '../backends/host.js';
+import { refuseUnknown } from '../events/errors.js';
 import type { Clock } from '../util/clock.js';
-import { hostCalls, ownedCalls, type ScriptedFault, sharedCalls } from './faults.js';
+import { hostCalls, ownedCalls, type ScriptedFault, sessionCalls, sharedCalls } from './faults.js';
 import { type FakeCommand, fakeHost } from './host.js';
 import { type Arrival, LiveWorld } from './live-world.js';
 import type { FakeProvider, FakeProviderState } from './provider-state.js';
@@ -57,8 +58,9 @@ export function providersOf(given: FakeOptions['providers']): Record<string, Fak
   );
 }
 
-export function callsOf(resource: string, { shared }: FakeProvider): readonly string[] {
-  return shared ? sharedCalls : resource === 'host' ? [...ownedCalls, ...hostCalls] : ownedCalls;
+export function callsOf(resource: string, { shared, namesInstance }: FakeProvider): readonly string[] {
+  const own = shared ? sharedCalls : resource === 'host' ? [...ownedCalls, ...hostCalls, ...sessionCalls] : ownedCalls;
+  return namesInstance ? ['identify', ...own] : own;
 }
 
 function summarise(live: LiveWorld): WorldSummary {
@@ -92,6 +94,7 @@ export function fakeSystem(options: FakeOptions): { readonly backend: FakeBacken
     name: 'fake',
     providers: { ...Object.fromEntries(others), host },
     dependsOn: Object.fromEntries(entries.map(([name, { dependsOn }]) => [name, dependsOn])),
+    deleteAfter: Object.fromEntries(entries.map(([name, { deleteAfter }]) => [name, deleteAfter])),
     microsPerHour: Object.fromEntries(entries.map(([name, { microsPerHour }]) => [name, microsPerHour])),
     world: () => summarise(live),
     heal: () => live.script.heal(),
@@ -101,5 +104,6 @@ export function fakeSystem(options: FakeOptions): { readonly backend: FakeBacken
 
 /** Makes a backend called `fake`, with a key, a host and a runner, that fails as its faults say. */
 export function fakeBackend(options: FakeOptions): FakeBackend {
+  refuseUnknown('fakeBackend', options, ['clock', 'providers', 'faults', 'task', 'command', 'latenciesMs', 'onCall']);
   return fakeSystem(options).backend;
 }

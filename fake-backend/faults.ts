@@ -20,6 +20,8 @@ export const faultNames = [
   'relabelled',
   'mismatch',
   'corrupt',
+  'skipped',
+  'other-instance',
 ] as const;
 
 /** The name of a way in which a call can go wrong, such as `response-lost`. */
@@ -28,7 +30,7 @@ export type FaultName = (typeof faultNames)[number];
 /** What goes wrong with one call. */
 export interface Fault {
   readonly fault: FaultName;
-  /** The retry-after, the delay of a late or slow effect, or how long a crashed controller is away. */
+  /** The retry-after, the delay of a late or slow effect, how long listings skip a resource, or how long a crashed controller is away. */
   readonly ms?: number | undefined;
 }
 
@@ -56,6 +58,8 @@ export const hostCalls = [
   'listFiles',
   'readFile',
 ] as const;
+/** The calls of an interactive task's session. */
+export const sessionCalls = ['exec', 'writeFile', 'finish'] as const;
 const reads: readonly string[] = ['inspect', 'list', 'capture', 'read', 'confirm'];
 const deletes: readonly string[] = ['delete', 'restore'];
 
@@ -67,6 +71,8 @@ const onlyOn: Partial<Record<FaultName, readonly string[]>> = {
   slow: deletes,
   mismatch: ['handshake'],
   corrupt: ['readFile'],
+  skipped: ['list'],
+  'other-instance': reads,
 };
 
 export function faultFits(fault: FaultName, call: string): boolean {

@@ -6,7 +6,7 @@ import type { Report } from '../events/report.js';
 import type { LiveWorld } from './live-world.js';
 import { changed, type FakeFile, type FakeProvider, type Process } from './provider-state.js';
 import { fakeProvider } from './providers.js';
-import { endProcess, type FakeTask, fakeRuntimeId, outputOf, reportOf, sizeOf, startProcess } from './world-host.js';
+import { type FakeTask, fakeRuntimeId, outputOf, reportOf, sizeOf, startProcess } from './world-host.js';
 
 /** What one command of an interactive task does on the fake host. By default it exits 0 at once. */
 export type FakeCommand = (
@@ -48,6 +48,7 @@ function sessionOf(live: LiveWorld, id: string, command: FakeCommand): Session {
   }
   return {
     async exec(spec) {
+      await live.call('host', { call: 'exec', id });
       const { durationMs = 0, files, ...given } = command(spec, whileOpen(() => ({})).files);
       const result = { exitCode: 0, signal: null, stdout: '', stderr: '', truncated: false, ...given };
       whileOpen((process) => ({
@@ -58,12 +59,10 @@ function sessionOf(live: LiveWorld, id: string, command: FakeCommand): Session {
       return (process?.endsAt ?? 0) > live.clock.now() ? result : { ...result, exitCode: null, signal: 'SIGTERM' };
     },
     async writeFile(path, bytes) {
+      await live.call('host', { call: 'writeFile', id });
       whileOpen(({ files }) => ({ files: { ...files, [path]: Buffer.from(bytes).toString() } }));
     },
-    async finish(exitCode) {
-      live.replace(endProcess(live.provider('host'), live.host(id), { exitCode, signal: null }, live.clock.now()));
-      return reportOf(live.host(id).process, live.clock.now());
-    },
+    finish: async (exitCode) => (await live.call<'report'>('host', { call: 'finish', id, exitCode })).report,
   };
 }
 

@@ -1,7 +1,8 @@
+import type { CallContext } from '../backends/provider.js';
 import type { Reply } from '../events/command.js';
 import { ProviderError } from '../events/errors.js';
 import { type Clock, sleep } from '../util/clock.js';
-import { type Fault, FaultScript, type ScriptedFault } from './faults.js';
+import { type Fault, FaultScript, type ScriptedFault, sessionCalls } from './faults.js';
 import {
   emptyProviderState,
   type FakeProvider,
@@ -39,6 +40,7 @@ export function unwrap<Kind extends Reply['kind']>(reply: Reply, fault?: Fault):
 
 function runOf({ created }: FakeProviderState, call: WorldCall): string | undefined {
   if ('intent' in call) return call.intent.labels.run;
+  if (call.call === 'identify') return undefined;
   return 'labels' in call ? call.labels.run : created.find(({ id }) => id === call.id)?.labels.run;
 }
 
@@ -48,6 +50,8 @@ export class LiveWorld {
   readonly clock: Clock;
   /** Called as each call leaves the controller, before any time has passed. */
   onSend: ((arrival: Arrival) => void) | undefined;
+  /** The calls, by their context, that another instance answered. It also answers their question of which it is. */
+  readonly misdirected = new WeakSet<CallContext>();
   readonly #options: LiveWorldOptions;
   readonly #states: Record<string, FakeProviderState>;
   readonly #watchers = new Set<() => void>();
@@ -79,21 +83,28 @@ export class LiveWorld {
   }
 
   /** Waits for one latency: a call's way to the provider, or its reply's way back. */
-  #travel(): Promise<void> {
+  async #travel({ call }: WorldCall): Promise<void> {
+    // A session's calls take no time, so that a task lasts exactly as long as its commands are scripted to.
+    if (sessionCalls.some((name) => name === call)) return;
     const { latenciesMs } = this.#options;
-    return sleep(this.clock, latenciesMs[this.#legs++ % latenciesMs.length] ?? 0);
+    await sleep(this.clock, latenciesMs[this.#legs++ % latenciesMs.length] ?? 0);
   }
 
-  async call<Kind extends Reply['kind']>(resource: string, call: WorldCall): Promise<Extract<Reply, { kind: Kind }>> {
+  async call<Kind extends Reply['kind']>(
+    resource: string,
+    call: WorldCall,
+    context?: CallContext,
+  ): Promise<Extract<Reply, { kind: Kind }>> {
     const fault = this.script.next(resource, call.call);
+    if (context && fault?.fault === 'other-instance') this.misdirected.add(context);
     const arrival = { resource, call: call.call, runId: runOf(this.provider(resource), call), fault };
     this.onSend?.(arrival);
-    await this.#travel();
+    await this.#travel(call);
     const { provider, reply } = answer(this.provider(resource), call, fault, this.clock.now());
     this.replace(provider);
     this.#options.onCall?.(arrival);
     if (fault?.fault === 'hang') await new Promise(() => {});
-    await this.#travel();
+    await this.#travel(call);
     return unwrap<Kind>(reply, fault);
   }
 

@@ -16,6 +16,9 @@ export interface FakeProvider {
   readonly microsPerHour?: number | undefined;
   /** By default, the provider before it. */
   readonly dependsOn?: readonly string[] | undefined;
+  readonly deleteAfter?: readonly string[] | undefined;
+  /** It says which instance answers, so its resource is bound to that one. */
+  readonly namesInstance?: boolean | undefined;
   /** It is changed and restored, as a staging deployment is. */
   readonly shared?: boolean | undefined;
   /** Its baseline has two versions at 50%. */
@@ -46,6 +49,12 @@ export interface FakeResource {
   /** It has passed to another owner. */
   readonly foreign: boolean;
   readonly visibleAt: number;
+  /** Until when listings skip it and still call themselves complete. Null if none ever has. */
+  readonly unlistedUntil: number | null;
+  /** A delete or a restore has reached it. */
+  readonly deleted: boolean;
+  /** How far a host has been prepared: whether its last handshake was the pinned one, and then whether it has its inputs. */
+  readonly prepared: 'no' | 'matched' | 'staged';
   /** When a slow delete takes effect. */
   readonly goneAt: number | null;
   /** How many executes have arrived. Only the first can start the task. */
@@ -59,8 +68,8 @@ export type WorldCall =
   | Exclude<ResourceCall, { call: 'create' | 'list' }>
   | { readonly call: 'create'; readonly intent: Intent }
   | { readonly call: 'list'; readonly name: string | undefined; readonly labels: Partial<Labels> }
-  | Extract<HostCall, { call: 'report' | 'stop' | 'readFile' }>
-  | { readonly call: 'handshake' | 'stage' | 'output'; readonly id: string }
+  | Extract<HostCall, { call: 'report' | 'finish' | 'stop' | 'readFile' }>
+  | { readonly call: 'handshake' | 'stage' | 'output' | 'exec' | 'writeFile'; readonly id: string }
   | { readonly call: 'execute'; readonly id: string; readonly start: (now: number) => Process }
   | { readonly call: 'listFiles'; readonly id: string; readonly matchers: readonly ((path: string) => boolean)[] };
 
@@ -106,6 +115,7 @@ export function failure(provider: FakeProviderState, kind: FailureKind, message:
 /** The living resource that a call is about, if there is one. */
 export function targetOf({ created }: FakeProviderState, call: WorldCall): FakeResource | undefined {
   if ('id' in call) return created.find(({ id, alive }) => alive && id === call.id);
+  if (call.call === 'identify') return undefined;
   const name = 'intent' in call ? call.intent.name : call.name;
   return created.find((target) => target.alive && target.name === name);
 }

@@ -102,14 +102,28 @@ export function answerHost(
   switch (call.call) {
     case 'handshake': {
       const runtimeId = fault?.fault === 'mismatch' ? 'another-runtime' : fakeRuntimeId;
-      return { provider, reply: { kind: 'handshake', handshake: { runtimeId, tools: {}, assets: {} } } };
+      const prepared = runtimeId === fakeRuntimeId ? 'matched' : 'no';
+      return {
+        provider: changed(provider, target, { prepared }),
+        reply: { kind: 'handshake', handshake: { runtimeId, tools: {}, assets: {} } },
+      };
     }
     case 'stage':
-      return { provider, reply: { kind: 'staged', staged: { digest: '0'.repeat(64), files: 0, bytes: 0 } } };
+      return {
+        provider: changed(provider, target, { prepared: 'staged' }),
+        reply: { kind: 'staged', staged: { digest: '0'.repeat(64), files: 0, bytes: 0 } },
+      };
     case 'execute': {
       const process = target.process ?? (target.shutOut ? null : call.start(now));
       const next = changed(provider, target, { executes: target.executes + 1, process });
       return { provider: next, reply: { kind: 'report', report: reportOf(process, now) } };
+    }
+    case 'finish': {
+      const ended = endProcess(provider, target, { exitCode: call.exitCode, signal: null }, now);
+      return {
+        provider: ended,
+        reply: { kind: 'report', report: reportOf(targetOf(ended, call)?.process ?? null, now) },
+      };
     }
     case 'stop': {
       const shutOut = target.process === null;

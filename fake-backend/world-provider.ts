@@ -10,6 +10,8 @@ import {
   type WorldCall,
 } from './provider-state.js';
 
+export const fakeInstance = 'fake-instance-1';
+export const otherFakeInstance = 'fake-instance-2';
 const otherOwner = 'someone-else';
 
 function seen({ id, name, labels, revision, foreign, process }: FakeResource, now: number): Resource {
@@ -37,6 +39,9 @@ function create(provider: FakeProviderState, { name, labels, idempotencyKey: key
     alive: true,
     foreign: false,
     visibleAt: now + readLagMs,
+    unlistedUntil: null,
+    deleted: false,
+    prepared: 'no',
     goneAt: null,
     executes: 0,
     shutOut: false,
@@ -53,7 +58,7 @@ function remove(provider: FakeProviderState, target: FakeResource, fault: Fault 
   // While a slow delete is under way, another changes nothing.
   if (target.goneAt !== null) return { provider: counted, reply };
   const change = fault?.fault === 'slow' ? { goneAt: now + (fault.ms ?? defaultFaultMs) } : { alive: false };
-  return { provider: changed(counted, target, change), reply };
+  return { provider: changed(counted, target, { ...change, deleted: true }), reply };
 }
 
 function capture(provider: FakeProviderState, intent: Intent, now: number): Answer {
@@ -78,6 +83,8 @@ export function answerProvider(
   const target = targetOf(provider, call);
   const incomplete = fault?.fault === 'incomplete';
   switch (call.call) {
+    case 'identify':
+      return { provider, reply: { kind: 'identified', instance: fakeInstance } };
     case 'create':
       return create(provider, call.intent, now);
     case 'change':
@@ -106,7 +113,7 @@ export function answerProvider(
         lookalike(index, call.name ?? 'closeout', call.labels),
       );
       const real = provider.created
-        .filter(({ alive, visibleAt }) => alive && now >= visibleAt)
+        .filter(({ alive, visibleAt, unlistedUntil }) => alive && now >= Math.max(visibleAt, unlistedUntil ?? 0))
         .map((one) => seen(one, now));
       return { provider, reply: { kind: 'listed', resources: [...similar, ...real], complete: true } };
     }

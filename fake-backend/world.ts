@@ -1,13 +1,27 @@
 import { defaultFaultMs, type Fault, transportOf } from './faults.js';
-import { type Answer, changed, type FakeProviderState, targetOf, type WorldCall } from './provider-state.js';
+import {
+  type Answer,
+  changed,
+  emptyProviderState,
+  type FakeProviderState,
+  targetOf,
+  type WorldCall,
+} from './provider-state.js';
 import { answerHost } from './world-host.js';
 import { answerProvider } from './world-provider.js';
 
 /** What someone else does to the resource just before the call. */
-function interfered(provider: FakeProviderState, call: WorldCall, fault: Fault | undefined): FakeProviderState {
+function interfered(
+  provider: FakeProviderState,
+  call: WorldCall,
+  fault: Fault | undefined,
+  now: number,
+): FakeProviderState {
   const target = fault && targetOf(provider, call);
   if (target === undefined) return provider;
   const revision = target.revision + 1;
+  if (fault?.fault === 'skipped')
+    return changed(provider, target, { unlistedUntil: now + (fault.ms ?? defaultFaultMs) });
   if (fault?.fault === 'vanished') return changed(provider, target, { alive: false });
   if (fault?.fault === 'relabelled') return changed(provider, target, { foreign: true, revision });
   return fault?.fault === 'stale-revision' ? changed(provider, target, { revision }) : provider;
@@ -15,7 +29,11 @@ function interfered(provider: FakeProviderState, call: WorldCall, fault: Fault |
 
 /** The fake world: from one provider's truth, a call and a fault, to its next truth and the reply. It is pure. */
 export function answer(before: FakeProviderState, call: WorldCall, fault: Fault | undefined, now: number): Answer {
-  const provider = interfered(before, call, fault);
+  const provider = interfered(before, call, fault, now);
+  if (fault?.fault === 'other-instance') {
+    const { reply } = answer(emptyProviderState(before.resource, before.traits), call, undefined, now);
+    return { provider, reply };
+  }
   const { effect, error } = transportOf(fault);
   if (error !== undefined && effect !== 'now') {
     const late =

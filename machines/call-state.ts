@@ -1,13 +1,13 @@
-import type { CallName } from '../events/command.js';
+import type { Command } from '../events/command.js';
 import { policy } from '../events/policy.js';
 import { backoffMs } from '../util/backoff.js';
 
 /** A call that was sent and has no reply yet. */
 export interface InFlightCall {
-  readonly call: CallName;
+  readonly call: Command['call'];
   /** It was sent before `visibleAt`, so finding nothing does not count. */
   readonly early: boolean;
-  /** It was sent once no create could land, or once the lifetime had ended, so its answer is the last word. */
+  /** For a search: it was sent once no create could land. For a transfer: once the lifetime had ended. */
   readonly final: boolean;
   /** The driver that sent it is gone. */
   readonly lost: boolean;
@@ -29,7 +29,7 @@ export function freshCalls(tries: number): CallState {
   return { inFlight: null, tries, dueAt: 0, polls: 0 };
 }
 
-export function sentCall(call: CallName, { early = false, final = false } = {}): InFlightCall {
+export function sentCall(call: Command['call'], { early = false, final = false } = {}): InFlightCall {
   return { call, early, final, lost: false };
 }
 

@@ -61,7 +61,7 @@ export function conditionsOf(resources: readonly ResourceShape[]): Readonly<Reco
   const conditions: Record<RunGuard | ResourceGuard<string>, Condition> = {
     everyResourceIsPresent: present(resources.map(({ resource }) => resource)),
     taskIsReady: taskIn('ready'),
-    taskAwaitsReport: taskIn('running', 'watching', 'overdue'),
+    taskAwaitsReport: taskIn('running', 'watching', 'outOfContact', 'overdue'),
     taskIsOverdue: taskIn('overdue'),
     taskIsBeingShutOut: taskIn('claiming'),
     taskHasOutcome: { task: statesTagged(taskRegion, 'settled') },

@@ -8,6 +8,8 @@ export interface Due {
   /** In epoch milliseconds. It is due from `at`, and no longer from `until`. */
   readonly at: number;
   readonly until?: number;
+  /** It is listed only while the run has something else to do. A run does not stay awake for it. */
+  readonly passive?: boolean;
   readonly event: NewEvent;
   /** If it changes the world, `event` is its intent, and must be committed first. */
   readonly command?: Command;

@@ -1,5 +1,6 @@
 import { type Due, isDue } from './due.js';
-import { awaitsReply, taskProcess } from './queries.js';
+import { awaitsReply } from './pending.js';
+import { taskProcess } from './queries.js';
 import type { RunState } from './state.js';
 
 /** How long a driver is willing to stay with a run. By default it stays until the run is closed or at rest. */

@@ -12,21 +12,28 @@ export function orderInventory<Shape extends ResourceShape>(resources: readonly 
   if (byName.size < resources.length) refuse('Two resources have the same name.');
   if (byName.get('host')?.kind !== 'owned') refuse('One resource must be called "host": it runs the task.');
 
-  const ordered = new Set<Shape>();
-  const visit = (shape: Shape, path: readonly string[]): void => {
-    const name = shape.resource;
-    if (ordered.has(shape)) return;
-    if (!/^[a-z][a-zA-Z0-9]{0,23}$/.test(name) || reserved.has(name)) {
-      refuse(
-        `A resource cannot be called "${name}". Use up to 24 letters and digits, and not ${[...reserved].join(', ')}.`,
-      );
-    }
-    if (path.includes(name)) refuse(`Resources depend on each other in a circle: ${[...path, name].join(' → ')}.`);
-    for (const other of shape.dependsOn) {
-      visit(byName.get(other) ?? refuse(`${name} depends on ${other}, which does not exist.`), [...path, name]);
-    }
-    ordered.add(shape);
+  for (const name of byName.keys()) {
+    if (/^[a-z][a-zA-Z0-9]{0,23}$/.test(name) && !reserved.has(name)) continue;
+    refuse(
+      `A resource cannot be called "${name}". Use up to 24 letters and digits, and not ${[...reserved].join(', ')}.`,
+    );
+  }
+
+  const orderBy = (relation: 'dependsOn' | 'deleteAfter', verb: string): Shape[] => {
+    const ordered = new Set<Shape>();
+    const visit = (shape: Shape, path: readonly string[]): void => {
+      const name = shape.resource;
+      if (ordered.has(shape)) return;
+      if (path.includes(name)) refuse(`Resources ${verb} each other in a circle: ${[...path, name].join(' → ')}.`);
+      for (const other of shape[relation] ?? []) {
+        const missing = `${name} ${verb.replace(' ', 's ')} ${other}, which does not exist.`;
+        visit(byName.get(other) ?? refuse(missing), [...path, name]);
+      }
+      ordered.add(shape);
+    };
+    for (const shape of resources) visit(shape, []);
+    return [...ordered];
   };
-  for (const shape of resources) visit(shape, []);
-  return [...ordered];
+  orderBy('deleteAfter', 'wait for');
+  return orderBy('dependsOn', 'depend on');
 }

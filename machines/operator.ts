@@ -1,4 +1,5 @@
 import type { NewEvent } from '../events/event.js';
+import { policy } from '../events/policy.js';
 import { isFar } from './call-state.js';
 import type { ResourceContext } from './resource/context.js';
 import type { RunState } from './state.js';
@@ -9,7 +10,7 @@ export type Decision =
   | { readonly do: 'cleanup' | 'resolve-attempt' | 'abandon-artifacts' }
   | { readonly do: 'write-off'; readonly reason: string };
 
-/** When an unanswered create can no longer land, so that one more empty search settles it. */
+/** When an unanswered create can no longer land, so that empty searches settle it. */
 function resolvableAt(context: RunContext, { landsByAt, visibleAt }: ResourceContext): number {
   return landsByAt ?? Math.max(context.resolvableAt, visibleAt);
 }
@@ -19,13 +20,16 @@ export function decide(state: RunState, decision: Decision, now: number): NewEve
   const { plan, position, context } = state;
   const names = plan.inventory.map(({ resource }) => resource);
   const mayCall = (name: string): boolean => !isFar(resourceContext(context, name).notBeforeAt, now);
+  const isWaiting = (name: string): boolean => position.of(name) === 'waiting';
   const held = position.is('artifacts', 'resting');
   const abandon: NewEvent[] = held ? [{ type: 'artifacts.abandoned', data: {} }] : [];
 
   switch (decision.do) {
     case 'cleanup': {
       const events = names
-        .filter((name) => position.is(name, 'resting') && mayCall(name))
+        .filter(
+          (name) => (position.is(name, 'resting') || (isWaiting(name) && now >= context.expiresAt)) && mayCall(name),
+        )
         .map((name): NewEvent => ({ type: 'resource.woken', data: { name } }));
       return held && mayCall('host') ? [{ type: 'artifacts.woken', data: {} }, ...events] : events;
     }
@@ -38,23 +42,26 @@ export function decide(state: RunState, decision: Decision, now: number): NewEve
       return abandon;
     case 'write-off': {
       const { reason } = decision;
-      const open = names.filter((name) => position.is(name, 'resting') || (held && position.of(name) === 'present'));
+      const open = names.filter(
+        (name) => position.is(name, 'resting') || isWaiting(name) || (held && position.of(name) === 'present'),
+      );
       return [...abandon, ...open.map((name): NewEvent => ({ type: 'resource.writtenOff', data: { name, reason } }))];
     }
   }
 }
 
-/** When a resting run is next worth waking: after `pauseMs`, or sooner if waiting ends, but never before a retry-after. */
-export function wakeAt(state: RunState, pauseMs: number): number {
+/** When a resting run is next worth waking: after a pause, or sooner if waiting ends, but never before a retry-after. */
+export function wakeAt(state: RunState): number {
   const { plan, position, context } = state;
   const { now } = context;
   const moments: number[] = [];
   const consider = (name: string, turningPoint: number): void => {
-    const soonest = turningPoint > now ? Math.min(turningPoint, now + pauseMs) : now + pauseMs;
+    const soonest = turningPoint > now ? Math.min(turningPoint, now + policy.restMs) : now + policy.restMs;
     moments.push(Math.max(soonest, resourceContext(context, name).notBeforeAt));
   };
   if (position.is('artifacts', 'resting')) consider('host', context.expiresAt);
   for (const { resource: name } of plan.inventory) {
+    if (position.of(name) === 'waiting') consider(name, context.expiresAt);
     if (!position.is(name, 'resting')) continue;
     consider(name, position.of(name) === 'unconfirmed' ? resolvableAt(context, resourceContext(context, name)) : 0);
   }

@@ -6,7 +6,7 @@ import { interpret } from './interpret.js';
 import { pendingForResource } from './resource/pending.js';
 import type { RunState } from './state.js';
 import { resourceContext } from './state.js';
-import { pendingForTask } from './task/pending.js';
+import { hostLost, pendingForTask } from './task/pending.js';
 
 const driverDied: Failure = { kind: 'unknown', message: 'the controller stopped before the reply came' };
 
@@ -15,6 +15,15 @@ function awaited(state: RunState, region: string, { inFlight }: CallState): Due[
   if (inFlight === null) return undefined;
   if (!inFlight.lost) return [];
   return atOnce(region, interpret(state, { region, call: inFlight.call }, { kind: 'failed', error: driverDied }));
+}
+
+/** Whether a reply is on its way that the run must wait for. A task that has an outcome waits for few of its own. */
+export function awaitsReply({ position, context }: RunState): boolean {
+  const { inFlight, owesLastAsk } = context.task;
+  if (inFlight !== null && (!position.is('task', 'settled') || inFlight.call === 'stage' || owesLastAsk)) return true;
+  return (
+    context.artifacts.inFlight !== null || Object.values(context.resources).some(({ inFlight }) => inFlight !== null)
+  );
 }
 
 /**
@@ -26,7 +35,7 @@ export function pending(state: RunState): Due[] {
   if (position.value.usage !== 'reserved') return [];
 
   const due = [
-    ...(awaited(state, 'task', context.task) ?? pendingForTask(state)),
+    ...(hostLost(state) ?? awaited(state, 'task', context.task) ?? pendingForTask(state)),
     ...(awaited(state, 'artifacts', context.artifacts) ?? pendingForArtifacts(state)),
   ];
   for (const planned of plan.inventory) {
@@ -35,5 +44,5 @@ export function pending(state: RunState): Due[] {
     due.push(...(awaited(state, name, resourceContext(context, name)) ?? pendingForResource(state, planned)));
   }
   if (position.follow('usage.released') !== null) due.push(...atOnce('usage', { type: 'usage.released', data: {} }));
-  return due;
+  return due.every(({ passive }) => passive) && !awaitsReply(state) ? [] : due;
 }

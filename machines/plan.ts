@@ -19,6 +19,7 @@ export interface PlanOptions {
   readonly resources?: readonly (Partial<PlannedResource> & Pick<PlannedResource, 'resource'>)[];
   readonly controllerVersion?: string;
   readonly retryOf?: string | null;
+  readonly queued?: boolean;
   readonly lateChargeMicros?: number;
   readonly config?: string;
 }
@@ -77,9 +78,11 @@ export function createPlan(options: PlanOptions): Plan {
       resource: given.resource,
       kind: given.kind ?? 'owned',
       dependsOn: given.dependsOn ?? [],
+      deleteAfter: given.deleteAfter ?? [],
       name,
       idempotencyKey: given.idempotencyKey ?? `${name}-${expiresAt}`,
       scope: given.scope ?? given.resource,
+      namesInstance: given.namesInstance ?? false,
       idempotentCreate: given.idempotentCreate ?? false,
       oneTimeSecret: given.oneTimeSecret ?? false,
       readLagMs: given.readLagMs ?? 0,
@@ -94,6 +97,7 @@ export function createPlan(options: PlanOptions): Plan {
     controllerVersion,
     attempt,
     retryOf,
+    queued: options.queued ?? false,
     labels,
     expiresAt,
     inventory: orderInventory(inventory),

@@ -36,7 +36,9 @@ export class Position {
 
   /** @internal */
   static initial(resources: readonly ResourceShape[]): Position {
-    const key = resources.map(({ resource, kind, dependsOn }) => `${resource}:${kind}:${dependsOn}`).join(' ');
+    const key = resources
+      .map(({ resource, kind, dependsOn, deleteAfter }) => `${resource}:${kind}:${dependsOn}:${deleteAfter ?? ''}`)
+      .join(' ');
     let position = Position.#initial.get(key);
     if (position === undefined) {
       const machine = createChart(resources);

@@ -1,5 +1,5 @@
 import type { Command } from '../events/command.js';
-import { pending } from './pending.js';
+import { awaitsReply, pending } from './pending.js';
 import type { RunState } from './state.js';
 import { callsOf, resourceContext } from './state.js';
 
@@ -14,17 +14,8 @@ export function isClosed({ position }: RunState): boolean {
 export function isWanted(state: RunState, region: string): boolean {
   const { position, context } = state;
   const call = callsOf(context, region).inFlight?.call;
+  if (region === 'task' && context.task.owesLastAsk) return true;
   return !(position.is('task', 'settled') && (region === 'task' || call === 'create' || call === 'change'));
-}
-
-/** Whether a reply is on its way that the run must wait for. Once the task has an outcome, of its calls only `stage` is. */
-export function awaitsReply(state: RunState): boolean {
-  const { position, context } = state;
-  if (context.task.inFlight !== null && (!position.is('task', 'settled') || context.task.inFlight.call === 'stage'))
-    return true;
-  return (
-    context.artifacts.inFlight !== null || Object.values(context.resources).some(({ inFlight }) => inFlight !== null)
-  );
 }
 
 /** No region can move: the run is closed, or it needs reconciliation. */
@@ -41,7 +32,8 @@ export function unconfirmedScopes(state: RunState): string[] {
 /** Where the task's process stands, for a driver that copies its output. `none` also once the host's teardown has begun. */
 export function taskProcess(state: RunState): 'none' | 'may-run' | 'ended' {
   const { position, context } = state;
-  if (context.task.waitEndsAt === 0 || position.value.host !== 'present') return 'none';
+  if (context.task.waitEndsAt === 0 || (position.value.host !== 'present' && position.value.host !== 'waiting'))
+    return 'none';
   return position.value.artifacts === 'expected' || position.value.artifacts === 'stopping' ? 'may-run' : 'ended';
 }
 

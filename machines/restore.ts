@@ -8,7 +8,7 @@ import { fold, type Stepped } from './step.js';
  * For each stored format, the states that the chart has renamed since, by their stored name. When a state is renamed
  * or merged, add it here, and old logs keep resuming.
  */
-const renamedStates: Readonly<Record<number, Readonly<Record<string, string>>>> = { 1: {} };
+const renamedStates: Readonly<Record<number, Readonly<Record<string, string>>>> = { 1: {}, 2: {} };
 
 /** What `restore` needs of a stored event. */
 export type StoredEvent = TimedEvent & { readonly v: number; readonly transitions: readonly Transition[] };
@@ -26,7 +26,13 @@ export function restore(events: readonly StoredEvent[]): RunState {
   const first = events[0];
   if (first?.type !== 'run.requested') throw new CloseoutError('damaged', 'The log does not start with run.requested.');
 
-  const { plan, position: initial, context: empty } = initialState(first.data);
+  // Format 1 does not say whether a run was enqueued. One that has taken no step is left to a worker, while it can start.
+  const isUnbegun = first.v === 1 && events.length === 1;
+  const {
+    plan,
+    position: initial,
+    context: empty,
+  } = initialState(isUnbegun ? { ...first.data, queued: true } : first.data);
   let context = empty;
   const states: Record<string, string> = {};
   for (const event of events) {

@@ -22,6 +22,8 @@ export interface RunContext {
   readonly tooLateAt: number;
   readonly resolvableAt: number;
   readonly cancelled: boolean;
+  /** Whether a worker is to come for the run when it has no driver: to begin it, or to go on with it. */
+  readonly queue: 'none' | 'to-begin' | 'to-resume';
   readonly task: TaskContext;
   readonly artifacts: ArtifactsContext;
   readonly resources: Readonly<Record<string, ResourceContext>>;
@@ -55,6 +57,7 @@ export function initialState(plan: Plan): RunState {
     tooLateAt: expiresAt - request.deadlineMs - policy.reportGraceMs + 1,
     resolvableAt: expiresAt + policy.resolveGraceMs,
     cancelled: false,
+    queue: plan.queued ? 'to-begin' : 'none',
     task: initialTask(tries),
     artifacts: initialArtifacts(request, tries),
     resources: Object.fromEntries(inventory.map((planned) => [planned.resource, initialResource(planned.tries)])),

@@ -38,14 +38,19 @@ export function fold(plan: Plan, before: RunContext, event: NewEvent, now: numbe
     resources[name] = entry;
     return { ...before, now, resources };
   }
-  if (event.type === 'run.resumed') return resumed(plan, before, now);
+  if (event.type === 'run.resumed')
+    return { ...resumed(plan, before, now), queue: event.data.queued ? 'to-resume' : 'none' };
 
   const context = { ...before, now };
   const pace = paceOf(plan, 'host', now);
   if (event.type === 'task.cancelled' || event.type === 'run.cancelledLate') context.cancelled = true;
-  if (isOf('task', event)) context.task = foldTask(before.task, event, plan.request.deadlineMs, pace);
+  if (isOf('task', event)) context.task = foldTask(before.task, event, plan.request, pace);
   if (isOf('artifacts', event)) context.artifacts = foldArtifacts(before.artifacts, event, before.expiresAt, pace);
-  if (event.type === 'task.callFailed' || event.type === 'artifacts.callFailed') {
+  if (
+    event.type === 'task.callFailed' ||
+    event.type === 'task.sessionCallFailed' ||
+    event.type === 'artifacts.callFailed'
+  ) {
     const host = withRetryAfter(resourceContext(before, 'host'), event.data.error, now);
     context.resources = { ...before.resources, host: { ...host, suspect: !isFar(host.notBeforeAt, now) } };
   }
@@ -65,7 +70,7 @@ function resumed(plan: Plan, context: RunContext, now: number): RunContext {
   return {
     ...context,
     now,
-    task: unanswered({ ...context.task, functionLost: isInteractive(plan.request) }),
+    task: unanswered({ ...context.task, functionLost: isInteractive(plan.request), stillRunning: false }),
     artifacts: unanswered(context.artifacts),
     resources: Object.fromEntries(resources),
   };

@@ -1,7 +1,7 @@
 import type { Draft } from 'immer';
 import type { Failure } from '../events/command.js';
 import { type EventOf, isOf, type TimedEvent } from '../events/event.js';
-import type { PlannedResource } from '../events/request.js';
+import type { Plan, PlannedResource } from '../events/request.js';
 import { noteError, resolveErrors } from './errors.js';
 import type { Projection } from './projection.js';
 import type { Observation, ResourceRecord, ResourceStatus } from './record.js';
@@ -25,9 +25,11 @@ function initialFacts({ name, scope }: PlannedResource): ResourceFacts {
     id: null,
     name,
     scope,
+    instance: null,
     status: 'not-attempted',
     lastSeen: 'unknown',
     resting: false,
+    waitingFor: [],
     foreign: false,
     detail: null,
     attempts: [],
@@ -66,6 +68,9 @@ function applyToResource(facts: Draft<ResourceFacts>, event: EventOf<'resource',
     case 'resource.skipped':
       record.detail = event.data.detail;
       return close('not-attempted');
+    case 'resource.bound':
+      record.instance = event.data.instance;
+      return resolveErrors(record.errors, event);
     case 'resource.captured':
       Object.assign(record, { baseline: event.data.baseline, manualRestore: event.data.manualRestore });
       return resolveErrors(record.errors, event);
@@ -88,6 +93,7 @@ function applyToResource(facts: Draft<ResourceFacts>, event: EventOf<'resource',
       if (record.id !== null) record.status = 'unconfirmed';
       return;
     case 'resource.readFailed':
+      return event.data.call === 'identify' ? undefined : saw('unknown');
     case 'resource.searchedEmpty':
     case 'resource.notYetVisible':
       return saw('unknown');
@@ -120,6 +126,7 @@ function applyToResource(facts: Draft<ResourceFacts>, event: EventOf<'resource',
     case 'resource.createRejected':
     case 'resource.createDropped':
     case 'resource.probeSent':
+    case 'resource.deferred':
     case 'resource.deleteMissed':
     case 'resource.deleteRejected':
       return;
@@ -128,15 +135,31 @@ function applyToResource(facts: Draft<ResourceFacts>, event: EventOf<'resource',
   }
 }
 
+/** A resource waits from its `deferred` until its teardown goes on, for those of its `deleteAfter` that are open. */
+function noteWaits(resources: Draft<CleanupFacts>, { type, data }: EventOf<'resource'>, { inventory }: Plan): void {
+  for (const { resource, deleteAfter } of inventory) {
+    const record = resources[resource]?.record;
+    if (record === undefined || !deleteAfter?.length) continue;
+    const isOwn = resource === data.name && type !== 'resource.woken';
+    const waitsFor = isOwn ? (type === 'resource.deferred' ? deleteAfter : []) : record.waitingFor;
+    record.waitingFor = waitsFor.filter((other) => !resources[other]?.closed);
+  }
+}
+
 export const cleanupProjection: Projection<CleanupFacts> = {
   initial: ({ inventory }) => Object.fromEntries(inventory.map((planned) => [planned.resource, initialFacts(planned)])),
 
-  apply(resources, event) {
+  apply(resources, event, plan) {
     if (isOf('resource', event)) {
       const facts = resources[event.data.name];
       if (facts !== undefined) applyToResource(facts, event);
-    } else if ((event.type === 'task.callFailed' || event.type === 'artifacts.callFailed') && resources.host) {
-      noteRetryAfter(resources.host, event.at, event.data.error);
+      noteWaits(resources, event, plan);
+    } else if (
+      event.type === 'task.callFailed' ||
+      event.type === 'task.sessionCallFailed' ||
+      event.type === 'artifacts.callFailed'
+    ) {
+      if (resources.host) noteRetryAfter(resources.host, event.at, event.data.error);
     }
   },
 };

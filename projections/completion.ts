@@ -56,7 +56,9 @@ function phaseOf(plan: Plan, { task, artifacts, cleanup, usage }: Facts, verifie
 
   const kept = artifacts.held ? hostAndDependencies(plan.inventory) : undefined;
   const open = resources.filter(([, { closed }]) => !closed);
-  const atRest = open.length > 0 && open.every(([name, { record }]) => record.resting || kept?.has(name));
+  const atRest =
+    open.length > 0 &&
+    open.every(([name, { record }]) => record.resting || record.waitingFor.length > 0 || kept?.has(name));
   return atRest ? 'needs-reconciliation' : 'cleanup-pending';
 }
 

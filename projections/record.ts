@@ -45,6 +45,8 @@ export interface TaskRecord {
   readonly exitCode: number | null;
   readonly signal: string | null;
   readonly outOfMemory: boolean;
+  /** An interactive task's function threw an error of its own. `detail` has its message. */
+  readonly threw: boolean;
   /** How long the task ran. After a timeout, it is exactly the deadline. */
   readonly durationMs: number | null;
   readonly retryable: boolean;
@@ -114,10 +116,14 @@ export interface ResourceRecord {
   readonly id: string | null;
   readonly name: string;
   readonly scope: string;
+  /** The engine, cluster or account that it is bound to, where its provider names one. */
+  readonly instance: string | null;
   readonly status: ResourceStatus;
   readonly lastSeen: Observation['saw'];
   /** The resource is open, and nothing more is tried until `cleanup` or a worker wakes the run. */
   readonly resting: boolean;
+  /** The resources that must be settled before it is deleted, while it waits for them. */
+  readonly waitingFor: readonly string[];
   /** The last read showed another owner's name or labels. */
   readonly foreign: boolean;
   /** Why the resource rests or was skipped, or the operator's reason for a write-off. */

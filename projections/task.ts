@@ -10,7 +10,8 @@ type Ending = Partial<Draft<TaskRecord>> & Pick<TaskRecord, 'outcome'>;
 
 function measured(result: ProcessResult): Partial<Draft<TaskRecord>> {
   return {
-    detail: result.thrown ?? null,
+    // Format 1 has no `task.threw`, and keeps the message in the result.
+    ...(result.thrown !== undefined && { threw: true, detail: result.thrown }),
     exitCode: result.exitCode,
     signal: result.signal,
     outOfMemory: result.outOfMemory ?? false,
@@ -33,6 +34,7 @@ function applyToTask(task: Draft<TaskRecord>, event: EventOf<'task', TimedEvent>
 
   switch (event.type) {
     case 'task.callFailed':
+    case 'task.sessionCallFailed':
       return noteError(task.errors, at, event.data.call, event.data.error);
     case 'task.handshakeMatched':
       task.readiness.handshakeAt = at;
@@ -45,6 +47,9 @@ function applyToTask(task: Draft<TaskRecord>, event: EventOf<'task', TimedEvent>
       return;
     case 'task.commandSent':
       task.commands++;
+      return;
+    case 'task.threw':
+      if (!event.data.byPlatform) Object.assign(task, { threw: true, detail: event.data.message });
       return;
     case 'task.succeeded':
       return end({ ...measured(event.data.result), outcome: 'success' });
@@ -63,7 +68,13 @@ function applyToTask(task: Draft<TaskRecord>, event: EventOf<'task', TimedEvent>
       const { cause, detail } = event.data;
       const lost = cause !== 'no-report';
       const reason = lost ? 'platform-loss' : 'no-report';
-      return end({ outcome: 'unresolved', reason, retryable: lost, trusted: cause === 'host-gone', detail });
+      return end({
+        outcome: 'unresolved',
+        reason,
+        retryable: lost,
+        trusted: lost && cause !== 'invalid-report',
+        detail,
+      });
     }
     case 'task.cancelled':
       return end({ outcome: 'cancelled' });
@@ -76,7 +87,10 @@ function applyToTask(task: Draft<TaskRecord>, event: EventOf<'task', TimedEvent>
     case 'task.readSent':
     case 'task.stageSent':
     case 'task.stopSent':
+    case 'task.finishSent':
     case 'task.commandEnded':
+    case 'task.returned':
+    case 'task.interrupted':
     case 'task.seenRunning':
     case 'task.seenUnstarted':
     case 'task.gaveUp':
@@ -95,6 +109,7 @@ export const taskProjection: Projection<TaskRecord> = {
     exitCode: null,
     signal: null,
     outOfMemory: false,
+    threw: false,
     durationMs: null,
     retryable: false,
     trusted: false,

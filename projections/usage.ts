@@ -6,8 +6,15 @@ import type { UsageRecord } from './record.js';
 export interface UsageFacts {
   readonly released: boolean;
   readonly billedMicros: number | null;
-  /** When each resource's first create was sent, and how long it lived once that is known. */
-  readonly resources: Readonly<Record<string, { readonly since: string | null; readonly lifetimeMs: number | null }>>;
+  readonly resources: Readonly<Record<string, Lifetime>>;
+}
+
+interface Lifetime {
+  /** When the first create was sent. */
+  readonly since: string | null;
+  /** A create got no answer, so the resource may have come and gone without being seen. */
+  readonly mayHaveExisted: boolean;
+  readonly lifetimeMs: number | null;
 }
 
 /** Rounded up, in whole millionths. BigInt keeps a high rate for a long time exact. */
@@ -28,7 +35,9 @@ export const usageProjection: Projection<UsageFacts> = {
   initial: ({ inventory }) => ({
     released: false,
     billedMicros: null,
-    resources: Object.fromEntries(inventory.map(({ resource }) => [resource, { since: null, lifetimeMs: null }])),
+    resources: Object.fromEntries(
+      inventory.map(({ resource }) => [resource, { since: null, mayHaveExisted: false, lifetimeMs: null }]),
+    ),
   }),
 
   apply(usage, event) {
@@ -37,7 +46,10 @@ export const usageProjection: Projection<UsageFacts> = {
     const resource = isOf('resource', event) ? usage.resources[event.data.name] : undefined;
     if (resource === undefined) return;
     if (event.type === 'resource.createSent') resource.since ??= event.at;
-    if (event.type === 'resource.skipped' || event.type === 'resource.ruledOut') resource.lifetimeMs = 0;
+    if (event.type === 'resource.createUnanswered') resource.mayHaveExisted = true;
+    if (event.type === 'resource.skipped' || (event.type === 'resource.ruledOut' && !resource.mayHaveExisted)) {
+      resource.lifetimeMs = 0;
+    }
     if (event.type === 'resource.seenAbsent') {
       resource.lifetimeMs = Math.max(0, Date.parse(event.at) - Date.parse(resource.since ?? event.at));
     }
@@ -55,7 +67,7 @@ export function usageRecord(plan: Plan, { released, billedMicros, resources }: U
     measured[resource] = { lifetimeMs, observedMicros: lifetimeMs === null ? null : micros };
     if (lifetimeMs !== null) observedMicros += micros;
     else {
-      // A resource that was written off has no known end, so it counts at its modelled maximum.
+      // One that was written off, or may have existed unseen, has no known lifetime. It counts at its modelled maximum.
       unmeasuredMicros += micros;
       missing.push(`${resource}.lifetime`);
     }

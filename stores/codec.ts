@@ -36,7 +36,8 @@ export function decode(stream: string, { seq, body, hash }: Entry): LogEvent {
   }
   if (event.runId !== stream || event.seq !== seq) throw damaged(stream, `event ${seq} is out of place`);
   if (!Object.hasOwn(eventTypes, event.type) && !Object.hasOwn(sweepEventTypes, event.type)) {
-    throw damaged(stream, `event ${seq} has an unknown type`);
+    const what = `${stream} has an event of type ${JSON.stringify(event.type)}, which this closeout does not know.`;
+    throw new CloseoutError('store-too-new', `${what} Upgrade closeout to read it.`);
   }
   return event;
 }

@@ -15,6 +15,8 @@ export interface Summary {
   readonly resting: boolean;
   /** When a run that has no driver is next worth driving, in epoch milliseconds. Null if it is closed or driven. */
   readonly dueAt: number | null;
+  /** Until when the run is left to the worker that is to come for it. Null if none is. Format 1 lacks it. */
+  readonly queuedUntil?: number | null;
   /** The scope of each create that was given up on and is still unconfirmed. */
   readonly unconfirmedScopes: readonly string[];
   /** What the run counts for against the budget. */

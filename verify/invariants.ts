@@ -37,6 +37,7 @@ export const intents: Partial<Record<string, readonly NewEvent['type'][]>> = {
   restore: ['resource.deleteSent'],
   stage: ['task.stageSent'],
   execute: ['task.executeSent'],
+  finish: ['task.finishSent'],
   stop: ['task.stopSent', 'artifacts.stopSent'],
 };
 

@@ -9,6 +9,7 @@ import { assembleRecord, type Facts, factsProjection } from '../projections/comp
 import { advance } from '../projections/projection.js';
 import type { RunRecord } from '../projections/record.js';
 import { type Invariant, intents, type Moment } from './invariants.js';
+import type { FunctionTruth } from './truth.js';
 import { truthOf } from './truth.js';
 
 /** An invariant that did not hold. */
@@ -31,6 +32,7 @@ interface Watched {
 export class Monitor {
   readonly #found = new Map<string, Violation>();
   readonly #runs = new Map<string, Watched>();
+  readonly #functions = new Map<string, FunctionTruth>();
   readonly #live: LiveWorld;
   readonly #invariants: readonly Invariant[];
 
@@ -47,6 +49,11 @@ export class Monitor {
 
   report(invariant: string, message: string): void {
     if (!this.#found.has(invariant)) this.#found.set(invariant, { invariant, message });
+  }
+
+  /** Notes how a run's task function really ended. */
+  functionEnded(runId: string, ending: FunctionTruth): void {
+    this.#functions.set(runId, ending);
   }
 
   committed(event: RunEvent): void {

@@ -31,6 +31,8 @@ const provider = z.strictObject({
   tries: z.int().min(1).max(100).optional(),
   microsPerHour: z.int().min(0).optional(),
   dependsOn: z.array(z.string()).optional(),
+  deleteAfter: z.array(z.string()).optional(),
+  namesInstance: z.boolean().optional(),
   shared: z.boolean().optional(),
   splitRollout: z.boolean().optional(),
 });

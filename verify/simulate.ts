@@ -1,6 +1,7 @@
 import { type Controller, createController } from '../controller/controller.js';
 import type { RunRequest, TaskFunction } from '../controller/requests/request.js';
 import type { ControllerOptions } from '../controller/runtime/options.js';
+import { ProviderError } from '../events/errors.js';
 import type { RunEvent } from '../events/event.js';
 import { type FakeBackend, fakeSystem, type WorldSummary } from '../fake-backend/backend.js';
 import { type VirtualClock, virtualClock } from '../fake-backend/clock.js';
@@ -45,10 +46,19 @@ function idOf({ request }: CheckedScenario, nth: number): string {
   return nth === 1 ? request.id : `${request.id}-${nth}`;
 }
 
-function requestOf({ request, task = {} }: CheckedScenario, id: string): RunRequest {
+function requestOf({ request, task = {} }: CheckedScenario, id: string, monitor: Monitor): RunRequest {
   const { commands, exitCode = 0 } = task;
   const interactive: TaskFunction = async (sandbox) => {
-    for (let sent = 0; sent < (commands ?? 0); sent++) await sandbox.exec(['step', String(sent + 1)]);
+    try {
+      for (let sent = 0; sent < (commands ?? 0); sent++) await sandbox.exec(['step', String(sent + 1)]);
+    } catch (error) {
+      monitor.functionEnded(
+        sandbox.runId,
+        error instanceof ProviderError && error.kind !== 'refused' ? 'platform' : 'failed',
+      );
+      throw error;
+    }
+    monitor.functionEnded(sandbox.runId, exitCode === 0 ? 'passed' : 'failed');
     return exitCode ?? false;
   };
   const work = commands !== undefined ? { task: interactive } : request?.phases ? {} : { argv: ['task'] };
@@ -119,7 +129,7 @@ function setUp(scenario: CheckedScenario, options: SimulateOptions): Setup {
   });
   let runs = 0;
   const startRun = (controller: Controller): Promise<unknown> =>
-    controller.run(requestOf(scenario, idOf(scenario, ++runs)));
+    controller.run(requestOf(scenario, idOf(scenario, ++runs), monitor));
   return { scenario, clock, backend, system, monitor, startRun };
 }
 

@@ -1,6 +1,9 @@
 import type { Plan } from '../events/request.js';
 import type { World } from '../fake-backend/provider-state.js';
 
+/** How a task's function ended. `platform`: it threw the error of a call that the host did not refuse. */
+export type FunctionTruth = 'passed' | 'failed' | 'platform';
+
 /** What really happened to one run, whatever its record says. */
 export interface Truth {
   readonly resources: Readonly<

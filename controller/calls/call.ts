@@ -11,28 +11,53 @@ export function timeoutMsOf(provider: ProviderTraits, call: string): number {
   return provider.timeoutsMs?.[call] ?? defaultTimeoutsMs[call] ?? 60_000;
 }
 
+/** A failure in closeout's own words. Unlike an adapter's text, it is logged even where a secret is not known. */
+export class CallError extends ProviderError {}
+
+/** What keeps a run's secrets out of the log. */
+export interface Redactor {
+  /** Keeps the secrets that a resource gives the task, and masks them from then on. They have not been checked. */
+  grant(secrets: unknown): void;
+  /** An adapter's free text, masked and capped. It is withheld if it may quote a secret that is not known. */
+  redact(text: string): string;
+  /** Text with every known secret masked. */
+  mask(text: string): string;
+  /** As `mask`, for a name or a path. It passes over secrets so short that innocent names would match them. */
+  maskName(name: string): string;
+}
+
 /** Where a call's progress and counts go. */
 export interface CallHooks {
   progress(text: string): void;
   count(operation: string, subject: string): void;
 }
 
+/** The hooks of a call that belongs to no run. */
+export const unwatched: CallHooks = { progress() {}, count() {} };
+
 /** One call to a provider. Its signals are made on first use, since most adapters' calls end without needing them. */
 export class Call implements CallContext {
   readonly params: Params;
   readonly progress: CallHooks['progress'];
   readonly count: CallHooks['count'];
+  readonly #secrets: Redactor;
   readonly #clock: Clock;
   readonly #ended = new AbortController();
   readonly #unwanted = new AbortController();
   #giveUp: ((error: Error) => void) | undefined;
   #abandoned: Error | undefined;
 
-  constructor(clock: Clock, params: Params, hooks: CallHooks) {
+  constructor(clock: Clock, params: Params, hooks: CallHooks, secrets: Redactor) {
+    this.#secrets = secrets;
     this.#clock = clock;
     this.params = params;
-    this.progress = hooks.progress;
+    this.progress = (text) => hooks.progress(secrets.redact(messageOf(text)));
     this.count = hooks.count;
+  }
+
+  /** Adapters get the call as their context, so the secrets are no property of it. */
+  static secretsOf(call: Call): Redactor {
+    return call.#secrets;
   }
 
   get signal(): AbortSignal {
@@ -49,7 +74,7 @@ export class Call implements CallContext {
 
   /** Stops waiting for the reply. */
   abandon(why: string): void {
-    this.#abandoned ??= new ProviderError('unknown', why);
+    this.#abandoned ??= new CallError('unknown', why);
     this.#giveUp?.(this.#abandoned);
     this.#ended.abort(this.#abandoned);
   }
@@ -83,9 +108,9 @@ export function isProviderError(error: unknown): error is ProviderError {
   return error instanceof Error && error.name === 'ProviderError' && kinds.includes((error as ProviderError).kind);
 }
 
-/** Anything that the adapter did not sort is unknown. */
-export function failureOf(error: unknown, redact: (text: string) => string): Failure {
-  const message = redact(messageOf(error));
+/** What an adapter threw, fit for the log. Anything that it did not sort is unknown. */
+export function failureOf(error: unknown, secrets: Redactor): Failure {
+  const message = error instanceof CallError ? secrets.mask(error.message) : secrets.redact(messageOf(error));
   if (!isProviderError(error)) return { kind: 'unknown', message };
   const { kind, retryAfterMs = 0 } = error;
   // A garbled header must not put a resource out of reach for good.

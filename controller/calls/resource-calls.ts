@@ -1,67 +1,103 @@
-import * as z from 'zod';
-import type { Provider, Secrets, SharedProvider } from '../../backends/provider.js';
+import type { Page, Provider, ProviderTraits, Query, SharedProvider } from '../../backends/provider.js';
 import type { Reply, ResourceCall } from '../../events/command.js';
-import { checked, inspect, listAll } from './answers.js';
-import { type Call, timeoutMsOf } from './call.js';
+import { ProviderError } from '../../events/errors.js';
+import { limits } from '../../events/limits.js';
+import type { Resource } from '../../events/resource.js';
+import { misdirectedCreate, needsInstance } from '../../machines/resource/instance.js';
+import { messageOf } from '../../util/message-of.js';
+import { ask } from './answers.js';
+import { Call, CallError, isProviderError } from './call.js';
 
-const created = z.object({ id: z.string().min(1) });
-const captured = z.object({
-  snapshot: z.object({
-    versions: z.array(z.object({ id: z.string(), percentage: z.number() })),
-    detail: z.json().optional(),
-  }),
-  foreign: z.boolean().default(false),
-});
+export function instanceOf(provider: ProviderTraits, call: Call): Promise<string> {
+  if (provider.instance === undefined)
+    throw new CallError('refused', 'this provider cannot say which instance answers');
+  return ask(provider, 'instance', call, () => provider.instance?.(call));
+}
 
-/** Where the secrets in a provider's answers go, and what hides them. */
-export interface SecretKeeper {
-  grant(secrets: Secrets): void;
-  mask(text: string): string;
+/** Follows a listing to its end, and keeps only the entries that carry the owner's label. */
+export async function listAll(provider: Provider, query: Query, call: Call): Promise<Reply> {
+  const resources: Resource[] = [];
+  let complete = true;
+  let cursor: string | null = null;
+  for (let pages = 0; pages < limits.pages; pages++) {
+    const page: Page = await ask(provider, 'list', call, (): unknown => provider.list(query, cursor, call));
+    for (const entry of page.resources) if (entry.labels.owner === query.labels.owner) resources.push(entry);
+    complete &&= page.complete;
+    cursor = page.next;
+    if (cursor === null) return { kind: 'listed', resources, complete };
+  }
+  return { kind: 'listed', resources, complete: false };
+}
+
+async function callOnce(provider: Provider | SharedProvider, command: ResourceCall, call: Call): Promise<Reply> {
+  const owned = provider as Provider;
+  const shared = provider as SharedProvider;
+  const secrets = Call.secretsOf(call);
+
+  switch (command.call) {
+    case 'identify':
+      return { kind: 'identified', instance: await instanceOf(provider, call) };
+    case 'create': {
+      const answer = await ask(provider, 'create', call, () => owned.create(command.intent, call));
+      if (answer.secrets !== undefined) secrets.grant(answer.secrets);
+      return {
+        kind: 'created',
+        id: answer.id,
+        hasSecrets: answer.secrets !== undefined && owned.secrets === undefined,
+      };
+    }
+    case 'inspect':
+      return {
+        kind: 'inspected',
+        resource: await ask(provider, 'inspect', call, () => owned.inspect(command.id, call)),
+      };
+    case 'list':
+      return listAll(owned, { labels: command.intent.labels, name: command.intent.name }, call);
+    case 'delete': {
+      const answer = await ask(provider, 'delete', call, () => owned.delete(command.id, command.revision, call));
+      return { kind: 'deleted', found: answer !== 'not-found' };
+    }
+    case 'capture': {
+      const { intent, baseline } = command;
+      const answer = await ask(provider, 'capture', call, () => shared.capture(intent, baseline, call));
+      const logged = JSON.stringify(answer.snapshot);
+      if (baseline === null && secrets.maskName(logged) !== logged) {
+        throw new CallError('refused', 'the baseline holds the value of a secret, so it cannot be logged');
+      }
+      const manualRestore = await ask(provider, 'manualRestore', call, () =>
+        shared.manualRestore(answer.snapshot, call.params),
+      );
+      return { kind: 'captured', ...answer, manualRestore };
+    }
+    case 'change':
+      await ask(provider, 'change', call, () => shared.change(command.intent, command.baseline, call));
+      return { kind: 'created', id: command.intent.name, hasSecrets: false };
+    case 'restore':
+      await ask(provider, 'restore', call, () => shared.restore(command.intent, command.baseline, call));
+      return { kind: 'deleted', found: true };
+  }
 }
 
 /** Makes one call to a resource's provider and gives its reply. It decides nothing, and a failure is thrown. */
 export async function callResource(
   provider: Provider | SharedProvider,
-  command: ResourceCall,
+  command: ResourceCall & { readonly resource: string },
   call: Call,
-  secrets: SecretKeeper,
 ): Promise<Reply> {
-  const owned = provider as Provider;
-  const shared = provider as SharedProvider;
-  const timeoutMs = timeoutMsOf(provider, command.call);
+  const bound = command.instance;
+  if (bound === undefined) return callOnce(provider, command, call);
 
-  switch (command.call) {
-    case 'create': {
-      const answer = await call.within(timeoutMs, () => owned.create(command.intent, call));
-      const { id } = checked(created, answer, 'create');
-      if (answer.secrets !== undefined) secrets.grant(answer.secrets);
-      return { kind: 'created', id, hasSecrets: answer.secrets !== undefined && owned.secrets === undefined };
-    }
-    case 'inspect':
-      return { kind: 'inspected', resource: await inspect(owned, command.id, call) };
-    case 'list':
-      return listAll(owned, { labels: command.intent.labels, name: command.intent.name }, call);
-    case 'delete': {
-      const answer = await call.within(timeoutMs, () => owned.delete(command.id, command.revision, call));
-      return { kind: 'deleted', found: answer !== 'not-found' };
-    }
-    case 'capture': {
-      const answer = checked(
-        captured,
-        await call.within(timeoutMs, () => shared.capture(command.intent, command.baseline, call)),
-        'capture',
-      );
-      return {
-        kind: 'captured',
-        ...answer,
-        manualRestore: secrets.mask(shared.manualRestore(answer.snapshot, call.params)),
-      };
-    }
-    case 'change':
-      await call.within(timeoutMs, () => shared.change(command.intent, command.baseline, call));
-      return { kind: 'created', id: command.intent.name, hasSecrets: false };
-    case 'restore':
-      await call.within(timeoutMs, () => shared.restore(command.intent, command.baseline, call));
-      return { kind: 'deleted', found: true };
+  if (command.call === 'create' || command.call === 'change') {
+    const answering = await instanceOf(provider, call).catch((error: unknown) => {
+      throw new ProviderError('try-later', `not sent: ${messageOf(error)}`, isProviderError(error) ? error : {});
+    });
+    const error = misdirectedCreate(command.resource, bound, answering);
+    if (error !== undefined) return { kind: 'failed', error };
   }
+  const first = await callOnce(provider, command, call);
+  if (!needsInstance(first)) return first;
+  const instance = await instanceOf(provider, call);
+  // The address may have passed to the bound instance just after the read, so it is read on both sides of the question.
+  const reply = instance === bound ? await callOnce(provider, command, call) : first;
+  return needsInstance(reply) ? { ...reply, instance } : reply;
 }

@@ -3,6 +3,7 @@ import { policy } from '../../events/policy.js';
 import { backoffMs } from '../../util/backoff.js';
 import type { Clock } from '../../util/clock.js';
 import { messageOf } from '../../util/message-of.js';
+import { steadyClock } from '../../util/steady-clock.js';
 import { isProviderError } from './call.js';
 
 /** Asks a driver to try again. With a failure, its waiting call is to fail in that way without being sent. */
@@ -17,6 +18,18 @@ export function isScopeWide(error: unknown, ofHostCall: boolean): boolean {
   return !error.resourceOnly && (error.kind === 'try-later' || (error.kind === 'unknown' && !ofHostCall));
 }
 
+/** The kinds of call, in the order in which they get a free place. */
+const kinds = ['teardown', 'saving', 'starting'] as const;
+type Kind = (typeof kinds)[number];
+
+function kindOf(call: CallName): Kind {
+  if (call === 'listFiles' || call === 'readFile') return 'saving';
+  return ['identify', 'create', 'change', 'handshake', 'stage'].includes(call) ? 'starting' : 'teardown';
+}
+
+/** A call that has taken this long no longer keeps out calls of another kind, so a stop never waits for uploads. */
+const longCallMs = 1000;
+
 /** Failures from this many runs, with no success between, count as an outage of the scope. */
 const runsInAnOutage = 3;
 
@@ -27,8 +40,10 @@ const runsInAnOutage = 3;
  */
 export class ScopeGate {
   readonly #clock: Clock;
-  #free: number;
-  readonly #queued = new Set<Waiter>();
+  readonly #maxCalls: number;
+  readonly #underWay = new Set<{ readonly kind: Kind; readonly since: number }>();
+  readonly #queued: Record<Kind, Set<Waiter>> = { teardown: new Set(), saving: new Set(), starting: new Set() };
+  #cancelRecount: (() => void) | undefined;
   readonly #heldBack = new Set<Waiter>();
   readonly #failingRuns = new Set<string>();
   readonly #failingCalls = new Set<CallName>();
@@ -39,8 +54,8 @@ export class ScopeGate {
   #pause: { readonly until: number; readonly message: string } | undefined;
 
   constructor(clock: Clock, maxCalls: number) {
-    this.#clock = clock;
-    this.#free = maxCalls;
+    this.#clock = steadyClock(clock);
+    this.#maxCalls = maxCalls;
   }
 
   /** A pass, a failure to take in place of the call, or undefined: then `waiter` is called when to ask again. */
@@ -60,13 +75,52 @@ export class ScopeGate {
       if (!this.#trying) this.#cancelTimer ??= this.#clock.after(this.#nextTrialAt - now, () => this.#release());
       return undefined;
     }
-    if (this.#free === 0) {
-      this.#queued.add(waiter);
+    const kind = kindOf(call);
+    if (!this.#hasRoom(kind)) {
+      this.#queued[kind].add(waiter);
+      this.#recountLater();
       return undefined;
     }
-    this.#free--;
+    const place = { kind, since: now };
+    this.#underWay.add(place);
     this.#trying ||= isTrial;
-    return (failure) => this.#leave(runId, call, isTrial, failure);
+    return (failure) => {
+      this.#underWay.delete(place);
+      this.#leave(runId, call, isTrial, failure);
+      this.#admitQueued();
+    };
+  }
+
+  #hasRoom(kind: Kind): boolean {
+    if (this.#underWay.size < this.#maxCalls) return true;
+    const longBefore = this.#clock.now() - longCallMs;
+    let counted = 0;
+    for (const other of this.#underWay) if (other.kind === kind || other.since > longBefore) counted++;
+    return counted < this.#maxCalls;
+  }
+
+  #admitQueued(): void {
+    for (const kind of kinds) {
+      for (const waiter of this.#queued[kind]) {
+        if (!this.#hasRoom(kind)) break;
+        this.#queued[kind].delete(waiter);
+        waiter();
+      }
+    }
+    this.#recountLater();
+  }
+
+  /** While calls wait, those under way may become long and so make room. */
+  #recountLater(): void {
+    if (kinds.every((kind) => this.#queued[kind].size === 0)) {
+      this.#cancelRecount?.();
+      this.#cancelRecount = undefined;
+      return;
+    }
+    this.#cancelRecount ??= this.#clock.after(longCallMs, () => {
+      this.#cancelRecount = undefined;
+      this.#admitQueued();
+    });
   }
 
   /** As `enter`, for a caller that has nothing else to do meanwhile. An abort ends the wait with a failure. */
@@ -86,13 +140,13 @@ export class ScopeGate {
 
   /** For a driver that has stopped. */
   forget(waiter: Waiter): void {
-    this.#queued.delete(waiter);
+    for (const kind of kinds) this.#queued[kind].delete(waiter);
+    this.#recountLater();
     if (this.#heldBack.delete(waiter) && this.#heldBack.size === 0) this.#release();
   }
 
   #leave(runId: string, call: CallName, wasTrial: boolean, failure: Failure | undefined): void {
     const now = this.#clock.now();
-    this.#free++;
     if (wasTrial) this.#trying = false;
 
     if (failure === undefined) {
@@ -114,12 +168,6 @@ export class ScopeGate {
       }
       if (wasTrial)
         this.#release({ ...failure, kind: 'try-later', message: `not sent: ${failure.message}`, unsent: true });
-    }
-
-    for (const waiter of this.#queued) {
-      if (this.#free === 0) break;
-      this.#queued.delete(waiter);
-      waiter();
     }
   }
 

@@ -57,7 +57,7 @@ export async function owedRetry(
   const retry = retryOf(state, { hasFunction: task !== undefined });
   if (retry === undefined) return undefined;
   const secrets = new RunSecrets();
-  await secrets.resolve(retry.request.secrets, runtime.secrets);
+  await secrets.resolve(retry.request.secrets, runtime.secrets).catch(runtime.onError);
   return { ...retry, backend: runtime.backend(retry.request.backend, state.plan), task, secrets };
 }
 

@@ -2,13 +2,14 @@ import { type Command, changesWorld, type Failure, isHostCall, type Reply } from
 import { plannedOf } from '../../events/request.js';
 import { isWanted, waitsForOutput } from '../../machines/queries.js';
 import { staleCreate } from '../../machines/resource/pending.js';
-import { type Call, failureOf } from '../calls/call.js';
+import type { Call } from '../calls/call.js';
 import { callResource } from '../calls/resource-calls.js';
 import type { Pass, ScopeGate, Waiter } from '../calls/scope-gate.js';
 import { isScopeWide } from '../calls/scope-gate.js';
 import type { Committer } from '../log/committer.js';
 import type { DrivenRun } from '../task/driven-run.js';
 import { providerOf } from '../task/driven-run.js';
+import { learnSecrets, loggedFailure } from '../task/gather-secrets.js';
 import { callHost } from '../task/host-calls.js';
 import { OutputPump } from '../task/output-pump.js';
 
@@ -27,6 +28,8 @@ export class Dispatcher {
   readonly #waiters = new Map<string, { readonly gate: ScopeGate; readonly waiter: Waiter; shared?: Failure }>();
   readonly #retry: () => void;
   readonly #output: OutputPump;
+  /** An earlier driver may have learnt secrets that this one has yet to. */
+  readonly #isResumed: boolean;
   /** Settles once the driver's first commit has. Until then the run may belong to someone else. */
   #holding = Promise.resolve(false);
 
@@ -34,6 +37,7 @@ export class Dispatcher {
     this.#run = run;
     this.#committer = committer;
     this.#retry = retry;
+    this.#isResumed = run.journal.committed > 0;
     this.#output = new OutputPump(run);
   }
 
@@ -62,7 +66,7 @@ export class Dispatcher {
     if (waiting?.shared) {
       const { shared } = waiting;
       waiting.shared = undefined;
-      return shared;
+      return this.#masked(shared);
     }
     const gate = waiting?.gate ?? this.#run.runtime.gate(this.#scopeOf(command));
     const waiter: Waiter =
@@ -76,7 +80,12 @@ export class Dispatcher {
     const answer = gate.enter(this.#run.journal.runId, command.call, waiter);
     if (answer === undefined) this.#waiters.set(command.region, { gate, waiter });
     if (answer === undefined || typeof answer !== 'function') this.#failing(command);
-    return answer;
+    return typeof answer === 'object' ? this.#masked(answer) : answer;
+  }
+
+  /** The gate passes on another run's failure, in which only that run's secrets are masked. */
+  #masked(failure: Failure): Failure {
+    return { ...failure, message: this.#run.secrets.mask(failure.message) };
   }
 
   #failing(command: Command): void {
@@ -95,10 +104,12 @@ export class Dispatcher {
       if (command.call === 'execute') this.#output.taskSent(this.#holding);
       const ended = this.#run.listeners.call(command, this.#scopeOf(command));
       try {
+        // A resource that is about to be deleted cannot be asked for its secrets afterwards.
+        if (this.#isResumed || command.call === 'delete') await learnSecrets(this.#run, { again: false });
         const stale = staleCreate(command, clock.now() - loggedAt, leases.lease.ttlMs);
         reply = stale ? { kind: 'failed', error: stale } : await this.#perform(command, call);
       } catch (error) {
-        reply = { kind: 'failed', error: failureOf(error, (text) => this.#run.secrets.redact(text)) };
+        reply = { kind: 'failed', error: await loggedFailure(this.#run, error) };
         if (isScopeWide(error, isHostCall(command))) scopeFailure = reply.error;
         this.#failing(command);
       }
@@ -112,7 +123,7 @@ export class Dispatcher {
   #perform(command: Command, call: Call): Promise<Reply> {
     const run = this.#run;
     if (isHostCall(command)) return callHost(run, command, call);
-    return callResource(providerOf(run, command.resource), command, call, run.secrets);
+    return callResource(providerOf(run, command.resource), command, call);
   }
 
   /** Tells calls in flight, and the output, what the run's state now means for them. */

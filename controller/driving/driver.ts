@@ -23,6 +23,8 @@ import { Dispatcher } from './dispatcher.js';
 export interface DriverOptions extends Patience {
   readonly secrets?: RunSecrets;
   readonly task?: TaskFunction | undefined;
+  /** Why each resource that this driver must not touch is out of its reach. */
+  readonly unreachable?: ReadonlyMap<string, string>;
   /** The run was at rest before, so its alert has been sent. */
   readonly wasResting?: boolean;
 }
@@ -57,14 +59,16 @@ export class Driver implements ActiveDriver {
       committed: (events) => this.#committed(events),
       failed: (error) => this.#fail(error),
     });
+    const secrets = options.secrets ?? new RunSecrets();
     const run: DrivenRun = {
       runtime,
       backend,
       journal,
-      secrets: options.secrets ?? new RunSecrets(),
+      secrets,
+      unreachable: options.unreachable,
       listeners: this.#listeners,
       task: options.task,
-      newCall: (resource) => new Call(runtime.clock, request.params[resource] ?? {}, this.#listeners),
+      newCall: (resource) => new Call(runtime.clock, request.params[resource] ?? {}, this.#listeners, secrets),
       commit: async (event) => this.#take(event) && this.#committer.durable(),
     };
     this.#dispatcher = new Dispatcher(run, this.#committer, () => this.advance());
@@ -142,13 +146,13 @@ export class Driver implements ActiveDriver {
   }
 
   #drive(): void {
-    const now = this.journal.now();
+    const now = this.journal.clock.now();
     let listed = pending(this.journal.state);
     while (listed.some((due) => isDue(due, now) && this.#begin(due, now))) listed = pending(this.journal.state);
 
     const waitMs = waitOrLeave(this.journal.state, listed, now, this.#options);
     if (waitMs === 'leave') return this.#halt();
-    if (waitMs < Infinity) this.#cancelTimer = this.#runtime.clock.after(waitMs, () => this.advance());
+    if (waitMs < Infinity) this.#cancelTimer = this.journal.clock.after(waitMs, () => this.advance());
   }
 
   /** False if the call has to wait at its scope's gate. */

@@ -58,11 +58,15 @@ export async function prepare(runtime: Runtime, given: RunRequest, runsHere: boo
   return { runId: given.id ?? newId(), retryOf: null, request, backend, task: given.task, secrets };
 }
 
-async function newJournal(runtime: Runtime, { runId, retryOf, request, backend }: Submission): Promise<Journal> {
+async function newJournal(
+  runtime: Runtime,
+  { runId, retryOf, request, backend }: Submission,
+  queued: boolean,
+): Promise<Journal> {
   const owner = await runtime.owner();
   const now = runtime.clock.now();
   const { lateChargeMicros = 0 } = runtime.options;
-  const plan = planRun(request, backend, { owner, runId, retryOf, now, lateChargeMicros });
+  const plan = planRun(request, backend, { owner, runId, retryOf, now, lateChargeMicros, queued });
   const journal = new Journal(runtime, initialState(plan), []);
   journal.accept({ type: 'run.requested', data: plan }, now);
   return journal;
@@ -82,7 +86,7 @@ export async function begin(
   callbacks: RunCallbacks,
 ): Promise<Driver | undefined> {
   const { runId, secrets, task } = submission;
-  const journal = await newJournal(runtime, submission);
+  const journal = await newJournal(runtime, submission, false);
   for (let rival = runtime.drivers.get(runId); rival !== undefined; rival = runtime.drivers.get(runId)) {
     const holds = await rival.holding.then(() => true).catch(() => rival.done.catch(() => false));
     if (holds) return void (await assertSameRequest(runtime, submission));
@@ -96,7 +100,7 @@ export async function begin(
 
 /** Logs a new run with no driver, for a worker to pick up. */
 export async function enqueue(runtime: Runtime, submission: Submission): Promise<string> {
-  const journal = await newJournal(runtime, submission);
+  const journal = await newJournal(runtime, submission, true);
   await journal.commit(false).catch((error: unknown) => {
     if (!isConflict(error)) throw error;
     return assertSameRequest(runtime, submission);

@@ -1,6 +1,5 @@
 import { CloseoutError } from '../../events/errors.js';
 import type { NewEvent } from '../../events/event.js';
-import type { Plan } from '../../events/request.js';
 import { isAtRest } from '../../machines/queries.js';
 import { restore } from '../../machines/restore.js';
 import type { RunState } from '../../machines/state.js';
@@ -10,11 +9,12 @@ import type { Head } from '../../stores/store.js';
 import { sleep } from '../../util/clock.js';
 import { findRun, isDriven, pollMs, readRecord } from '../log/history.js';
 import { Journal } from '../log/journal.js';
-import { controllerVersion, outOfReach } from '../requests/plan.js';
+import { controllerVersion } from '../requests/plan.js';
 import type { RunCallbacks } from '../runtime/options.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { RunSecrets } from '../task/secrets.js';
 import { Driver, type DriverOptions } from './driver.js';
+import { assertOwnInstances, assertOwnScopes, onOtherInstances } from './reach.js';
 
 export interface Takeover extends DriverOptions {
   /** The operator's events for the run as it stands. */
@@ -22,6 +22,10 @@ export interface Takeover extends DriverOptions {
   readonly callbacks?: RunCallbacks;
   /** Throw, and append nothing, if the run's resources are in a scope that this controller does not reach. */
   readonly onlyInReach?: boolean;
+  /** A queue holds a job for the run, so a worker comes back for it when this driver leaves. */
+  readonly queued?: boolean;
+  /** The run is to be written off. Take it even if another instance holds it, and then call nothing there. */
+  readonly forWriteOff?: boolean;
 }
 
 export function isConflict(error: unknown): boolean {
@@ -42,15 +46,6 @@ export async function launch(driver: Driver, callbacks: RunCallbacks): Promise<b
   }
 }
 
-/** Every call would be refused, and a healthy run of another machine or engine would come to rest for nothing. */
-export function assertInReach(runtime: Runtime, plan: Plan): void {
-  const backend = runtime.backend(plan.request.backend, plan);
-  for (const { resource } of plan.inventory) {
-    const problem = outOfReach(backend, plan, resource);
-    if (problem !== undefined) throw new CloseoutError('not-allowed', `It was left alone: ${problem}.`);
-  }
-}
-
 /**
  * Becomes the driver of a run that has none. The append of `run.resumed` is the takeover: it expects the sequence
  * number that the head showed, so of two takers only one wins, and the old driver fails at its next append.
@@ -64,10 +59,13 @@ export async function takeOver(
   const events = await readChecked(runtime.store, head);
   const journal = new Journal(runtime, restore(events), events);
   const { plan } = journal.state;
-  if (options.onlyInReach) assertInReach(runtime, plan);
+  if (options.onlyInReach) assertOwnScopes(runtime, plan);
   const wasResting = isAtRest(journal.state);
-  const decided = options.decide?.(journal.state, journal.now()) ?? [];
+  const decided = options.decide?.(journal.state, journal.clock.now()) ?? [];
   if (wasResting && decided.length === 0) return 'at-rest';
+
+  if (!options.forWriteOff) await assertOwnInstances(runtime, journal.state, events);
+  const unreachable = options.forWriteOff ? await onOtherInstances(runtime, journal.state, events) : undefined;
 
   // Whatever can be resolved now is known in time to be kept out of error text.
   const secrets = new RunSecrets();
@@ -75,12 +73,12 @@ export async function takeOver(
   runtime.assertOpen();
   if (events.length > head.seq || runtime.drivers.has(head.stream)) return 'driven';
 
-  journal.accept({ type: 'run.resumed', data: { controllerVersion } });
+  journal.accept({ type: 'run.resumed', data: { controllerVersion, queued: options.queued ?? false } });
   for (const event of decided) {
     const isWorded = event.type === 'resource.writtenOff';
     journal.accept(isWorded ? { ...event, data: { ...event.data, reason: secrets.mask(event.data.reason) } } : event);
   }
-  const driver = new Driver(runtime, journal, { ...options, secrets, wasResting });
+  const driver = new Driver(runtime, journal, { ...options, secrets, wasResting, unreachable });
   if (head.cancelRequested) driver.cancel();
   return (await launch(driver, options.callbacks ?? {})) ? driver : 'driven';
 }
@@ -93,9 +91,9 @@ function once(callbacks: RunCallbacks): RunCallbacks {
   return {
     ...callbacks,
     onEvent(event) {
-      if (event.seq <= seq) return;
+      if (event.seq <= seq) return undefined;
       seq = event.seq;
-      onEvent(event);
+      return onEvent(event);
     },
   };
 }

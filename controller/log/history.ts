@@ -1,6 +1,9 @@
 import { CloseoutError } from '../../events/errors.js';
 import type { RunEvent } from '../../events/event.js';
 import { retryIdOf } from '../../events/request.js';
+import type { Activity } from '../../machines/activity.js';
+import { activityOf, scheduleOf } from '../../machines/activity.js';
+import { restore } from '../../machines/restore.js';
 import { recordOf } from '../../projections/completion.js';
 import type { RunRecord } from '../../projections/record.js';
 import { decode, type LogEvent, readChecked } from '../../stores/codec.js';
@@ -14,7 +17,7 @@ export const pollMs = 200;
 export interface ListOptions {
   /** Only runs whose cleanup is unresolved. */
   readonly open?: boolean;
-  /** Only open runs that need reconciliation or have lost their driver. */
+  /** Only open runs that no driver has and no worker is due for: they need reconciliation, or were abandoned. */
   readonly stuck?: boolean;
   /** No limit by default. */
   readonly limit?: number;
@@ -59,16 +62,18 @@ export function isDriven({ drivers, leases }: Runtime, head: Head): boolean {
   return drivers.has(head.stream) || leases.isHeldElsewhere(head);
 }
 
-/** Enqueued, and not yet picked up by any worker. */
-export function isQueued({ seq, lease }: Head): boolean {
-  return seq === 1 && lease === null;
-}
-
-export function isStuck(runtime: Runtime, head: Head): boolean {
-  if (isDriven(runtime, head) || isQueued(head)) return false;
-  const { summary, lease } = head;
-  const isScheduled = lease === null && (summary?.dueAt ?? 0) > runtime.clock.now();
-  return summary?.resting === true || !isScheduled;
+/** Who has an open run. */
+export async function activityIn(runtime: Runtime, head: Head): Promise<Activity> {
+  const now = runtime.clock.now();
+  let queuedUntil = head.summary?.queuedUntil;
+  // A summary of format 1 does not say, and neither does a store that keeps only that format's fields.
+  if (queuedUntil === undefined && head.seq === 1 && head.lease === null) {
+    const events = await readChecked(runtime.store, head).catch((error: unknown) =>
+      isDamage(error) ? undefined : Promise.reject(error),
+    );
+    queuedUntil = events && scheduleOf(restore(events), now, false).queuedUntil;
+  }
+  return activityOf({ queuedUntil: queuedUntil ?? null }, isDriven(runtime, head), now);
 }
 
 export function isDamage(error: unknown): error is CloseoutError {
@@ -93,8 +98,10 @@ export async function* records(runtime: Runtime, options: ListOptions): AsyncIte
   let listed = 0;
   for await (const head of allHeads(runtime.store, open || stuck ? 'open' : 'runs')) {
     if (listed >= limit) return;
-    if (stuck && !isStuck(runtime, head)) continue;
-    const record = await readIntact(runtime.store, head, onDamaged);
+    if (stuck && (await activityIn(runtime, head)) !== 'stuck') continue;
+    const record = await readIntact(runtime.store, head, (runId, error) =>
+      runtime.guarded(() => onDamaged(runId, error)),
+    );
     if (record === undefined) continue;
     listed++;
     yield record;
@@ -135,10 +142,11 @@ export async function readLog(
 const recentRuns = 100;
 
 /** The scopes in which a backend's open and recent runs have their hosts. A quick look reads only runs that can move. */
-export async function usedScopes(store: Store, backend: string, quick: boolean): Promise<string[]> {
+export async function usedScopes(store: Store, backend: string, quick: boolean, now: number): Promise<string[]> {
   const heads: Head[] = quick ? [] : [...(await store.heads({ of: 'runs', limit: recentRuns }))];
   for await (const head of allHeads(store, 'open')) {
-    if (!isQueued(head) && !(quick && head.summary?.resting)) heads.push(head);
+    const isUnbegun = head.seq === 1 && now < (head.summary?.queuedUntil ?? 0);
+    if (!isUnbegun && !(quick && head.summary?.resting)) heads.push(head);
   }
   const scopes = new Set<string>();
   for (const head of heads.filter(({ summary }) => summary?.backend === backend)) {

@@ -1,9 +1,8 @@
 import { CloseoutError } from '../../events/errors.js';
 import type { NewEvent, RunEvent } from '../../events/event.js';
 import type { Plan } from '../../events/request.js';
-import { wakeAt } from '../../machines/operator.js';
-import { pending } from '../../machines/pending.js';
-import { isAtRest, isClosed, unconfirmedScopes } from '../../machines/queries.js';
+import { scheduleOf } from '../../machines/activity.js';
+import { unconfirmedScopes } from '../../machines/queries.js';
 import type { RunState } from '../../machines/state.js';
 import { step } from '../../machines/step.js';
 import { folded } from '../../projections/projection.js';
@@ -11,12 +10,12 @@ import { reservationMicros, usageProjection, usageRecord } from '../../projectio
 import { seal } from '../../stores/codec.js';
 import type { Admission, Append, AppendResult, Entry, Summary } from '../../stores/store.js';
 import { backoffMs } from '../../util/backoff.js';
+import type { Clock } from '../../util/clock.js';
 import { sleep } from '../../util/clock.js';
+import { steadyClock } from '../../util/steady-clock.js';
 import type { ControllerOptions } from '../runtime/options.js';
 import type { Runtime } from '../runtime/runtime.js';
 
-/** How long a resting run is left before a worker tries it again. */
-export const restMs = 60_000;
 /** A driver rides out a short outage of the store, since what it holds in memory cannot be resumed. */
 const storeRetries = { tries: 4, firstMs: 250, factor: 4, maxMs: 5000 };
 
@@ -36,6 +35,8 @@ export class Journal {
   /** How many of the events are durable. */
   committed: number;
   readonly runId: string;
+  /** The run's own clock, which never runs backwards. */
+  readonly clock: Clock;
   readonly #runtime: Runtime;
   #unsaved: Entry[] = [];
   #hasWritten = false;
@@ -45,6 +46,7 @@ export class Journal {
     this.state = state;
     this.events = events;
     this.committed = events.length;
+    this.clock = steadyClock(runtime.clock, state.context.now);
     this.runId = state.plan.labels.run;
   }
 
@@ -52,13 +54,8 @@ export class Journal {
     return this.#unsaved.length > 0;
   }
 
-  /** The present, which never runs backwards within a run. */
-  now(): number {
-    return Math.max(this.#runtime.clock.now(), this.state.context.now);
-  }
-
   /** Steps an event and queues it for the next commit. False if the chart refuses it. */
-  accept(event: NewEvent, now: number = this.now()): boolean {
+  accept(event: NewEvent, now: number = this.clock.now()): boolean {
     const stepped = step(this.state, event, now);
     if (stepped === null) return false;
     const { type, data } = event;
@@ -106,17 +103,16 @@ export class Journal {
   #summary(driven: boolean): Summary {
     const { state } = this;
     const { plan } = state;
-    const open = !isClosed(state);
-    const resting = open && !driven && isAtRest(state);
-    let dueAt: number | null = null;
-    if (resting) dueAt = wakeAt(state, restMs);
-    else if (open && !driven)
-      dueAt = Math.max(this.now(), Math.min(plan.expiresAt, ...pending(state).map(({ at }) => at)));
+    const now = this.clock.now();
+    const { open, resting, dueAt, queuedUntil } = scheduleOf(state, now, driven);
+    // A worker compares `dueAt` with the wall clock, which is behind the run's own after it has been set back.
+    const aheadMs = now - this.#runtime.clock.now();
     return {
       backend: plan.request.backend,
       open,
       resting,
-      dueAt,
+      dueAt: dueAt && dueAt - Math.max(0, aheadMs),
+      queuedUntil,
       unconfirmedScopes: unconfirmedScopes(state),
       committedMicros: open
         ? reservationMicros(plan)

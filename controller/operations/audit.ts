@@ -21,9 +21,15 @@ async function check(store: Store, head: Head, report: (message: string) => void
   });
   if (events === undefined || head.stream.startsWith('$')) return events?.length ?? 0;
   try {
-    const { usage } = recordOf(events.slice(0, head.seq));
+    const { usage, cleanup } = recordOf(events.slice(0, head.seq));
     const { open, committedMicros } = head.summary ?? {};
-    if (open !== (usage.reservation.status === 'held') || committedMicros !== usage.committedMicros) {
+    // Format 1 charged nothing for a resource that may have existed unseen, and its summary says so for good.
+    const isUndercharged =
+      events.at(-1)?.v === 1 && Object.values(cleanup.resources).some(({ status }) => status === 'absent-after-expiry');
+    if (
+      open !== (usage.reservation.status === 'held') ||
+      (committedMicros !== usage.committedMicros && !isUndercharged)
+    ) {
       report(`The summary of ${head.stream} differs from the record that its events give.`);
     }
   } catch (error) {

@@ -1,4 +1,5 @@
 import { decide } from '../../machines/operator.js';
+import { restore } from '../../machines/restore.js';
 import { recordOf } from '../../projections/completion.js';
 import { planOf } from '../../projections/projection.js';
 import type { RunRecord } from '../../projections/record.js';
@@ -6,9 +7,11 @@ import { readChecked } from '../../stores/codec.js';
 import type { Head } from '../../stores/store.js';
 import { eachAtMost } from '../../util/each-at-most.js';
 import { messageOf } from '../../util/message-of.js';
+import { steadyClock } from '../../util/steady-clock.js';
 import type { Driver } from '../driving/driver.js';
-import { assertInReach, takeOver } from '../driving/takeover.js';
-import { allHeads, findRun, isDriven, isQueued, readRecord } from '../log/history.js';
+import { assertOwnInstances, assertOwnScopes } from '../driving/reach.js';
+import { takeOver } from '../driving/takeover.js';
+import { activityIn, allHeads, findRun, isDriven, readRecord } from '../log/history.js';
 import type { RunCallbacks } from '../runtime/options.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { type SweepReport, sweep } from './sweep.js';
@@ -25,12 +28,14 @@ export interface CleanupOptions extends Pick<RunCallbacks, 'onEvent'> {
 
 /** What a cleanup did. */
 export interface CleanupReport {
-  /** Nothing is left that needs an operator. */
+  /** No run is stuck, and no orphan is left that needs an operator. */
   readonly ok: boolean;
   /** The runs that had no driver, as they stand now. */
   readonly records: readonly RunRecord[];
   /** Runs that were left to their live driver. */
   readonly driven: readonly string[];
+  /** Stuck runs that a quick pass did not try. */
+  readonly skipped: readonly string[];
   /** Runs that could not be read or resumed. */
   readonly failed: readonly { readonly runId: string; readonly message: string }[];
   readonly sweep: SweepReport;
@@ -38,9 +43,10 @@ export interface CleanupReport {
 
 /** A report from the parts that a cleanup had. */
 export function cleanupReport(parts: Partial<Omit<CleanupReport, 'ok'>>): CleanupReport {
-  const { records = [], driven = [], failed = [], sweep = { ok: true, orphans: [], failed: [] } } = parts;
-  const ok = sweep.ok && failed.length === 0 && records.every(({ cleanup }) => cleanup.status !== 'unresolved');
-  return { ok, records, driven, failed, sweep };
+  const { records = [], driven = [], skipped = [], failed = [], sweep = { ok: true, orphans: [], failed: [] } } = parts;
+  const ok =
+    sweep.ok && skipped.length + failed.length === 0 && records.every(({ cleanup }) => cleanup.status !== 'unresolved');
+  return { ok, records, driven, skipped, failed, sweep };
 }
 
 const runsAtOnce = 256;
@@ -48,12 +54,16 @@ const quick = { totalMs: 5000, maxWaitMs: 2500, leaveMs: 1000 };
 
 /** Resumes abandoned and resting runs, and then sweeps for orphans. */
 export async function cleanup(runtime: Runtime, options: CleanupOptions): Promise<CleanupReport> {
-  const { store, clock } = runtime;
+  const { store } = runtime;
+  const clock = steadyClock(runtime.clock);
   const streams: string[] = [];
+  const skipped: string[] = [];
   if (options.runId !== undefined) streams.push((await findRun(store, options.runId)).stream);
   else {
     for await (const head of allHeads(store, 'open')) {
-      if (!isQueued(head) && !(options.quick && head.summary?.resting)) streams.push(head.stream);
+      // A queued run that has begun has resources to pay for, so it does not wait for its worker.
+      if (head.seq === 1 && (await activityIn(runtime, head)) === 'queued') continue;
+      (options.quick && head.summary?.resting ? skipped : streams).push(head.stream);
     }
   }
 
@@ -71,7 +81,8 @@ export async function cleanup(runtime: Runtime, options: CleanupOptions): Promis
     if (options.dryRun) {
       if (isDriven(runtime, head)) return 'driven';
       const events = await readChecked(store, head);
-      assertInReach(runtime, planOf(events));
+      assertOwnScopes(runtime, planOf(events));
+      await assertOwnInstances(runtime, restore(events), events);
       return recordOf(events);
     }
     const taken = await takeOver(runtime, head, {
@@ -85,7 +96,7 @@ export async function cleanup(runtime: Runtime, options: CleanupOptions): Promis
   }
 
   await eachAtMost(runsAtOnce, streams, async (runId) => {
-    if (clock.now() >= endsAt) return;
+    if (clock.now() >= endsAt) return void skipped.push(runId);
     try {
       const result = await resume(await findRun(store, runId));
       if (result === 'driven') driven.push(runId);
@@ -98,6 +109,7 @@ export async function cleanup(runtime: Runtime, options: CleanupOptions): Promis
   return cleanupReport({
     records,
     driven,
+    skipped,
     failed,
     ...(options.runId === undefined && { sweep: await sweep(runtime, options) }),
   });

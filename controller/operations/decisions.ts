@@ -8,9 +8,10 @@ import { recordOf } from '../../projections/completion.js';
 import type { RunRecord } from '../../projections/record.js';
 import { readChecked } from '../../stores/codec.js';
 import { owedRetry, retry } from '../driving/attempts.js';
-import { enqueue } from '../driving/submit.js';
+import { onOtherInstances } from '../driving/reach.js';
+import { begin, enqueue } from '../driving/submit.js';
 import { join, takeOver } from '../driving/takeover.js';
-import { findRun, readRecord } from '../log/history.js';
+import { findRun, isDriven, readRecord } from '../log/history.js';
 import { Journal } from '../log/journal.js';
 import type { RunCallbacks } from '../runtime/options.js';
 import { checkCallbacks, checkWhole } from '../runtime/options.js';
@@ -26,17 +27,29 @@ function whyNot(decision: Decision, { runId, next }: RunRecord): string {
   return `Run ${runId} has nothing to write off.`;
 }
 
+/** No driver can take a run whose instance is gone, so it would never come to rest. A write-off cancels it first. */
+async function restIfUnreachable(runtime: Runtime, runId: string): Promise<void> {
+  const head = await findRun(runtime.store, runId);
+  if (!head.summary?.open || head.summary.resting || isDriven(runtime, head)) return;
+  const events = await readChecked(runtime.store, head);
+  if ((await onOtherInstances(runtime, restore(events), events)).size === 0) return;
+  const taken = await takeOver(runtime, head, { forWriteOff: true, callbacks: { signal: AbortSignal.abort() } });
+  if (typeof taken === 'object') await taken.done;
+}
+
 /** Carries out an operator's decision on a resting run, and drives it until it is closed or rests again. */
 export async function applyDecision(runtime: Runtime, runId: string, decision: Decision): Promise<RunRecord> {
   if (decision.do === 'write-off' && !(decision.reason?.trim() && decision.reason.length <= limits.messageLength)) {
     throw badRequest(`A write-off needs a reason, of ${limits.messageLength} characters at most.`);
   }
+  const forWriteOff = decision.do === 'write-off';
+  if (forWriteOff) await restIfUnreachable(runtime, runId);
   const head = await findRun(runtime.store, runId);
   if (head.summary?.open && !head.summary.resting) {
     const message = `Run ${head.stream} is not at rest. Wait for its driver, or run "closeout cleanup ${head.stream}" first.`;
     throw new CloseoutError('not-allowed', message);
   }
-  const taken = await takeOver(runtime, head, { decide: (state, now) => decide(state, decision, now) });
+  const taken = await takeOver(runtime, head, { decide: (state, now) => decide(state, decision, now), forWriteOff });
   if (taken === 'driven') throw new CloseoutError('conflict', `Another process is working on run ${head.stream}.`);
   if (taken === 'at-rest')
     throw new CloseoutError('not-allowed', whyNot(decision, await readRecord(runtime.store, head)));
@@ -48,6 +61,10 @@ export async function cancel(runtime: Runtime, runId: string): Promise<RunRecord
   runtime.drivers.get(head.stream)?.cancel();
   if (head.summary?.open) await runtime.store.requestCancel(head.stream);
   const record = await join(runtime, head.stream, {});
+  // Making the retry that is owed, already cancelled, keeps any other process from making it later.
+  const owed = await owedRetry(runtime, record);
+  const cancelled = { signal: AbortSignal.abort() };
+  if (owed !== undefined) await begin(runtime, owed, cancelled).catch(runtime.onError);
   const retryId = retryIdOf(runId);
   await runtime.drivers.get(retryId)?.holding.catch(() => {});
   const retryHead = await runtime.store.head(retryId);
@@ -75,6 +92,7 @@ export async function resume(
   const taken = await takeOver(runtime, head, {
     callbacks,
     maxWaitMs,
+    queued: maxWaitMs !== undefined,
     decide(state, now) {
       if (!isAtRest(state)) return [];
       const resolving = maxWaitMs === undefined ? [] : decide(state, { do: 'resolve-attempt' }, now);

@@ -10,7 +10,7 @@ export interface PruneReport {
 
 /** Removes the artifacts and output of runs that closed long enough ago. The log stays, and open runs keep all. */
 export async function prune(runtime: Runtime, olderThanMs: number): Promise<PruneReport> {
-  checkWhole('olderThanMs', olderThanMs ?? Number.NaN);
+  checkWhole('olderThanMs', olderThanMs);
   const before = runtime.clock.now() - olderThanMs;
   let runs = 0;
   let bytes = 0;

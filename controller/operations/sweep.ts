@@ -3,19 +3,18 @@ import { type Backend, isShared } from '../../backends/backend.js';
 import type { Provider } from '../../backends/provider.js';
 import type { CallName, Reply } from '../../events/command.js';
 import { CloseoutError } from '../../events/errors.js';
-import { limits } from '../../events/limits.js';
+import { policy } from '../../events/policy.js';
 import type { Resource } from '../../events/resource.js';
 import type { Orphan, SweepEvent } from '../../events/sweep-event.js';
 import { nextForOrphan, orphanReplied, removalOf } from '../../machines/orphan.js';
 import { seal } from '../../stores/codec.js';
 import { sleep } from '../../util/clock.js';
 import { eachAtMost } from '../../util/each-at-most.js';
-import { listAll } from '../calls/answers.js';
-import { Call, failureOf } from '../calls/call.js';
-import { callResource } from '../calls/resource-calls.js';
+import { steadyClock } from '../../util/steady-clock.js';
+import { Call, failureOf, unwatched } from '../calls/call.js';
+import { callResource, listAll } from '../calls/resource-calls.js';
 import { isScopeWide } from '../calls/scope-gate.js';
 import { allHeads, readIntact, usedScopes } from '../log/history.js';
-import { restMs } from '../log/journal.js';
 import { resourceName } from '../requests/plan.js';
 import { scopeOfStep } from '../runtime/alerts.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -70,7 +69,8 @@ class Sweep {
   /** Makes a call through its scope's gate, as a run's calls go. */
   async #call(scope: string, name: CallName, work: (call: Call) => Promise<Reply>): Promise<Reply> {
     const { clock } = this.#runtime;
-    const call = new Call(clock, {}, { progress() {}, count() {} });
+    const secrets = new RunSecrets();
+    const call = new Call(clock, {}, unwatched, secrets);
     const giveUp = (): void => call.abandon('no answer in time for a quick pass');
     const cancel = this.#options.quick ? clock.after(this.#endsAt - clock.now(), giveUp) : undefined;
     const pass = await this.#runtime.gate(scope).wait(this.#stream, name, call.signal);
@@ -83,7 +83,7 @@ class Sweep {
       pass();
       return reply;
     } catch (thrown) {
-      const error = failureOf(thrown, (text) => text.slice(0, limits.messageLength));
+      const error = failureOf(thrown, secrets);
       pass(!call.signal.aborted && isScopeWide(thrown, false) ? error : undefined);
       return { kind: 'failed', error };
     } finally {
@@ -137,7 +137,7 @@ class Sweep {
   }
 
   async #remove(provider: Provider, orphan: Orphan, listed: Resource, name: string): Promise<void> {
-    const { clock } = this.#runtime;
+    const clock = steadyClock(this.#runtime.clock);
     const { scope, tries } = provider;
     const { dryRun = false, quick } = this.#options;
     const rules = { owner: this.#owner, name, scope, tries, dryRun, patienceMs: quick ? 0 : patienceMs };
@@ -148,9 +148,7 @@ class Sweep {
       const { command } = next;
       if (next.at > clock.now()) await sleep(clock, next.at - clock.now());
       if (command.call === 'delete') await this.#log('sweep.deleteSent', orphan);
-      const reply = await this.#call(scope, command.call, (call) =>
-        callResource(provider, command, call, new RunSecrets()),
-      );
+      const reply = await this.#call(scope, command.call, (call) => callResource(provider, command, call));
       if (reply.kind === 'failed') failure = { call: command.call, message: reply.error.message };
       removal = orphanReplied(removal, next, reply, clock.now());
     }
@@ -175,7 +173,7 @@ async function pausedScopes({ store, clock }: Runtime, quick: boolean): Promise<
   const paused = new Map<string, string>();
   for await (const head of allHeads(store, 'open')) {
     // A quick pass reads only the runs that are put off for longer than a plain rest, as a retry-after makes them.
-    if (!head.summary?.resting || (quick && (head.summary.dueAt ?? 0) <= clock.now() + restMs)) continue;
+    if (!head.summary?.resting || (quick && (head.summary.dueAt ?? 0) <= clock.now() + policy.restMs)) continue;
     const record = await readIntact(store, head);
     for (const step of record?.next ?? []) {
       if (record === undefined || step.do !== 'cleanup' || step.notBefore === null) continue;
@@ -189,7 +187,8 @@ async function pausedScopes({ store, clock }: Runtime, quick: boolean): Promise<
 async function backendsInUse(runtime: Runtime, quick: boolean): Promise<Backend[]> {
   const all: Backend[] = [];
   for (const backend of runtime.backends.values()) {
-    const scopes = backend.at === undefined ? [] : await usedScopes(runtime.store, backend.name, quick);
+    const scopes =
+      backend.at === undefined ? [] : await usedScopes(runtime.store, backend.name, quick, runtime.clock.now());
     all.push(backend, ...scopes.map((scope) => runtime.backendAt(backend, scope)));
   }
   return all;

@@ -35,7 +35,7 @@ const shapes = new WeakMap<Backend, readonly ResourceShape[]>();
 
 /** All of a backend's resources, in the order of their creation. */
 export function shapesOf(backend: Backend): readonly ResourceShape[] {
-  const { providers, dependsOn } = backend;
+  const { providers, dependsOn, deleteAfter } = backend;
   const ordered =
     shapes.get(backend) ??
     orderInventory(
@@ -43,6 +43,7 @@ export function shapesOf(backend: Backend): readonly ResourceShape[] {
         resource,
         kind: isShared(provider) ? 'shared' : 'owned',
         dependsOn: dependsOn?.[resource] ?? [],
+        deleteAfter: deleteAfter?.[resource] ?? [],
       })),
     );
   shapes.set(backend, ordered);
@@ -57,7 +58,11 @@ function resourcesOf(backend: Backend, request: LoggedRequest): ResourceShape[] 
   const isUsed = (name: string): boolean => !backend.optional?.includes(name) || request.with.includes(name);
   return shapesOf(backend)
     .filter(({ resource }) => isUsed(resource))
-    .map((shape) => ({ ...shape, dependsOn: shape.dependsOn.filter(isUsed) }));
+    .map((shape) => ({
+      ...shape,
+      dependsOn: shape.dependsOn.filter(isUsed),
+      deleteAfter: shape.deleteAfter?.filter(isUsed),
+    }));
 }
 
 /** Lets the backend refuse a request before anything is logged, and adds the backend's own pin to it. */
@@ -89,6 +94,7 @@ export function planRun(request: LoggedRequest, backend: Backend, options: Omit<
     return {
       name: resourceName({ owner: options.owner, run: options.runId }, shape.resource),
       scope: scopeOf(provider, request.params[shape.resource] ?? {}),
+      namesInstance: provider.instance !== undefined,
       idempotentCreate: !isShared(provider) && provider.idempotentCreate,
       oneTimeSecret: !isShared(provider) && provider.oneTimeSecret,
       readLagMs: provider.readLagMs,

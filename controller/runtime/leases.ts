@@ -4,6 +4,12 @@ import { livenessOf, ownIdentity } from './process-identity.js';
 
 const cancelPollMs = 250;
 
+/**
+ * The leases that this process no longer holds and could not give up, as `HOLDER RUN`. Their holder's process is alive,
+ * so another of its controllers would otherwise take the runs for driven.
+ */
+const unreleasedHere = new Set<string>();
+
 /** Holds one controller's leases: renews them, and passes on cancellations that other processes leave in the store. */
 export class Leases {
   readonly lease: Lease;
@@ -25,8 +31,9 @@ export class Leases {
   }
 
   /** Whether another live driver holds the run. */
-  isHeldElsewhere({ lease }: Head): boolean {
-    if (lease === null || lease.holder === this.lease.holder) return false;
+  isHeldElsewhere({ lease, stream }: Head): boolean {
+    if (lease === null || lease.holder === this.lease.holder || unreleasedHere.has(`${lease.holder} ${stream}`))
+      return false;
     const [mode, identity = ''] = lease.holder.split('|');
     const liveness = livenessOf(identity);
     if (liveness === 'dead') return false;
@@ -35,7 +42,7 @@ export class Leases {
 
   hold(runId: string, cancel: () => void): void {
     this.#held.set(runId, cancel);
-    this.#unreleased.delete(runId);
+    this.#forget(runId);
     // Leases run on real time, whatever clock the lifecycle has.
     this.#timer ??= setInterval(() => void this.#poll(), cancelPollMs).unref();
   }
@@ -44,10 +51,20 @@ export class Leases {
   async drop(runId: string, released: boolean): Promise<void> {
     this.#held.delete(runId);
     if (released) return;
-    await this.#store.release(runId, this.lease.holder).catch(() => this.#unreleased.add(runId));
+    await this.#store.release(runId, this.lease.holder).catch(() => {
+      this.#unreleased.add(runId);
+      unreleasedHere.add(`${this.lease.holder} ${runId}`);
+    });
   }
 
+  #forget(runId: string): void {
+    this.#unreleased.delete(runId);
+    unreleasedHere.delete(`${this.lease.holder} ${runId}`);
+  }
+
+  /** Stops polling, once there is no lease left to give up. Until then it goes on, but keeps no process alive. */
   stop(): void {
+    if (this.#unreleased.size > 0) return;
     clearInterval(this.#timer);
     this.#timer = undefined;
   }
@@ -59,8 +76,9 @@ export class Leases {
     try {
       for (const runId of this.#unreleased) {
         await this.#store.release(runId, this.lease.holder);
-        this.#unreleased.delete(runId);
+        this.#forget(runId);
       }
+      if (this.#held.size === 0) return;
       if (performance.now() - this.#renewedAt >= this.lease.ttlMs / 4) {
         await this.#store.renew(this.lease);
         this.#renewedAt = performance.now();

@@ -21,7 +21,8 @@ export class RunListeners implements CallHooks {
   /** Observers hear of a run only once this controller really holds it. */
   open(history: readonly RunEvent[]): void {
     for (const observer of this.#runtime.options.observers ?? []) {
-      this.#runtime.guarded(() => this.#observers.push(observer(this.#runId, history)));
+      const watching = this.#runtime.guarded(() => observer(this.#runId, history));
+      if (watching && !(watching instanceof Promise)) this.#observers.push(watching);
     }
   }
 

@@ -1,6 +1,6 @@
 import type { Backend } from '../../backends/backend.js';
 import type { OutputChunk } from '../../backends/host.js';
-import { badRequest } from '../../events/errors.js';
+import { badRequest, refuseUnknown } from '../../events/errors.js';
 import type { RunEvent } from '../../events/event.js';
 import type { Observer } from '../../events/observer.js';
 import type { RunRecord } from '../../projections/record.js';
@@ -50,7 +50,8 @@ export interface ControllerOptions<Name extends string = string> {
   readonly lateChargeMicros?: number;
   /** How many runs may have an unconfirmed create in a scope before new runs are refused. Default 0; may be Infinity. */
   readonly maxUnconfirmedCreates?: number;
-  /** The cap on calls at once to one provider scope, from this controller. Default 32. */
+  /** The cap on calls at once to one provider scope, from this controller. Default 32. Calls that take over a second
+   * stop counting against calls of another kind: starting a run, saving its files, tearing it down. */
   readonly maxCallsPerScope?: number;
   /** How long a lease lasts with no renewal. Default 15 s. */
   readonly leaseMs?: number;
@@ -98,10 +99,31 @@ export function checkCallbacks({ signal, onEvent, onOutput, onProgress }: RunCal
   }
 }
 
+export const controllerOptionNames = [
+  'backend',
+  'backends',
+  'store',
+  'owner',
+  'secrets',
+  'validators',
+  'budgetMicros',
+  'lateChargeMicros',
+  'maxUnconfirmedCreates',
+  'maxCallsPerScope',
+  'leaseMs',
+  'yieldExpiredLeases',
+  'onAlert',
+  'onOperation',
+  'onError',
+  'observers',
+  'clock',
+] as const;
+
 /** Refuses a controller that would go wrong only later, with resources already made. */
 export function checkOptions(options: ControllerOptions): void {
   if (typeof options?.store?.append !== 'function')
     throw badRequest('A controller needs a store, such as sqliteStore(path).');
+  refuseUnknown('createController', options, controllerOptionNames);
   if (options.owner !== undefined && !/^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$/.test(options.owner)) {
     throw badRequest('owner must be 1 to 63 letters and digits, with ".", "_" or "-" between.');
   }
@@ -115,8 +137,8 @@ export function checkOptions(options: ControllerOptions): void {
     if (typeof backend?.name !== 'string' || typeof backend.providers?.host?.execute !== 'function') {
       throw badRequest('A backend needs a name, and providers.host, which runs the task.');
     }
-    const { optional = [], dependsOn = {}, microsPerHour = {} } = backend;
-    const stray = [...optional, ...Object.keys({ ...dependsOn, ...microsPerHour })].find(
+    const { optional = [], dependsOn = {}, deleteAfter = {}, microsPerHour = {} } = backend;
+    const stray = [...optional, ...Object.keys({ ...dependsOn, ...deleteAfter, ...microsPerHour })].find(
       (name) => !backend.providers[name],
     );
     if (stray !== undefined)

@@ -8,6 +8,7 @@ import type { Store } from '../../stores/store.js';
 import type { Clock } from '../../util/clock.js';
 import { ScopeGate } from '../calls/scope-gate.js';
 import { Alerts } from './alerts.js';
+import { guarded, safeOnError } from './hooks.js';
 import { Leases } from './leases.js';
 import type { ControllerOptions, RunCallbacks, SecretSource } from './options.js';
 import { checkOptions } from './options.js';
@@ -32,6 +33,7 @@ export class Runtime {
   readonly clock: Clock;
   readonly backends: ReadonlyMap<string, Backend>;
   readonly secrets: SecretSource;
+  readonly onError: (error: unknown) => void;
   readonly leases: Leases;
   readonly alerts: Alerts;
   /** The runs that this controller is driving now. */
@@ -44,6 +46,7 @@ export class Runtime {
   constructor(options: ControllerOptions) {
     checkOptions(options);
     this.options = options;
+    this.onError = safeOnError(options.onError);
     this.store = options.store;
     this.clock = options.clock ?? systemClock;
     this.backends = new Map([...(options.backends ?? []), options.backend].map((backend) => [backend.name, backend]));
@@ -53,20 +56,9 @@ export class Runtime {
     this.#owner = options.owner;
   }
 
-  readonly onError = (error: unknown): void => {
-    if (this.options.onError) this.options.onError(error);
-    else process.emitWarning(error instanceof Error ? error : String(error));
-  };
-
   /** Runs a caller's hook. Whatever it throws, the cleanup goes on. */
-  guarded<Result>(hook: () => Result): Result | Promise<void> | undefined {
-    try {
-      const result = hook();
-      return result instanceof Promise ? result.catch(this.onError) : result;
-    } catch (error) {
-      this.onError(error);
-      return undefined;
-    }
+  guarded<Result>(hook: () => Result): Result | Promise<unknown> | undefined {
+    return guarded(hook, this.onError);
   }
 
   async owner(): Promise<string> {

@@ -1,8 +1,9 @@
 import type { Backend } from '../../backends/backend.js';
+import type { Session } from '../../backends/host.js';
 import type { Provider, SharedProvider } from '../../backends/provider.js';
-import { ProviderError } from '../../events/errors.js';
 import type { NewEvent } from '../../events/event.js';
 import type { Call } from '../calls/call.js';
+import { CallError } from '../calls/call.js';
 import type { Journal } from '../log/journal.js';
 import { outOfReach } from '../requests/plan.js';
 import type { TaskFunction } from '../requests/request.js';
@@ -18,14 +19,18 @@ export interface DrivenRun {
   readonly secrets: RunSecrets;
   readonly listeners: RunListeners;
   readonly task: TaskFunction | undefined;
+  /** Why each resource that this driver must not touch is out of its reach. */
+  readonly unreachable: ReadonlyMap<string, string> | undefined;
+  /** An interactive task's session, once this driver has opened it. */
+  session?: Session;
   newCall(resource: string): Call;
   /** Steps an event of the caller's, and waits until it is durable. False if the chart refuses it. */
   commit(event: NewEvent): Promise<boolean>;
 }
 
 /** The provider that a resource was planned with. */
-export function providerOf({ backend, journal }: DrivenRun, resource: string): Provider | SharedProvider {
-  const problem = outOfReach(backend, journal.state.plan, resource);
-  if (problem !== undefined) throw new ProviderError('refused', problem);
+export function providerOf({ backend, journal, unreachable }: DrivenRun, resource: string): Provider | SharedProvider {
+  const problem = unreachable?.get(resource) ?? outOfReach(backend, journal.state.plan, resource);
+  if (problem !== undefined) throw new CallError('refused', problem);
   return backend.providers[resource] as Provider | SharedProvider;
 }

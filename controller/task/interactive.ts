@@ -1,16 +1,24 @@
 import { buffer } from 'node:stream/consumers';
 import type { ExecResult, Host, Session, TaskSpec } from '../../backends/host.js';
-import { badRequest, CloseoutError, ProviderError } from '../../events/errors.js';
+import type { CallName, Failure } from '../../events/command.js';
+import { badRequest, CloseoutError, ProviderError, refuseUnknown } from '../../events/errors.js';
 import { limits } from '../../events/limits.js';
+import { policy } from '../../events/policy.js';
 import type { Report } from '../../events/report.js';
-import { exitCodeOf, reportAfter } from '../../machines/task/function.js';
+import { resourceContext } from '../../machines/state.js';
+import type { FunctionEnding } from '../../machines/task/function.js';
+import { endingEvent } from '../../machines/task/function.js';
+import { backoffMs } from '../../util/backoff.js';
 import { sleep } from '../../util/clock.js';
 import { messageOf } from '../../util/message-of.js';
 import { pathProblem, tidyPath } from '../../util/paths.js';
+import { ask, checked } from '../calls/answers.js';
 import type { Call } from '../calls/call.js';
+import { CallError, timeoutMsOf } from '../calls/call.js';
 import type { Sandbox, TaskFunction } from '../requests/request.js';
 import type { DrivenRun } from './driven-run.js';
-import { capped } from './transfer.js';
+import { loggedFailure } from './gather-secrets.js';
+import { openFile, TooLarge } from './transfer.js';
 
 interface Target {
   readonly host: Host;
@@ -26,6 +34,33 @@ function inWorkspace(path: string): string {
   const problem = pathProblem(path);
   if (problem !== undefined) throw badRequest(`${JSON.stringify(path)} ${problem}.`);
   return tidyPath(path);
+}
+
+/** The errors that came from a host, so that a function which throws one on is not blamed for it. */
+const hostErrors = new WeakMap<object, Failure>();
+
+function failureBehind(error: unknown, depth = 0): Failure | undefined {
+  if (!(error instanceof Error) || depth > 5) return undefined;
+  return hostErrors.get(error) ?? failureBehind(error.cause, depth + 1);
+}
+
+/** Makes a call beside the function. A failure is logged, so the host is read, and is thrown with its text masked. */
+async function watched<Result>(
+  run: DrivenRun,
+  call: CallName,
+  signal: AbortSignal,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  try {
+    return await work();
+  } catch (thrown) {
+    if (thrown instanceof CloseoutError || thrown instanceof TooLarge) throw thrown;
+    const error = await loggedFailure(run, thrown);
+    if (!signal.aborted) await run.commit({ type: 'task.sessionCallFailed', data: { call, error } });
+    const masked = new ProviderError(error.kind, error.message, error);
+    hostErrors.set(masked, error);
+    throw masked;
+  }
 }
 
 function sandboxOf(run: DrivenRun, { host, id, spec, call }: Target, session: Session, signal: AbortSignal): Sandbox {
@@ -45,10 +80,12 @@ function sandboxOf(run: DrivenRun, { host, id, spec, call }: Target, session: Se
       const data = { command, exitCode: result?.exitCode ?? null, signal: result?.signal ?? null, error };
       return run.commit({ type: 'task.commandEnded', data });
     };
-    const result = await send().catch(async (error: unknown) => {
-      await ended(undefined, secrets.redact(messageOf(error)));
-      throw error;
-    });
+    const result = await watched(run, 'argv' in what ? 'exec' : 'writeFile', signal, send).catch(
+      async (error: unknown) => {
+        await ended(undefined, secrets.redact(messageOf(error)));
+        throw error;
+      },
+    );
     await ended(result, null);
     return result;
   }
@@ -57,46 +94,79 @@ function sandboxOf(run: DrivenRun, { host, id, spec, call }: Target, session: Se
     runId: spec.runId,
     signal,
     async exec(argv, options = {}) {
-      if (!Array.isArray(argv) || argv.length === 0)
-        throw badRequest('exec takes an array: the command and its arguments.');
+      if (!Array.isArray(argv) || argv.length === 0 || argv.some((word) => typeof word !== 'string')) {
+        throw badRequest('exec takes an array of strings: the command and its arguments.');
+      }
+      refuseUnknown('exec', options, ['cwd', 'env']);
       const command = { ...options, argv, ...(options.cwd !== undefined && { cwd: inWorkspace(options.cwd) }) };
-      const result = await logged({ argv: argv.map((word) => secrets.redact(word)) }, () => session.exec(command));
-      return { ...result, stdout: secrets.mask(result.stdout), stderr: secrets.mask(result.stderr) };
+      return logged({ argv: argv.map((word) => secrets.redact(word)) }, async () =>
+        checked('exec', await session.exec(command), secrets),
+      );
     },
     async writeFile(path, content) {
       const target = inWorkspace(path);
-      await logged(
-        { writes: secrets.redact(target) },
-        async () => void (await session.writeFile(target, Buffer.from(content))),
-      );
+      const bytes = Buffer.from(content);
+      await logged({ writes: secrets.redact(target) }, async () => void (await session.writeFile(target, bytes)));
     },
     async readFile(path) {
-      const read = await host.readFile(id, inWorkspace(path), maxReadBytes, call);
-      if ('refused' in read)
-        throw new CloseoutError('not-found', `${JSON.stringify(path)} cannot be read: ${read.refused}.`);
-      return buffer(capped(read.bytes, maxReadBytes, signal));
+      const source = inWorkspace(path);
+      return watched(run, 'readFile', signal, async () => {
+        const read = await openFile(host, id, source, maxReadBytes, call);
+        if ('refused' in read)
+          throw new CloseoutError('not-found', `${JSON.stringify(path)} cannot be read: ${read.refused}.`);
+        return buffer(read.bytes);
+      });
     },
   };
 }
 
-/** Runs the caller's function as the task. The host keeps the deadline and gives the report, as for any other. */
+/** Asks the host for its report until the task has ended there. So a host that is lost is noticed while the function waits. */
+async function endOnHost(run: DrivenRun, { host, id }: Target, signal: AbortSignal): Promise<Report | undefined> {
+  const { clock } = run.journal;
+  for (let polls = 0; !signal.aborted; polls++) {
+    const waitMs = backoffMs(policy.polls, polls);
+    const nextAt = clock.now() + waitMs;
+    const call = run.newCall('host');
+    const abandon = (): void => call.abandon('the function has ended');
+    signal.addEventListener('abort', abandon);
+    const report = await watched(run, 'report', signal, () =>
+      ask(host, 'report', call, () => host.report(id, { waitMs }, call), timeoutMsOf(host, 'report') + waitMs),
+    ).catch(() => undefined);
+    signal.removeEventListener('abort', abandon);
+    if (report?.state === 'ended' || report?.state === 'invalid') return report;
+    const { notBeforeAt } = resourceContext(run.journal.state.context, 'host');
+    await sleep(clock, Math.max(nextAt, notBeforeAt) - clock.now(), signal);
+  }
+  return undefined;
+}
+
+/** Opens the session, runs the caller's function in it, and logs how that ended. The core then has the host told. */
 export async function interact(run: DrivenRun, task: TaskFunction, target: Target): Promise<Report> {
   const { host, id, spec, call } = target;
-  const session = await host.interact?.(id, spec, call);
-  if (session === undefined) throw new ProviderError('refused', 'the host cannot run an interactive task');
+  if (host.interact === undefined) throw new CallError('refused', 'the host cannot run an interactive task');
+  const session = checked('interact', await host.interact(id, spec, call), run.secrets);
+  run.session = session;
 
   const over = new AbortController();
   const signal = AbortSignal.any([over.signal, call.signal, call.unwanted]);
-  const returned = Promise.resolve()
-    .then(() => task(sandboxOf(run, target, session, signal)))
-    .then(
-      (value) => ({ returned: value }),
-      (error: unknown) => ({ thrown: run.secrets.redact(messageOf(error)) }),
-    );
-  const deadline = sleep(run.runtime.clock, spec.deadlineMs, signal).then(() => 'deadline' as const);
-  const ending = await Promise.race([returned, deadline]);
-  const interrupted = signal.aborted;
+  let report: Report | undefined;
+  const ending = await Promise.race<FunctionEnding>([
+    Promise.resolve()
+      .then(() => (signal.aborted ? undefined : task(sandboxOf(run, target, session, signal))))
+      .then(
+        (returned) => ({ returned }),
+        (error: unknown) => ({ thrown: run.secrets.redact(messageOf(error)), failure: failureBehind(error) }),
+      ),
+    sleep(run.journal.clock, spec.deadlineMs, signal).then(() => ({ interruptedBy: 'deadline' })),
+    endOnHost(run, target, signal).then((last) => {
+      report = last;
+      return { interruptedBy: 'host' };
+    }),
+  ]);
+  const isUnwanted = signal.aborted;
   over.abort();
-  if (interrupted) throw new ProviderError('unknown', 'the task function was interrupted');
-  return reportAfter(ending, await session.finish(exitCodeOf(ending)));
+  if (isUnwanted || !(await run.commit(endingEvent(ending)))) {
+    throw new CallError('unknown', 'the task function was interrupted');
+  }
+  return 'interruptedBy' in ending && ending.interruptedBy === 'host' && report ? report : { state: 'running' };
 }

@@ -6,10 +6,11 @@ import { hasLostSecret, taskProcess } from '../../machines/queries.js';
 import { resourceContext } from '../../machines/state.js';
 import { backoffMs } from '../../util/backoff.js';
 import { sleep } from '../../util/clock.js';
+import { ask } from '../calls/answers.js';
 import { type Call, timeoutMsOf } from '../calls/call.js';
 import type { DrivenRun } from './driven-run.js';
 import { providerOf } from './driven-run.js';
-import { gatherSecrets } from './host-calls.js';
+import { gatherSecrets } from './gather-secrets.js';
 import { KeptOutput } from './kept-output.js';
 
 const longPollMs = 10_000;
@@ -98,7 +99,7 @@ export class OutputPump {
     if (done === undefined) return;
     this.#taskEnded();
     await new Promise<void>((resolve) => {
-      const cancel = this.#run.runtime.clock.after(policy.patienceMs, resolve);
+      const cancel = this.#run.journal.clock.after(policy.patienceMs, resolve);
       void done.then(cancel).then(resolve);
     });
     await this.stop();
@@ -119,7 +120,7 @@ export class OutputPump {
     while (this.#phase !== 'stopped' && taskProcess(journal.state) !== 'none') {
       const last = this.#phase === 'draining';
       const { id, notBeforeAt } = resourceContext(journal.state.context, 'host');
-      const pauseMs = notBeforeAt - runtime.clock.now();
+      const pauseMs = notBeforeAt - journal.clock.now();
       if (pauseMs > 0) {
         if (last && pauseMs > policy.patienceMs) break;
         await this.#nap(pauseMs);
@@ -135,7 +136,7 @@ export class OutputPump {
         this.#maskers[stream] ??= createMasker(this.#run.secrets.values);
         await this.#emit(stream, this.#maskers[stream].push(bytes));
       }
-      if (runtime.clock.now() - this.#savedAt >= saveEveryMs) await this.#save();
+      if (journal.clock.now() - this.#savedAt >= saveEveryMs) await this.#save();
       if (page?.chunks.length) idle = 0;
       else if (last && page !== undefined) {
         // A masker holds back bytes that may be the start of a secret. At the end of the output they cannot be.
@@ -155,14 +156,20 @@ export class OutputPump {
     if (this.#phase === 'stopped') return;
     const nap = new AbortController();
     this.#wake = () => nap.abort();
-    await sleep(this.#run.runtime.clock, ms, nap.signal);
+    await sleep(this.#run.journal.clock, ms, nap.signal);
   }
 
   async #read(id: string, cursor: string | null, last: boolean, call: Call): Promise<OutputPage | undefined> {
     const waitMs = last ? 0 : this.#unsaved ? saveEveryMs : longPollMs;
     try {
       const host = providerOf(this.#run, 'host') as Host;
-      return await call.within(timeoutMsOf(host, 'output') + waitMs, () => host.output(id, { cursor, waitMs }, call));
+      return await ask(
+        host,
+        'output',
+        call,
+        () => host.output(id, { cursor, waitMs }, call),
+        timeoutMsOf(host, 'output') + waitMs,
+      );
     } catch {
       // The task's own calls find out, and record, what is wrong with the host.
       return undefined;
@@ -189,6 +196,6 @@ export class OutputPump {
     const bytes = this.#kept.bytes();
     if (bytes.length >= this.#keptBefore)
       await runtime.store.blobs.putOutput(journal.runId, bytes).catch(runtime.onError);
-    this.#savedAt = runtime.clock.now();
+    this.#savedAt = journal.clock.now();
   }
 }

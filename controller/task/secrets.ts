@@ -5,6 +5,8 @@ import { badRequest } from '../../events/errors.js';
 import { limits } from '../../events/limits.js';
 import type { LoggedRequest, Plan } from '../../events/request.js';
 import { mapValues } from '../../util/map-values.js';
+import { checked } from '../calls/answers.js';
+import type { Redactor } from '../calls/call.js';
 import type { SecretSource } from '../runtime/options.js';
 
 /** A shorter value turns up in ordinary text by chance, and finding it there would give it away. */
@@ -13,11 +15,17 @@ const shortestHidden = 4;
 const referenceTo = (name: string): string => `\${{secret:${name}}}`;
 
 /** One run's secrets. They live here, in memory, and nowhere else. */
-export class RunSecrets {
+export class RunSecrets implements Redactor {
   /** Every value known so far. */
   readonly values: string[] = [];
   readonly #named = new Map<string, string>();
   readonly #granted: Secrets[] = [];
+  /** Why the task cannot have its secrets, if a resource gave malformed ones. */
+  malformed: unknown;
+  /** A secret of the run that this driver does not know, and so could not mask. */
+  unknown: string | undefined;
+  /** For each resource that can give its secrets again and has been asked: whether it did. */
+  readonly asked = new Map<string, Promise<boolean>>();
 
   /** Looks up the secrets that a request names, and gives the names of those that are not set. */
   async resolve(names: readonly string[], source: SecretSource): Promise<string[]> {
@@ -27,14 +35,22 @@ export class RunSecrets {
       this.#named.set(name, value);
       this.#learn(value);
     }
+    return this.unset(names);
+  }
+
+  unset(names: readonly string[]): string[] {
     return names.filter((name) => !this.#named.has(name));
   }
 
-  /** Keeps what a resource gives the task. */
-  grant(secrets: Secrets): void {
-    this.#granted.push(secrets);
-    for (const value of Object.values(secrets.env ?? {})) this.#learn(value);
-    for (const { content } of Object.values(secrets.files ?? {})) this.#learn(content.trim());
+  grant(given: unknown): void {
+    try {
+      const secrets = checked('secrets', given, this);
+      this.#granted.push(secrets);
+      for (const value of Object.values(secrets.env ?? {})) this.#learn(value);
+      for (const { content } of Object.values(secrets.files ?? {})) this.#learn(content.trim());
+    } catch (error) {
+      this.malformed ??= error;
+    }
   }
 
   #learn(value: string): void {
@@ -45,14 +61,14 @@ export class RunSecrets {
     return this.values.length === 0 ? text : maskText(text, this.values);
   }
 
-  /** A short value would match the paths of innocent files, and cost the run its artifacts. */
-  maskPath(path: string): string {
+  maskName(path: string): string {
     const found = this.values.filter((value) => value.length >= shortestHidden && path.includes(value));
     return found.length === 0 ? path : maskText(path, found);
   }
 
-  /** Text that is fit for the log, which cannot be edited later. */
   redact(text: string): string {
+    const unknown = this.malformed === undefined ? this.unknown : 'a malformed secret';
+    if (unknown !== undefined) return `its text is withheld, since it may quote ${unknown}`;
     const masked = this.mask(text);
     return masked.length > limits.messageLength ? `${masked.slice(0, limits.messageLength)}…` : masked;
   }

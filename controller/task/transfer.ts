@@ -1,35 +1,60 @@
-import type { Host } from '../../backends/host.js';
+import type { FileRead, Host } from '../../backends/host.js';
 import type { HostCall, Reply } from '../../events/command.js';
-import { ProviderError } from '../../events/errors.js';
 import { messageOf } from '../../util/message-of.js';
-import type { Call } from '../calls/call.js';
+import { checked } from '../calls/answers.js';
+import { Call, CallError } from '../calls/call.js';
 import type { Candidate, Validator } from '../runtime/options.js';
 import type { DrivenRun } from './driven-run.js';
 
-class TooLarge extends Error {}
+export class TooLarge extends Error {}
 
 /** The limit is kept here too, since a host that breaks it could fill the disk. */
-export async function* capped(
-  bytes: AsyncIterable<Uint8Array>,
-  maxBytes: number,
-  signal: AbortSignal,
-): AsyncIterable<Uint8Array> {
+async function* capped(bytes: AsyncIterable<unknown>, maxBytes: number, call: Call): AsyncIterable<Uint8Array> {
   let seen = 0;
-  for await (const chunk of bytes) {
-    signal.throwIfAborted();
+  for await (const given of bytes) {
+    call.signal.throwIfAborted();
+    const chunk = checked('chunk', given, Call.secretsOf(call));
     seen += chunk.length;
     if (seen > maxBytes) throw new TooLarge(`the file is over ${maxBytes} bytes`);
     yield chunk;
   }
 }
 
-async function objectionOf(validator: Validator, name: string, file: Candidate): Promise<string | null> {
-  try {
-    const verdict = await validator(file);
-    return verdict === true ? null : `${name}: ${typeof verdict === 'string' ? verdict : 'it did not accept the file'}`;
-  } catch (error) {
-    return `${name}: ${messageOf(error)}`;
+/** Opens one file on the host. Its bytes throw `TooLarge` past the limit. */
+export async function openFile(host: Host, id: string, path: string, maxBytes: number, call: Call): Promise<FileRead> {
+  const secrets = Call.secretsOf(call);
+  const answer = await host.readFile(id, path, maxBytes, call);
+  const { refused } = checked('readFile', answer, secrets);
+  if (refused !== undefined) return { refused };
+  const file = answer as Exclude<FileRead, { refused: string }>;
+  return {
+    bytes: capped(file.bytes, maxBytes, call),
+    sha256: async () => checked('sha256', await file.sha256(), secrets),
+  };
+}
+
+/** What a validator objects to, or null. If the store failed under it, it never saw the file, and that is thrown. */
+async function objectionOf(validator: Validator, file: Candidate): Promise<string | null> {
+  const storeErrors: unknown[] = [];
+  async function* read(): AsyncIterable<Uint8Array> {
+    // A generator that its reader abandons is told to return, or to throw the reader's own error. Neither is the store's.
+    const chunks = file.read()[Symbol.asyncIterator]();
+    const next = (): Promise<IteratorResult<Uint8Array>> =>
+      chunks.next().catch((error: unknown) => {
+        storeErrors.push(error);
+        throw error;
+      });
+    try {
+      for (let step = await next(); !step.done; step = await next()) yield step.value;
+    } finally {
+      await chunks.return?.();
+    }
   }
+  const verdict = await Promise.resolve({ ...file, read })
+    .then(validator)
+    .catch(messageOf);
+  if (storeErrors.length > 0) throw storeErrors[0];
+  return verdict === true ? null : typeof verdict === 'string' ? verdict : 'it did not accept the file';
 }
 
 /** Streams one file from the host into the store, and shows it to its validators. */
@@ -46,14 +71,13 @@ export async function transfer(
     .flatMap((spec) => artifacts[spec]?.validator ?? [])
     .map((name) => {
       const validator = runtime.options.validators?.[name];
-      if (validator === undefined)
-        throw new ProviderError('refused', `this controller has no validator called "${name}"`);
+      if (validator === undefined) throw new CallError('refused', `this controller has no validator called "${name}"`);
       return { name, validator };
     });
 
-  const read = await host.readFile(id, path, maxBytes, call);
+  const read = await openFile(host, id, path, maxBytes, call);
   if ('refused' in read) return { kind: 'fileRefused', reason: read.refused };
-  const stored = await blobs.put(runId, capped(read.bytes, maxBytes, call.signal)).catch((error: unknown) => {
+  const stored = await blobs.put(runId, read.bytes).catch((error: unknown) => {
     if (error instanceof TooLarge) return undefined;
     throw error;
   });
@@ -62,10 +86,18 @@ export async function transfer(
 
   const file = { kind: 'file', ...stored, sourceSha256: await read.sha256(), objection: null } as const;
   if (file.sha256 !== file.sourceSha256) return file;
-  const candidate: Candidate = { runId, source, path, ...stored, read: () => blobs.get(runId, stored.sha256) };
+  const candidate: Candidate = {
+    runId,
+    source,
+    path,
+    ...stored,
+    async *read() {
+      yield* blobs.get(runId, stored.sha256);
+    },
+  };
   for (const { name, validator } of validators) {
-    const objection = await objectionOf(validator, name, candidate);
-    if (objection !== null) return { ...file, objection: secrets.redact(objection) };
+    const objection = await objectionOf(validator, candidate);
+    if (objection !== null) return { ...file, objection: `${name}: ${secrets.redact(objection)}` };
   }
   return file;
 }

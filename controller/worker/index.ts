@@ -1,9 +1,9 @@
-import { badRequest } from '../../events/errors.js';
+import { badRequest, refuseUnknown } from '../../events/errors.js';
 import type { QueuedStore } from '../../stores/queue.js';
 import { type Controller, createController } from '../controller.js';
 import type { SweepReport } from '../operations/sweep.js';
 import type { ControllerOptions } from '../runtime/options.js';
-import { checkWhole } from '../runtime/options.js';
+import { checkWhole, controllerOptionNames } from '../runtime/options.js';
 import { systemClock } from '../runtime/system-clock.js';
 import { Consumer } from './consumer.js';
 import { Outages } from './outages.js';
@@ -42,13 +42,20 @@ const adoptMs = 5000;
 
 /** Drives the store's enqueued, abandoned and resting runs, and sweeps. It rejects if the database is out of reach. */
 export async function startWorker<Name extends string>(options: WorkerOptions<Name>): Promise<Worker<Name>> {
-  const { store, concurrency = 64, sweepEveryMs = 300_000, leaseMs = defaultLeaseMs, clock = systemClock } = options;
+  const { concurrency = 64, sweepEveryMs = 300_000, onSweep, ...shared } = options;
+  const { store, leaseMs = defaultLeaseMs, clock = systemClock } = shared;
+  refuseUnknown<WorkerOptions<Name> & ControllerOptions<Name>>('startWorker', options, [
+    ...controllerOptionNames,
+    'concurrency',
+    'sweepEveryMs',
+    'onSweep',
+  ]);
   if (typeof store?.queue !== 'function') throw badRequest('A worker needs a store from queuedStore().');
   checkWhole('concurrency', concurrency, 1);
   checkWhole('sweepEveryMs', sweepEveryMs, 1000);
   const outages = new Outages(options.onError);
   const { onError } = outages;
-  const controller = createController({ ...options, leaseMs, onError, yieldExpiredLeases: true });
+  const controller = createController({ ...shared, leaseMs, onError, yieldExpiredLeases: true });
   const backends = [...(options.backends ?? []), options.backend];
   const names = backends.map(({ name }) => name);
   const runs = new Runs({ store, controller: controller as Controller, backends: names, clock, leaseMs, onError });
@@ -58,7 +65,7 @@ export async function startWorker<Name extends string>(options: WorkerOptions<Na
     recovered: (scope) => runs.recovered(scope),
     async sweep() {
       const report = await controller.sweep();
-      Promise.resolve(report).then(options.onSweep).catch(onError);
+      Promise.resolve(report).then(onSweep).catch(onError);
       return report;
     },
   });

@@ -1,3 +1,4 @@
+import { safeOnError } from '../runtime/hooks.js';
 import { isOutage } from './poll-loop.js';
 
 const quietMs = 60_000;
@@ -11,7 +12,7 @@ export class Outages {
   #reportedAt = -Infinity;
 
   constructor(report?: (error: unknown) => void) {
-    this.#report = report ?? ((error) => process.emitWarning(error instanceof Error ? error : String(error)));
+    this.#report = safeOnError(report);
   }
 
   readonly onError = (error: unknown): void => {

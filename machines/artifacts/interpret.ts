@@ -1,4 +1,4 @@
-import type { CallName, MissingReason, Reply } from '../../events/command.js';
+import type { Command, MissingReason, Reply } from '../../events/command.js';
 import type { ListedItem, NewEvent } from '../../events/event.js';
 import type { FileEntry } from '../../events/report.js';
 import type { LoggedRequest } from '../../events/request.js';
@@ -51,7 +51,7 @@ function arrived({ plan, context }: RunState, item: number, file: Extract<Reply,
   return { type: 'artifacts.collected', data: { item, bytes, sha256 } };
 }
 
-export function interpretForArtifacts(state: RunState, call: CallName, reply: Reply): NewEvent | undefined {
+export function interpretForArtifacts(state: RunState, call: Command['call'], reply: Reply): NewEvent | undefined {
   const item = currentItem(state.context.artifacts) ?? -1;
   switch (reply.kind) {
     case 'failed':

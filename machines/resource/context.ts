@@ -7,6 +7,8 @@ import type { CallState } from '../call-state.js';
 import { backoffAt, freshCalls, isFar, type Pace, pollMs, sentCall } from '../call-state.js';
 
 export interface ResourceContext extends CallState {
+  /** The engine, cluster or account that it is bound to. */
+  readonly instance: string | null;
   readonly id: string | null;
   readonly revision: string | null;
   readonly baseline: Snapshot | null;
@@ -18,6 +20,8 @@ export interface ResourceContext extends CallState {
   readonly visibleAt: number;
   /** When an unanswered create can no longer land unseen, if the provider has a window. */
   readonly landsByAt: number | null;
+  /** Set by the first empty search after `landsByAt`: when a second one settles the create. */
+  readonly searchAgainAt: number | null;
   /** When a delete that the provider accepted may be sent again. */
   readonly resendAt: number;
   /** When an accepted delete has had its time to show. */
@@ -34,6 +38,7 @@ export interface ResourceContext extends CallState {
 
 export function initialResource(tries: number): ResourceContext {
   return {
+    instance: null,
     id: null,
     revision: null,
     baseline: null,
@@ -41,6 +46,7 @@ export function initialResource(tries: number): ResourceContext {
     notBeforeAt: 0,
     visibleAt: 0,
     landsByAt: null,
+    searchAgainAt: null,
     resendAt: 0,
     patienceEndsAt: null,
     suspect: false,
@@ -98,18 +104,21 @@ export function foldResource(
     sends: budget,
     visibleAt,
     landsByAt: null,
+    searchAgainAt: null,
     secret,
     givenUp: false,
   });
   const unshared = planned.oneTimeSecret ? 'lost' : 'none';
 
   switch (event.type) {
+    case 'resource.bound':
+      return { ...context, ...freshCalls(budget), instance: event.data.instance };
     case 'resource.captured':
       return { ...context, ...freshCalls(budget), baseline: event.data.baseline };
     case 'resource.createSent': {
       const { createWindowMs, readLagMs } = planned;
       const landsByAt = createWindowMs === null ? null : now + createWindowMs + readLagMs;
-      return { ...context, inFlight: sentCall(event.data.call), landsByAt };
+      return { ...context, inFlight: sentCall(event.data.call), landsByAt, searchAgainAt: null };
     }
     case 'resource.created':
       return found(event.data.id, now + planned.readLagMs, event.data.hasSecrets ? 'held' : unshared);
@@ -127,13 +136,18 @@ export function foldResource(
 
     case 'resource.probeSent':
     case 'resource.readSent': {
-      const final = context.landsByAt !== null && now >= context.landsByAt;
+      const countsFrom = context.searchAgainAt ?? context.landsByAt;
+      const final = countsFrom !== null && now >= countsFrom;
       const inFlight = sentCall(event.data.call, { early: now < context.visibleAt, final });
       return { ...context, inFlight, suspect: event.type === 'resource.probeSent' };
     }
     case 'resource.readFailed':
       return readFailed(withRetryAfter(context, event.data.error, now), event.data.error.kind === 'refused', pace);
     case 'resource.searchedEmpty':
+      if (context.inFlight?.final || context.searchAgainAt !== null) {
+        const searchAgainAt = context.searchAgainAt ?? now + policy.searchGapMs;
+        return { ...context, inFlight: null, tries: budget, searchAgainAt, dueAt: searchAgainAt };
+      }
       if (context.inFlight?.early) return waiting(context, context.visibleAt, pace);
       if (context.landsByAt !== null && !isFar(context.landsByAt, now))
         return waiting(context, context.landsByAt, pace);
@@ -173,8 +187,11 @@ export function foldResource(
     case 'resource.seenAbsent':
     case 'resource.writtenOff':
       return { ...context, inFlight: null, suspect: false, givenUp: false };
-    case 'resource.woken':
     case 'resource.resolveRequested':
+      // Whoever resolves a create vouches that it can no longer land.
+      return { ...context, landsByAt: 0 };
+    case 'resource.woken':
+    case 'resource.deferred':
       return context;
   }
 }

@@ -1,17 +1,18 @@
-import type { CallName, Failure, Reply } from '../../events/command.js';
+import type { Command, Failure, Reply } from '../../events/command.js';
 import type { NewEvent } from '../../events/event.js';
 import { plannedOf } from '../../events/request.js';
 import { isOurs, type Snapshot } from '../../events/resource.js';
 import { canonicalJson } from '../../util/canonical-json.js';
 import type { RunState } from '../state.js';
 import { resourceContext } from '../state.js';
+import { needsInstance, otherInstance } from './instance.js';
 
 /** What a read showed. */
 type Sighting =
   | { readonly saw: 'ours'; readonly id: string; readonly revision: string | null }
   | { readonly saw: 'foreign' | 'nothing' };
 
-function failed(name: string, call: CallName, error: Failure): NewEvent {
+function failed(name: string, call: Command['call'], error: Failure): NewEvent {
   const data = { name, call, error };
   const unanswered = error.kind === 'unknown';
   if (call === 'create' || call === 'change') {
@@ -35,8 +36,9 @@ function searched({ position, context }: RunState, name: string, sighting: Sight
   }
   if (stage === 'rulingOut') return { type: 'resource.ruledOut', data: { name } };
   if (sighting.saw === 'foreign') return { type: 'resource.seenForeign', data: { name } };
-  // An empty search cannot tell "never created" from "still being created".
-  const final = stage === 'resolving' || resourceContext(context, name).inFlight?.final;
+  // An empty search cannot tell "never created" from "still being created", and one listing may skip an entry.
+  const { inFlight, searchAgainAt } = resourceContext(context, name);
+  const final = inFlight?.final && searchAgainAt !== null;
   return { type: final ? 'resource.ruledOut' : 'resource.searchedEmpty', data: { name } };
 }
 
@@ -66,13 +68,19 @@ function baselineOf(name: string, snapshot: Snapshot, manualRestore: string): Ne
 export function interpretForResource(
   state: RunState,
   name: string,
-  call: CallName,
+  call: Command['call'],
   reply: Reply,
 ): NewEvent | undefined {
-  const { id, baseline } = resourceContext(state.context, name);
+  const { id, baseline, instance } = resourceContext(state.context, name);
   const identity = { name: plannedOf(state.plan, name).name, labels: state.plan.labels };
 
+  if (instance !== null && needsInstance(reply) && reply.instance !== instance) {
+    return failed(name, call, { kind: 'unknown', message: otherInstance(name, instance, reply.instance) });
+  }
+
   switch (reply.kind) {
+    case 'identified':
+      return { type: 'resource.bound', data: { name, instance: reply.instance } };
     case 'failed':
       return failed(name, call, reply.error);
     case 'created':

@@ -7,6 +7,7 @@ import { atOnce, type Due, longRetryAfter, triesSpent } from '../due.js';
 import { typeFor } from '../position.js';
 import type { RunState } from '../state.js';
 import { resourceContext } from '../state.js';
+import { mayAskLast } from '../task/pending.js';
 
 function intentOf({ plan, context }: RunState, { name, idempotencyKey, dependsOn }: PlannedResource): Intent {
   const dependencies = Object.fromEntries(dependsOn.map((other) => [other, resourceContext(context, other).id ?? '']));
@@ -18,10 +19,12 @@ export function pendingForResource(state: RunState, planned: PlannedResource): D
   const { position, context } = state;
   const name = planned.resource;
   const entry = resourceContext(context, name);
-  const { id, baseline } = entry;
+  const { id, baseline, instance } = entry;
   const paused = isFar(entry.notBeforeAt, context.now);
   const why = paused ? longRetryAfter : triesSpent;
   const unwanted = position.is('task', 'settled');
+
+  const isUnbound = planned.namesInstance === true && instance === null;
 
   const conclude = (type: 'resource.skipped' | 'resource.createDropped' | 'resource.gaveUp', detail: string): Due[] =>
     atOnce(name, { type, data: { name, detail } });
@@ -30,7 +33,7 @@ export function pendingForResource(state: RunState, planned: PlannedResource): D
     region: name,
     at: Math.max(entry.dueAt, entry.notBeforeAt),
     event,
-    command: { region: name, resource: name, ...call },
+    command: { region: name, resource: name, ...(instance !== null && { instance }), ...call },
   });
 
   const create = (): Due[] => {
@@ -42,8 +45,9 @@ export function pendingForResource(state: RunState, planned: PlannedResource): D
   };
 
   const read = (type: 'resource.readSent' | 'resource.probeSent' = 'resource.readSent'): Due[] => {
-    const call: ResourceCall =
-      planned.kind === 'shared'
+    const call: ResourceCall = isUnbound
+      ? { call: 'identify' }
+      : planned.kind === 'shared'
         ? { call: 'capture', intent: intentOf(state, planned), baseline }
         : id === null
           ? { call: 'list', intent: intentOf(state, planned) }
@@ -56,7 +60,7 @@ export function pendingForResource(state: RunState, planned: PlannedResource): D
   switch (position.of(name)) {
     case 'planned':
       if (unwanted) return conclude('resource.skipped', 'the run no longer needs it');
-      if (planned.kind === 'owned') return create();
+      if (planned.kind === 'owned' && !isUnbound) return create();
       if (paused || entry.tries <= 0) return conclude('resource.skipped', why);
       return position.follow(typeFor(name, 'resource.readSent')) === null ? [] : read();
     case 'captured':
@@ -68,10 +72,15 @@ export function pendingForResource(state: RunState, planned: PlannedResource): D
       if (planned.idempotentCreate && !unwanted && !paused && entry.sends > 0) return create();
       return readOrRest();
     case 'present':
-      if (position.follow(typeFor(name, 'resource.readSent')) === null || isBeingPrepared(state, name)) {
+      if (position.follow(typeFor(name, 'resource.readSent')) === null || isInUse(state, name)) {
         return entry.suspect ? read('resource.probeSent') : [];
       }
-      return readOrRest();
+      return blockersOf(state, planned).length > 0
+        ? atOnce(name, { type: 'resource.deferred', data: { name } })
+        : readOrRest();
+    case 'waiting':
+      if (blockersOf(state, planned).length === 0 || context.now >= context.expiresAt) return readOrRest();
+      return readOrRest().map((due) => ({ ...due, at: Math.max(due.at, context.expiresAt), passive: true }));
     case 'rulingOut':
     case 'resolving':
     case 'inspecting':
@@ -101,9 +110,17 @@ export function pendingForResource(state: RunState, planned: PlannedResource): D
   }
 }
 
-/** A copy that is still under way would put files back into a host that was deleted beneath it. */
-function isBeingPrepared({ context }: RunState, name: string): boolean {
-  return name === 'host' && context.task.inFlight?.call === 'stage';
+/** The resources that are to be settled before this one is deleted, and are not yet. */
+function blockersOf({ position }: RunState, { deleteAfter = [] }: PlannedResource): string[] {
+  return deleteAfter.filter((other) => !position.is(other, 'settled'));
+}
+
+/**
+ * Whether the task's region still needs the host. Inputs that are being copied would bring a deleted host's folder back,
+ * and a task with no report is asked for it once more.
+ */
+function isInUse(state: RunState, name: string): boolean {
+  return name === 'host' && (state.context.task.inFlight?.call === 'stage' || mayAskLast(state));
 }
 
 /**

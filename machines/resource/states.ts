@@ -24,10 +24,16 @@ const checking = {
 
 const unsent = { createSent: { target: 'creating', guard: 'isWanted' }, skipped: 'notAttempted' } as const satisfies On;
 
+const binding = { readSent: { guard: 'isWanted' }, readFailed: {}, bound: {} } as const satisfies On;
+
 const writeOff = { writtenOff: { target: 'writtenOff', guard: 'taskHasOutcome' } } as const satisfies On;
 
 const owned = {
-  planned: { description: 'Its name, key and labels are in the log.', on: unsent },
+  planned: {
+    description:
+      'Its name, key and labels are in the log. Where the provider names its instance, it is bound to that first.',
+    on: { ...binding, ...unsent },
+  },
   creating: {
     description: 'A create was sent. Every answer so far says that nothing happened.',
     on: {
@@ -58,8 +64,14 @@ const owned = {
     on: { woken: 'searching', resolveRequested: 'resolving', ...writeOff },
   },
   resolving: {
-    description: 'No create can land now. One more search settles it, and deletes nothing.',
-    on: { ...reading, ruledOut: 'absentAfterExpiry', uncovered: 'needsReconciliation', gaveUp: 'unconfirmed' },
+    description: 'No create can land now. Two more searches settle it, and delete nothing.',
+    on: {
+      ...reading,
+      searchedEmpty: {},
+      ruledOut: 'absentAfterExpiry',
+      uncovered: 'needsReconciliation',
+      gaveUp: 'unconfirmed',
+    },
   },
   rulingOut: {
     description: 'Every create was rejected. A complete search must agree.',
@@ -99,7 +111,10 @@ const owned = {
   gone: { description: 'A read showed that it is gone.', tags: ['settled'] },
   notAttempted: { description: 'No create was sent.', tags: ['settled'] },
   notCreated: { description: 'Every create was rejected, and a complete search found nothing.', tags: ['settled'] },
-  absentAfterExpiry: { description: 'A complete search found nothing once no create could land.', tags: ['settled'] },
+  absentAfterExpiry: {
+    description: 'Two complete searches found nothing once no create could land.',
+    tags: ['settled'],
+  },
   writtenOff: { description: 'An operator closed it without proof.', tags: ['settled'] },
 } as const satisfies States<Unnamed<EventType>, Guard>;
 
@@ -115,34 +130,45 @@ const probing = {
 
 const host = { ...owned, present: { ...owned.present, on: { ...probing, ...owned.present.on } } } as const;
 
-const { planned, ...onceSent } = owned;
+const { planned: _, ...onceSent } = owned;
 
 /** A shared resource is changed and restored by the same steps, once its baseline is in the log. */
 const shared = {
   planned: {
     description: 'Nothing is changed until a baseline of one version at 100% is in the log.',
-    on: { readSent: { guard: 'isWanted' }, readFailed: {}, captured: 'captured', skipped: 'notAttempted' },
+    on: { ...binding, captured: 'captured', skipped: 'notAttempted' },
   },
-  captured: { description: 'The baseline is in the log.', on: planned.on },
+  captured: { description: 'The baseline is in the log.', on: unsent },
   ...onceSent,
   searching: { ...owned.searching, on: { ...owned.searching.on, seenForeign: {} } },
   resolving: { ...owned.resolving, on: { ...owned.resolving.on, seenForeign: {} } },
   gone: { ...owned.gone, description: 'A read showed the baseline again.' },
 } as const satisfies States<Unnamed<EventType>, Guard>;
 
-/** A state of a resource's region. Only a shared resource is ever `captured`. */
-export type ResourceState = keyof typeof shared;
-export type ResourceEvent = EventsOf<typeof host> | EventsOf<typeof shared>;
+/** What a resource with `deleteAfter` has beside the rest.  */
+const ordered = {
+  present: { ...owned.present, on: { deferred: { target: 'waiting', guard: 'mayGo' } } },
+  waiting: {
+    description: 'Other resources must be settled first. It waits until they are, or until the lifetime ends.',
+    on: { readSent: 'inspecting', woken: {}, gaveUp: 'needsReconciliation', writtenOff: 'writtenOff' },
+  },
+} as const satisfies States<Unnamed<EventType>, Guard>;
+
+/** A state of a resource's region. Only a shared one is ever `captured`, and only one with `deleteAfter` is `waiting`. */
+export type ResourceState = keyof typeof shared | keyof typeof ordered;
+export type ResourceEvent = EventsOf<typeof host> | EventsOf<typeof shared> | EventsOf<typeof ordered>;
 export type ResourceGuard<Name extends string> = `${Name}${Capitalize<Exclude<Guard, 'taskHasOutcome'>>}`;
 
-export function resourceRegion({ resource: name, kind }: ResourceShape): Region {
+export function resourceRegion({ resource: name, kind, deleteAfter = [] }: ResourceShape): Region {
   const guards: Record<Guard, string> = {
     isWanted: `${name}IsWanted`,
     mayGo: `${name}MayGo`,
     taskHasOutcome: 'taskHasOutcome',
   };
+  const base = kind === 'shared' ? shared : name === 'host' ? host : owned;
+  const present = { ...base.present, on: { ...base.present.on, ...ordered.present.on } };
   const states: States<ResourceEvent, Guard, ResourceState> =
-    kind === 'shared' ? shared : name === 'host' ? host : owned;
+    deleteAfter.length > 0 ? { ...base, ...ordered, present } : base;
   const named = ({ on, ...state }: (typeof states)[string]): State => {
     const transitions = Object.entries(on ?? {}).map(([event, to]) => [
       `${name}.${event}`,

@@ -1,17 +1,32 @@
+import type { Command } from '../../events/command.js';
 import type { EventOf } from '../../events/event.js';
 import { policy } from '../../events/policy.js';
-import type { CallState } from '../call-state.js';
-import { backoffAt, freshCalls, type Pace, pollMs, sentCall } from '../call-state.js';
+import { isInteractive, type LoggedRequest } from '../../events/request.js';
+import { backoffAt, type CallState, freshCalls, type Pace, pollMs, sentCall } from '../call-state.js';
+
+/**
+ * How an interactive task's function ended: with an exit code of its own, or not by itself. `call-failed`: it threw the
+ * platform's error. `never-called`: the session did not open. `deadline` and `host`: the task ended first.
+ */
+export type FunctionEnd = number | 'call-failed' | 'never-called' | 'deadline' | 'host';
 
 export interface TaskContext extends CallState {
   /** When the controller stops waiting for the task: a grace after its deadline. It is 0 until the task is sent. */
   readonly waitEndsAt: number;
   readonly waitEnded: boolean;
   readonly seenRunning: boolean;
-  /** An interactive task's function died with its driver. */
-  readonly functionLost: boolean;
-  /** The outcome is `unresolved` because a read showed that the host is gone. */
+  /** The outcome is `unresolved` by a failure that is known to be the platform's, so a retry is safe. */
   readonly lossConfirmed: boolean;
+  /** The outcome is `unresolved` for want of a report, and the host has yet to be asked once more. */
+  readonly owesLastAsk: boolean;
+  /** An interactive task's function, and its session, died with their driver. */
+  readonly functionLost: boolean;
+  readonly functionEnd: FunctionEnd | null;
+  /** The function has ended, and the host's last word is that the task has not. */
+  readonly stillRunning: boolean;
+  /** A call has failed since the function ended, or the host asked for a pause, so the host may not have heard of that in time. */
+  readonly finishDelayed: boolean;
+  readonly finishesLeft: number;
 }
 
 export function initialTask(tries: number): TaskContext {
@@ -19,49 +34,92 @@ export function initialTask(tries: number): TaskContext {
     waitEndsAt: 0,
     waitEnded: false,
     seenRunning: false,
-    functionLost: false,
     lossConfirmed: false,
+    owesLastAsk: false,
+    functionLost: false,
+    functionEnd: null,
+    stillRunning: false,
+    finishDelayed: false,
+    finishesLeft: tries,
     ...freshCalls(tries),
   };
 }
 
-export function foldTask(context: TaskContext, event: EventOf<'task'>, deadlineMs: number, pace: Pace): TaskContext {
+export function foldTask(
+  context: TaskContext,
+  event: EventOf<'task'>,
+  request: LoggedRequest,
+  pace: Pace,
+): TaskContext {
   const { now, budget } = pace;
+  // A poll is timed from its sending, so a host that holds a report back until the end is asked again at once.
+  const sent = (call: Command['call']): TaskContext => ({
+    ...context,
+    inFlight: sentCall(call),
+    dueAt: now + pollMs(context.polls),
+    stillRunning: false,
+  });
+
   switch (event.type) {
     case 'task.readSent':
     case 'task.stageSent':
     case 'task.stopSent':
-      // A poll is timed from its sending, so a host that holds a report back until the end is asked again at once.
-      return { ...context, inFlight: sentCall(event.data.call), dueAt: now + pollMs(context.polls) };
+      return sent(event.data.call);
+    case 'task.finishSent':
+      return { ...sent(event.data.call), finishesLeft: context.finishesLeft - 1 };
     case 'task.executeSent':
-      return { ...context, inFlight: sentCall('execute'), waitEndsAt: now + deadlineMs + policy.reportGraceMs };
+      return { ...context, inFlight: sentCall('execute'), waitEndsAt: now + request.deadlineMs + policy.reportGraceMs };
     case 'task.callFailed': {
-      if (event.data.call === 'execute') return { ...context, ...freshCalls(budget) };
-      const tries = event.data.error.kind === 'refused' ? 0 : context.tries - 1;
-      return { ...context, inFlight: null, tries, dueAt: backoffAt(pace, tries) };
+      const { call, error } = event.data;
+      const neverCalled = call === 'execute' && isInteractive(request) && !context.functionLost;
+      const functionEnd = context.functionEnd ?? (neverCalled ? 'never-called' : null);
+      const failed = { ...context, functionEnd, finishDelayed: functionEnd !== null };
+      if (call === 'execute') return { ...failed, ...freshCalls(budget) };
+      // With no tries left already, the host is out of contact.
+      if (context.tries <= 0) return { ...failed, inFlight: null, dueAt: now + policy.recontactMs };
+      const tries = error.kind === 'refused' && call !== 'finish' ? 0 : context.tries - 1;
+      return { ...failed, inFlight: null, tries, dueAt: backoffAt(pace, tries) };
     }
-    case 'task.seenRunning':
-      return { ...context, inFlight: null, tries: budget, polls: context.polls + 1, seenRunning: true };
+    case 'task.seenRunning': {
+      const stillRunning = context.functionEnd !== null;
+      return { ...context, inFlight: null, tries: budget, polls: context.polls + 1, seenRunning: true, stillRunning };
+    }
     case 'task.handshakeMatched':
     case 'task.staged':
     case 'task.seenUnstarted':
-    case 'task.gaveUp':
       return { ...context, ...freshCalls(budget) };
+    case 'task.gaveUp':
+      return { ...context, ...freshCalls(0), dueAt: now + policy.recontactMs };
     case 'task.waitEnded':
       return { ...context, ...freshCalls(budget), waitEnded: true };
+
+    // These come from the caller or its function, while a call may be in flight.
+    case 'task.returned':
+      return { ...context, functionEnd: event.data.exitCode };
+    case 'task.threw':
+      return { ...context, functionEnd: event.data.byPlatform ? 'call-failed' : 1 };
+    case 'task.interrupted':
+      return { ...context, functionEnd: event.data.by };
+    case 'task.sessionCallFailed':
+      return event.data.error.retryAfterMs === undefined ? context : { ...context, finishDelayed: true };
     case 'task.cancelled':
     case 'task.commandSent':
     case 'task.commandEnded':
-      // These come from the caller, while a call may be in flight.
       return context;
-    case 'task.unresolved':
-      return { ...context, inFlight: null, lossConfirmed: event.data.cause === 'host-gone' };
+
+    case 'task.unresolved': {
+      const { cause } = event.data;
+      // A read of the host, and not the reply to the task's own call, shows that the host is gone.
+      const inFlight = cause === 'host-gone' ? context.inFlight : null;
+      const lossConfirmed = cause === 'host-gone' || cause === 'call-failed';
+      return { ...context, inFlight, dueAt: 0, lossConfirmed, owesLastAsk: cause === 'no-report' };
+    }
     case 'task.succeeded':
     case 'task.failed':
     case 'task.timedOut':
     case 'task.overran':
     case 'task.unavailable':
     case 'task.answeredLate':
-      return { ...context, inFlight: null };
+      return { ...context, inFlight: null, owesLastAsk: false };
   }
 }

@@ -1,7 +1,9 @@
-import type { CallName, Reply } from '../../events/command.js';
+import type { Command, Reply } from '../../events/command.js';
 import type { NewEvent } from '../../events/event.js';
 import { type ProcessResult, pinMismatches, type Report } from '../../events/report.js';
 import type { RunState } from '../state.js';
+import type { TaskContext } from './context.js';
+import { functionCutOff } from './function.js';
 
 function invalid(detail: string): NewEvent {
   return { type: 'task.unresolved', data: { cause: 'invalid-report', detail } };
@@ -18,21 +20,38 @@ function ended(result: ProcessResult, deadlineMs: number): NewEvent {
   return { type: 'task.succeeded', data: { result } };
 }
 
-function reported({ plan, position, context }: RunState, report: Report): NewEvent {
+/** As `ended`, for a task whose function has stopped. What the platform caused is never the task's failure or timeout. */
+function endedAfterFunction(task: TaskContext, result: ProcessResult, deadlineMs: number): NewEvent {
+  const { functionEnd, finishDelayed, functionLost } = task;
+  if (functionEnd === 'deadline') return { type: 'task.timedOut', data: { result: { ...result, timedOut: true } } };
+  const event = ended(result, deadlineMs);
+  const exited = event.type === 'task.succeeded' || (event.type === 'task.failed' && event.data.reason === 'exit-code');
+  if (!exited) return functionEnd !== 'host' && (finishDelayed || functionLost) ? functionCutOff(task) : event;
+  if (functionEnd === 'call-failed' || functionEnd === 'never-called') return functionCutOff(task);
+  return result.exitCode === functionEnd ? event : invalid('the task ended otherwise than its function did');
+}
+
+function reported({ plan, position, context: { task } }: RunState, report: Report): NewEvent {
+  const { deadlineMs } = plan.request;
   switch (report.state) {
     case 'ended':
-      return ended(report.result, plan.request.deadlineMs);
+      return task.functionEnd === null
+        ? ended(report.result, deadlineMs)
+        : endedAfterFunction(task, report.result, deadlineMs);
     case 'running':
-      return { type: position.value.task === 'overdue' ? 'task.overran' : 'task.seenRunning', data: {} };
+      if (position.value.task !== 'overdue') return { type: 'task.seenRunning', data: {} };
+      return task.functionEnd === null || task.functionEnd === 'deadline'
+        ? { type: 'task.overran', data: {} }
+        : functionCutOff(task);
     case 'not-started':
-      if (context.task.seenRunning) return invalid('the host has forgotten a task that it had started');
+      if (task.seenRunning) return invalid('the host has forgotten a task that it had started');
       return { type: 'task.seenUnstarted', data: {} };
     case 'invalid':
       return invalid(report.detail);
   }
 }
 
-export function interpretForTask(state: RunState, call: CallName, reply: Reply): NewEvent | undefined {
+export function interpretForTask(state: RunState, call: Command['call'], reply: Reply): NewEvent | undefined {
   if (state.position.is('task', 'settled')) {
     const report = reply.kind === 'report' ? reply.report : null;
     return { type: 'task.answeredLate', data: { call, report, error: reply.kind === 'failed' ? reply.error : null } };

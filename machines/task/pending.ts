@@ -4,6 +4,7 @@ import { atOnce, type Due, longRetryAfter, triesSpent } from '../due.js';
 import type { ResourceState } from '../resource/states.js';
 import type { RunState } from '../state.js';
 import { resourceContext } from '../state.js';
+import { exitCodeToTell, functionCutOff } from './function.js';
 
 const underWay: ReadonlySet<ResourceState> = new Set(['planned', 'captured', 'creating', 'searching', 'present']);
 
@@ -19,6 +20,22 @@ function obstacle({ plan, position, context }: RunState): string | undefined {
   return undefined;
 }
 
+/**
+ * Whether to ask for a missing report now. That waits until the artifacts are settled, when the host is likeliest to
+ * answer, and the host's teardown waits for it in turn.
+ */
+export function mayAskLast({ position, context }: RunState): boolean {
+  if (!context.task.owesLastAsk || !position.is('artifacts', 'settled') || position.value.host !== 'present')
+    return false;
+  return !isFar(resourceContext(context, 'host').notBeforeAt, context.now);
+}
+
+/** A task that was sent ends as soon as a read shows that its host is gone, even with its own call in flight. */
+export function hostLost({ position }: RunState): Due[] | undefined {
+  if (position.value.host !== 'gone' || position.value.artifacts !== 'expected') return undefined;
+  return atOnce('task', { type: 'task.unresolved', data: { cause: 'host-gone', detail: 'the host disappeared' } });
+}
+
 /** The next moves of the task's region, which has no call in flight. */
 export function pendingForTask(state: RunState): Due[] {
   const { position, context } = state;
@@ -30,7 +47,7 @@ export function pendingForTask(state: RunState): Due[] {
   const why = paused ? longRetryAfter : triesSpent;
 
   const send = (
-    type: 'task.readSent' | 'task.stageSent' | 'task.executeSent' | 'task.stopSent',
+    type: 'task.readSent' | 'task.stageSent' | 'task.executeSent' | 'task.finishSent' | 'task.stopSent',
     call: HostCall,
   ): Due => ({
     region: 'task',
@@ -38,9 +55,6 @@ export function pendingForTask(state: RunState): Due[] {
     event: { type, data: { call: call.call } },
     command: { region: 'task', resource: 'host', ...call },
   });
-
-  const unresolved = (cause: 'host-gone' | 'no-report', detail: string): Due[] =>
-    atOnce('task', { type: 'task.unresolved', data: { cause, detail } });
 
   /** The next step towards the task's start, unless the task can never start. */
   const beforeStart = (next: Due | undefined): Due[] => {
@@ -56,22 +70,33 @@ export function pendingForTask(state: RunState): Due[] {
     return next === undefined ? [tooLate] : [{ ...next, until }, tooLate];
   };
 
-  /** Set if the task was sent, and no report can come any more. */
-  const lost = (): Due[] | undefined => {
-    if (position.value.host === 'gone') return unresolved('host-gone', 'the host disappeared');
-    return task.functionLost ? unresolved('no-report', 'the process that ran the task function died') : undefined;
+  const canFinish = !task.functionLost && task.functionEnd !== 'never-called' && task.finishesLeft > 0;
+
+  /** Set if the function died before it ended, or the host cannot be told that it has. A deadline needs no telling. */
+  const cutOff = (): Due[] | undefined => {
+    const cannotTell = task.stillRunning && !canFinish && task.functionEnd !== 'deadline';
+    return (task.functionEnd === null ? task.functionLost : cannotTell)
+      ? atOnce('task', functionCutOff(task))
+      : undefined;
   };
 
   /** Set if the host has not answered in all its tries. */
   const unanswered = (): Due[] | undefined => {
     if (!spent) return undefined;
-    if (task.waitEnded) return unresolved('no-report', `the host gave no report: ${why}`);
-    return atOnce('task', { type: 'task.gaveUp', data: { detail: why } });
+    if (!task.waitEnded) return atOnce('task', { type: 'task.gaveUp', data: { detail: why } });
+    return atOnce('task', {
+      type: 'task.unresolved',
+      data: { cause: 'no-report', detail: `the host gave no report: ${why}` },
+    });
   };
 
   const waitEnded: Due = { region: 'task', at: task.waitEndsAt, event: { type: 'task.waitEnded', data: {} } };
 
-  if (host.suspect) return [];
+  const report = (waitMs = 0): Due => send('task.readSent', { call: 'report', id, waitMs });
+  const untilWaitEnds = (due: Due): Due[] => [{ ...due, until: task.waitEndsAt }, waitEnded];
+
+  // After a failed call the host is read first. Only a finish does not wait for that, since the deadline is running.
+  if (host.suspect && !task.stillRunning) return [];
   switch (position.value.task) {
     case 'provisioning':
     case 'handshaking':
@@ -84,21 +109,25 @@ export function pendingForTask(state: RunState): Due[] {
       return beforeStart(send('task.executeSent', { call: 'execute', id }));
     case 'running':
     case 'watching': {
-      if (task.waitEnded) return lost() ?? [waitEnded];
-      const report = send('task.readSent', { call: 'report', id, waitMs: task.seenRunning ? pollMs(task.polls) : 0 });
-      return lost() ?? unanswered() ?? [{ ...report, until: task.waitEndsAt }, waitEnded];
+      if (task.waitEnded) return cutOff() ?? [waitEnded];
+      const next =
+        task.stillRunning && canFinish
+          ? send('task.finishSent', { call: 'finish', id, exitCode: exitCodeToTell(task) })
+          : report(task.seenRunning && task.functionEnd === null ? pollMs(task.polls) : 0);
+      return cutOff() ?? unanswered() ?? untilWaitEnds(next);
     }
     case 'claiming':
-      return lost() ?? unanswered() ?? [send('task.stopSent', { call: 'stop', id, unstartedOnly: true })];
+      return cutOff() ?? unanswered() ?? [send('task.stopSent', { call: 'stop', id, unstartedOnly: true })];
     case 'outOfContact':
-      return lost() ?? [waitEnded];
+      return cutOff() ?? untilWaitEnds(report());
     case 'overdue':
-      return lost() ?? unanswered() ?? [send('task.readSent', { call: 'report', id, waitMs: 0 })];
+      return cutOff() ?? unanswered() ?? [report()];
+    case 'unresolved':
+      return mayAskLast(state) ? [report()] : [];
     case 'succeeded':
     case 'failed':
     case 'timedOut':
     case 'unavailable':
-    case 'unresolved':
     case 'cancelled':
       return [];
   }

@@ -41,6 +41,10 @@ const states = {
     on: {
       ...asking,
       'task.commandSent': {},
+      'task.sessionCallFailed': {},
+      'task.returned': {},
+      'task.threw': {},
+      'task.interrupted': {},
       'task.callFailed': 'watching',
       'task.seenRunning': 'watching',
       'task.seenUnstarted': 'claiming',
@@ -51,6 +55,7 @@ const states = {
     on: {
       ...asking,
       'task.readSent': {},
+      'task.finishSent': {},
       'task.callFailed': {},
       'task.seenRunning': {},
       'task.seenUnstarted': 'claiming',
@@ -70,8 +75,15 @@ const states = {
     },
   },
   outOfContact: {
-    description: 'The host does not answer. It is asked again when the wait ends.',
-    on: { ...afterExecute, 'task.waitEnded': 'overdue' },
+    description: 'The host does not answer. It is asked again twice a minute.',
+    on: {
+      ...asking,
+      'task.readSent': {},
+      'task.callFailed': {},
+      'task.seenRunning': 'watching',
+      'task.seenUnstarted': 'claiming',
+      'task.waitEnded': 'overdue',
+    },
   },
   overdue: {
     description: 'The wait has ended. Still running is a timeout, and no report is unresolved.',
@@ -90,7 +102,12 @@ const states = {
     description: 'The task never started. That is not its failure, and the run can be retried.',
     ...outcome,
   },
-  unresolved: { description: 'The host is gone, or gave no report that can be trusted.', ...outcome },
+  unresolved: {
+    description:
+      'The platform failed, or gave no report that can be trusted. A silent host is asked once more before it goes.',
+    ...outcome,
+    on: { ...outcome.on, 'task.readSent': {} },
+  },
   cancelled: { description: 'The run was cancelled before the task had an outcome.', ...outcome },
 } as const satisfies States;
 

@@ -1,6 +1,7 @@
 import { fakeBackend, virtualClock } from '../../fake-backend/index.js';
 import { createController } from '../../index.js';
 import { memoryStore } from '../../stores/memory/index.js';
+import { sleep } from '../../util/clock.js';
 
 export const request = { argv: ['task'], input: null, deadlineMs: 60_000, artifacts: ['report.json'] };
 
@@ -20,3 +21,17 @@ export const collect = async (iterable) => {
   for await (const item of iterable) items.push(item);
   return items;
 };
+
+/** The backend with some of one provider's members replaced. */
+export const withProvider = (backend, name, change) => ({
+  ...backend,
+  providers: { ...backend.providers, [name]: { ...backend.providers[name], ...change(backend.providers[name]) } },
+});
+
+/** Starts a run, and closes its controller once the task is under way. */
+export async function abandon({ controller, clock }, given = request) {
+  const { runId } = await controller.start(given);
+  await sleep(clock, 1000);
+  await controller.close();
+  return runId;
+}

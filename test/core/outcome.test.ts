@@ -33,7 +33,7 @@ test('a report that arrives after the timeout is kept, and does not make the tas
   });
 });
 
-test('a host that never answers is asked again with a fresh budget when the wait ends, and is then unresolved', () => {
+test('a host that never answers is asked twice a minute, then with a fresh budget when the wait ends, and is then unresolved', () => {
   const run = given();
   run.reply(run.execute(), failed('unknown'));
   const asked = [];
@@ -42,7 +42,7 @@ test('a host that never answers is asked again with a fresh budget when the wait
     if (command.call === 'report') asked.push(run.now >= Date.parse(run.record.task.startedAt) + 90_000);
     run.reply(command, failed('try-later'));
   }
-  expect(asked).toEqual([...Array(5).fill(false), ...Array(5).fill(true)]);
+  expect(asked).toEqual([...Array(5 + 2).fill(false), ...Array(5).fill(true)]);
   expect(run.record.task).toMatchObject({ outcome: 'unresolved', reason: 'no-report', retryable: false });
 });
 

@@ -26,7 +26,7 @@ function faultArbitrary(providers: Scenario['providers']): fc.Arbitrary<Scripted
     .record(
       {
         on: fc.constantFrom(...ons),
-        fault: fc.constantFrom(...faultNames),
+        fault: fc.constantFrom(...faultNames.filter((name) => name !== 'skipped' && name !== 'other-instance')),
         times: fc.constantFrom(2, 5, 'always' as const),
         after: fc.constantFrom(1, 2),
         ms: fc.constantFrom(15, 3000, 120_000, latestLandingMs, 3_600_000),
@@ -82,6 +82,9 @@ const step = fc.oneof(
 ) as fc.Arbitrary<NonNullable<Scenario['afterwards']>[number]>;
 
 function withinAssumptions(fault: ScriptedFault, providers: NonNullable<Scenario['providers']>): ScriptedFault {
+  // Reading output is no step of a run and uses no tries, so a controller that always dies there never gets further.
+  if (fault.on === 'host.output' && fault.fault.startsWith('crash-') && fault.times === 'always')
+    return { ...fault, times: 5 };
   if (fault.fault !== 'late') return fault;
   const windowMs = providers[fault.on.split('.')[0] ?? '']?.createWindowMs ?? Infinity;
   // A late create lands within half its window, which leaves room for the longest generated latency.
@@ -91,7 +94,7 @@ function withinAssumptions(fault: ScriptedFault, providers: NonNullable<Scenario
 
 /**
  * Scenarios with generated providers, tasks, faults, crashes, cancellations, schedules and operator steps. Each ends with
- * `converge`, so `simulate` checks all eleven invariants. A shrunk failure is a scenario file as it stands.
+ * `converge`, so `simulate` checks every invariant. A shrunk failure is a scenario file as it stands.
  */
 export function scenarioArbitrary({
   providers: given,

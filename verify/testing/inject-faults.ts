@@ -13,6 +13,7 @@ import {
   type ScriptedFault,
   transportOf,
 } from '../../fake-backend/faults.js';
+import type { FakeProvider } from '../../fake-backend/provider-state.js';
 import type { Clock } from '../../util/clock.js';
 import { checkScenario } from '../scenario.js';
 
@@ -33,6 +34,11 @@ export type FaultyBackend<Name extends string> = Backend<Name> & {
   /** How often each call, such as `host.create`, has been made. */
   calls(): Record<string, number>;
 };
+
+const traitsOf = (provider: Provider | SharedProvider): FakeProvider => ({
+  shared: isShared(provider),
+  namesInstance: provider.instance !== undefined,
+});
 
 const never = new Promise<never>(() => {});
 
@@ -85,6 +91,7 @@ class Injector {
       throw new ProviderError('stale', '412 stale revision');
     if (fault?.fault === 'slow') this.#later(fault, send);
     if (fault?.fault === 'slow' || fault?.fault === 'ignored') return 'accepted';
+    if (fault?.fault === 'skipped') return { resources: [], next: null, complete: true };
     if (fault?.fault === 'incomplete' && call === 'list') return { resources: [], next: null, complete: false };
     if (fault?.fault === 'incomplete') throw new ProviderError('unknown', 'the provider cannot tell');
 
@@ -134,10 +141,12 @@ export function injectFaults<Name extends string>(
     providers: {
       key: null,
       runner: null,
-      ...Object.fromEntries(entries.map(([name, one]) => [name, { shared: isShared(one) }])),
+      ...Object.fromEntries(entries.map(([name, one]) => [name, traitsOf(one)])),
     },
   });
   for (const { fault } of faults) {
+    if (fault === 'other-instance')
+      throw new CloseoutError('bad-request', 'Only the fake backend has another instance.');
     const hook = fault === 'cancel' ? 'cancel' : fault.startsWith('crash-') ? 'crash' : undefined;
     if (hook && options[hook] === undefined)
       throw new CloseoutError('bad-request', `The fault ${fault} needs the option "${hook}".`);
@@ -146,17 +155,22 @@ export function injectFaults<Name extends string>(
   const script = new FaultScript(faults);
   const wrap = (resource: string, provider: Provider | SharedProvider): object => {
     const injector = new Injector(provider, options);
-    const calls = callsOf(resource, { shared: isShared(provider) });
-    return new Proxy(provider, {
-      get(target, key) {
-        const value: unknown = Reflect.get(target, key);
-        if (typeof value !== 'function') return value;
-        const call = key === 'interact' ? 'execute' : String(key);
-        if (!calls.includes(call)) return value.bind(target);
-        return (...args: unknown[]) =>
-          injector.call(call, args, script.next(resource, call as FaultedCall), async () => value.apply(target, args));
-      },
-    });
+    const calls = callsOf(resource, traitsOf(provider));
+    const faulty = (real: object): object =>
+      new Proxy(real, {
+        get(target, key) {
+          const value: unknown = Reflect.get(target, key);
+          if (typeof value !== 'function') return value;
+          const call = key === 'interact' ? 'execute' : key === 'instance' ? 'identify' : String(key);
+          if (!calls.includes(call)) return value.bind(target);
+          return (...args: unknown[]) =>
+            injector.call(call, args, script.next(resource, call as FaultedCall), async () => {
+              const answer = await value.apply(target, args);
+              return key === 'interact' ? faulty(answer) : answer;
+            });
+        },
+      });
+    return faulty(provider);
   };
   const providers = Object.fromEntries(
     entries.map(([name, provider]) => [name, wrap(name, provider)]),
