@@ -77,6 +77,11 @@ function isLink(file: FakeFile | undefined): boolean {
   return typeof file === 'object' && 'symlink' in file;
 }
 
+/** The pure world holds no bytes, so a word stands for a file's hash. The async backend streams and hashes real ones. */
+export function wordFor(file: FakeFile): string {
+  return `hash of ${JSON.stringify(file)}`;
+}
+
 function readFile(files: Process['files'], path: string, maxBytes: number, corrupt: boolean): Reply {
   const file = Object.hasOwn(files, path) ? files[path] : undefined;
   const underLink = Object.keys(files).some((other) => path.startsWith(`${other}/`) && isLink(files[other]));
@@ -84,8 +89,13 @@ function readFile(files: Process['files'], path: string, maxBytes: number, corru
   if (file === undefined) return { kind: 'fileRefused', reason: 'not-found' };
   const bytes = sizeOf(file);
   if (bytes > maxBytes) return { kind: 'fileRefused', reason: 'too-large' };
-  // The world holds no bytes, so a word stands for each hash. The async backend streams and hashes real ones.
-  return { kind: 'file', bytes, sha256: corrupt ? 'corrupt' : 'intact', sourceSha256: 'intact', objection: null };
+  return {
+    kind: 'file',
+    bytes,
+    sha256: corrupt ? 'corrupt' : wordFor(file),
+    sourceSha256: wordFor(file),
+    objection: null,
+  };
 }
 
 /** What a host does with a call that reaches it. */
@@ -102,7 +112,7 @@ export function answerHost(
   switch (call.call) {
     case 'handshake': {
       const runtimeId = fault?.fault === 'mismatch' ? 'another-runtime' : fakeRuntimeId;
-      const prepared = runtimeId === fakeRuntimeId ? 'matched' : 'no';
+      const prepared = runtimeId !== fakeRuntimeId ? 'no' : target.prepared === 'no' ? 'matched' : target.prepared;
       return {
         provider: changed(provider, target, { prepared }),
         reply: { kind: 'handshake', handshake: { runtimeId, tools: {}, assets: {} } },

@@ -52,7 +52,15 @@ export function fold(plan: Plan, before: RunContext, event: NewEvent, now: numbe
     event.type === 'artifacts.callFailed'
   ) {
     const host = withRetryAfter(resourceContext(before, 'host'), event.data.error, now);
-    context.resources = { ...before.resources, host: { ...host, suspect: !isFar(host.notBeforeAt, now) } };
+    // A probe that is in flight already stays one.
+    const suspect = (host.suspect && host.inFlight !== null) || !isFar(host.notBeforeAt, now);
+    context.resources = { ...before.resources, host: { ...host, suspect } };
+  }
+  if (event.type === 'task.answeredLate' && event.data.error !== null && before.task.owesLastAsk) {
+    context.resources = {
+      ...before.resources,
+      host: withRetryAfter(resourceContext(before, 'host'), event.data.error, now),
+    };
   }
   return context;
 }

@@ -160,6 +160,13 @@ export const cleanupProjection: Projection<CleanupFacts> = {
       event.type === 'artifacts.callFailed'
     ) {
       if (resources.host) noteRetryAfter(resources.host, event.at, event.data.error);
+    } else if (
+      event.type === 'task.answeredLate' &&
+      event.data.call === 'report' &&
+      event.data.error &&
+      resources.host
+    ) {
+      noteRetryAfter(resources.host, event.at, event.data.error);
     }
   },
 };

@@ -20,6 +20,7 @@ const statuses: Readonly<Partial<Record<ResourceState, readonly ResourceStatus[]
   planned: ['not-attempted'],
   captured: ['not-attempted'],
   present: ['present'],
+  waiting: ['present'],
   needsReconciliation: ['present', 'unconfirmed'],
   inspecting: ['present', 'unconfirmed'],
   gone: ['removed', 'absent', 'restored'],
@@ -50,17 +51,22 @@ export function disagreement(state: RunState, record: RunRecord): string | undef
   if (usage.status !== usages[position.value.usage]) return differ('usage', usage.status);
 
   let allSettled = true;
-  for (const { resource } of plan.inventory) {
-    const { status, resting } = cleanup.resources[resource] ?? {};
+  for (const { resource, deleteAfter = [] } of plan.inventory) {
+    const { status, resting, waitingFor } = cleanup.resources[resource] ?? {};
     if (!(statuses[position.of(resource)] ?? ['unconfirmed']).includes(status ?? 'present'))
       return differ(resource, status);
     if (resting !== position.is(resource, 'resting')) return differ(resource, `resting: ${resting}`);
+    const waitsFor =
+      position.of(resource) === 'waiting' ? deleteAfter.filter((other) => !position.is(other, 'settled')) : [];
+    if (String(waitingFor) !== String(waitsFor)) return differ(resource, `waiting for ${waitingFor}`);
     allSettled &&= position.is(resource, 'settled');
   }
   if (allSettled === (cleanup.status === 'unresolved'))
     return `the record has cleanup ${cleanup.status}, and the chart does not`;
 
-  const moving = plan.inventory.some(({ resource }) => position.follow(`${resource}.readSent`) !== null);
+  const moving = plan.inventory.some(
+    ({ resource }) => position.of(resource) !== 'waiting' && position.follow(`${resource}.readSent`) !== null,
+  );
   if (record.phase === 'needs-reconciliation')
     return moving ? 'the record is at rest, and the chart is not' : undefined;
   return !isClosed(state) && isAtRest(state) ? `the chart is at rest, and the record ${record.phase}` : undefined;

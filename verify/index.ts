@@ -1,5 +1,6 @@
 export { describeProof } from './describe-proof.js';
-export type { Invariant, Moment } from './invariants.js';
+export type { Invariant } from './invariants.js';
+export type { Moment } from './moment.js';
 export type { Violation } from './monitor.js';
 export { type Counterexample, type Proof, type VerifyOptions, verify } from './proof.js';
 export type { Scenario } from './scenario.js';

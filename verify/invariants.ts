@@ -1,26 +1,14 @@
-import type { CallName } from '../events/command.js';
 import type { NewEvent } from '../events/event.js';
-import type { RunState } from '../machines/state.js';
 import type { ArtifactItem, RecordedError, ResourceStatus, RunRecord } from '../projections/record.js';
 import { disagreement } from './agreement.js';
+import { hiddenRun } from './checks/activity.js';
+import { falseArtifact } from './checks/artifacts.js';
+import { brokenGate } from './checks/gates.js';
+import { falseOutcome } from './checks/outcome.js';
+import { inconsistency } from './checks/record.js';
+import { brokenTiming } from './checks/timing.js';
+import type { Moment } from './moment.js';
 import type { Truth } from './truth.js';
-
-/** One moment of a run, as an invariant sees it. */
-export interface Moment {
-  readonly state: RunState;
-  readonly record: RunRecord;
-  /** The record one step earlier. */
-  readonly before: RunRecord;
-  readonly truth: Truth;
-  /** The lifetime has ended. */
-  readonly expired: boolean;
-  /** The event of this step, if it had one. */
-  readonly event?: NewEvent | undefined;
-  /** The call of this step, if it is one that can change the world. */
-  readonly effect?:
-    | { readonly resource: string; readonly call: CallName; readonly intentCommitted: boolean }
-    | undefined;
-}
 
 /** A statement that must hold at every moment. `check` says what is wrong, or gives undefined. */
 export interface Invariant {
@@ -70,7 +58,7 @@ export function onlyCopyAtRisk({ artifacts }: RunRecord, truth: Truth, expired: 
   );
 }
 
-/** The ten safety invariants. The eleventh, `eventually-closed`, is about paths: see `liveness`. */
+/** The safety invariants. One more, `eventually-closed`, is about paths: see `liveness`. */
 export const invariants: readonly Invariant[] = [
   {
     name: 'timeout-never-succeeds',
@@ -168,6 +156,48 @@ export const invariants: readonly Invariant[] = [
     name: 'projections-agree',
     statement: 'The projections and the chart tell the same story',
     check: ({ state, record }) => disagreement(state, record),
+  },
+  {
+    name: 'outcome-true',
+    statement:
+      'Each outcome and reason is what really happened to the task. Success means that it ran, and exited 0 in time, unkilled and with its assets intact',
+    check: falseOutcome,
+  },
+  {
+    name: 'artifacts-true',
+    statement: 'What the record calls collected has the bytes that the task left',
+    check: falseArtifact,
+  },
+  {
+    name: 'gates-kept',
+    statement: 'No call goes out that a rule forbids at that moment',
+    check: (moment) => brokenGate(moment) ?? brokenTiming(moment),
+  },
+  {
+    name: 'record-consistent',
+    statement: 'The phase, the verdict, the next steps and the exit code follow from the four answers',
+    check: inconsistency,
+  },
+  {
+    name: 'does-the-job',
+    statement: 'With no fault, the task runs once, its files are saved, and the run closes',
+    check({ search, record, truth }) {
+      if (search === undefined || search.trouble === 'other') return undefined;
+      const { task, phase, artifacts, usage } = record;
+      const despite = search.trouble === 'none' ? 'with no fault' : 'with one fault that a retry gets over';
+      if (task.outcome !== null && task.outcome !== 'success')
+        return `${despite}, the task is ${task.reason ?? task.outcome}`;
+      if (phase === 'needs-reconciliation') return `${despite}, the run needs reconciliation`;
+      if (usage.reservation.status === 'held') return undefined;
+      const saved = artifacts.items.filter(({ status }) => status === 'collected').map(({ path }) => path);
+      if (Object.keys(truth.task.files).some((path) => !saved.includes(path))) return `${despite}, a file is not saved`;
+      return phase === 'complete' && truth.executes === 1 ? undefined : `${despite}, the run ends as ${phase}`;
+    },
+  },
+  {
+    name: 'nothing-hidden',
+    statement: 'Every open run is driven, queued or stuck, and its log says which',
+    check: hiddenRun,
   },
 ];
 

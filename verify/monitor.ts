@@ -1,16 +1,20 @@
+import { hash } from 'node:crypto';
 import type { CallName } from '../events/command.js';
 import { CloseoutError } from '../events/errors.js';
 import type { RunEvent } from '../events/event.js';
 import type { Arrival, LiveWorld } from '../fake-backend/live-world.js';
+import type { FakeFile } from '../fake-backend/provider-state.js';
+import { sizeOf } from '../fake-backend/world-host.js';
 import type { RunState } from '../machines/state.js';
 import { initialState } from '../machines/state.js';
 import { step } from '../machines/step.js';
 import { assembleRecord, type Facts, factsProjection } from '../projections/completion.js';
 import { advance } from '../projections/projection.js';
 import type { RunRecord } from '../projections/record.js';
-import { type Invariant, intents, type Moment } from './invariants.js';
+import { type Invariant, intents } from './invariants.js';
+import type { Moment } from './moment.js';
 import type { FunctionTruth } from './truth.js';
-import { truthOf } from './truth.js';
+import { cutsOff, truthOf } from './truth.js';
 
 /** An invariant that did not hold. */
 export interface Violation {
@@ -20,10 +24,19 @@ export interface Violation {
 
 const maxEvents = 20_000;
 
+function digestOf(file: FakeFile): string {
+  return hash('sha256', typeof file === 'string' ? file : Buffer.alloc(sizeOf(file)));
+}
+
 interface Watched {
   state: RunState;
   facts: Facts;
   record: RunRecord;
+  readonly log: RunEvent[];
+  /** Set once the task is sent. */
+  waitEndsAt: number;
+  cutOff: boolean;
+  outlived: boolean;
   /** For each call such as `host.create`: intents committed, less calls that have gone out. */
   readonly credit: Map<string, number>;
 }
@@ -60,7 +73,16 @@ export class Monitor {
     if (event.type === 'run.requested') {
       const facts = factsProjection.initial(event.data);
       const record = assembleRecord(event.data, facts, event.at, event.at);
-      this.#runs.set(event.runId, { state: initialState(event.data), facts, record, credit: new Map() });
+      this.#runs.set(event.runId, {
+        state: initialState(event.data),
+        facts,
+        record,
+        log: [],
+        waitEndsAt: Infinity,
+        cutOff: false,
+        outlived: false,
+        credit: new Map(),
+      });
     }
     const run = this.#runs.get(event.runId);
     if (run === undefined) return;
@@ -72,6 +94,10 @@ export class Monitor {
       return this.report('projections-agree', `the log holds ${event.type}, which the chart refuses`);
 
     const before = run.record;
+    run.log.push(event);
+    if (event.type === 'task.executeSent') run.waitEndsAt = Date.parse(event.at) + plan.request.deadlineMs + 30_000;
+    run.outlived ||= event.type === 'task.interrupted';
+    run.cutOff ||= run.waitEndsAt < Infinity && cutsOff(event);
     run.state = stepped.state;
     run.facts = advance(factsProjection, run.facts, [event], plan);
     run.record = assembleRecord(plan, run.facts, before.requestedAt, event.at);
@@ -97,10 +123,14 @@ export class Monitor {
     for (const run of this.#runs.values()) this.#check(run, { before: run.record });
   }
 
-  #check({ state, record }: Watched, step: Pick<Moment, 'before' | 'event' | 'effect'>): void {
+  #check(
+    { state, record, log, waitEndsAt, cutOff, outlived }: Watched,
+    step: Pick<Moment, 'before' | 'event' | 'effect'>,
+  ): void {
     const now = this.#live.clock.now();
-    const truth = truthOf(this.#live.world, state.plan, now);
-    const moment = { ...step, state, record, truth, expired: now >= state.plan.expiresAt };
+    const ended = outlived ? 'outlived' : (this.#functions.get(record.runId) ?? null);
+    const truth = truthOf(this.#live.world, state.plan, now, { waitEndsAt, function: ended, cutOff });
+    const moment = { ...step, state, record, truth, log, digestOf, expired: now >= state.plan.expiresAt };
     for (const invariant of this.#invariants) {
       const message = invariant.check(moment);
       if (message !== undefined) this.report(invariant.name, message);

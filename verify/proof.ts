@@ -3,6 +3,7 @@ import { CloseoutError } from '../events/errors.js';
 import { type ChartProof, chartProperties, proveChart } from './chart-proof.js';
 import { invariants as builtIn, type Invariant, liveness } from './invariants.js';
 import type { Scenario } from './scenario.js';
+import { searchSweep } from './sweep-search.js';
 import { tries } from './system/model.js';
 import { compareRates, type Rates } from './system/rate.js';
 import { type SearchResult, search } from './system/search.js';
@@ -10,6 +11,7 @@ import {
   chain,
   groupsOf,
   modelOf,
+  ordered,
   type Resources,
   type Search,
   searchesOf,
@@ -19,6 +21,7 @@ import {
 import { together } from './system/spaces.js';
 import { toScenario } from './system/to-scenario.js';
 import { linesOf, traceOf, upToViolation } from './system/trace.js';
+import { builtInTimedRuns, playTimed, timedRunsOf } from './timed-runs.js';
 
 /** What to verify. */
 export interface VerifyOptions {
@@ -70,6 +73,8 @@ export interface Proof {
     readonly detail: string | null;
   }[];
   readonly searches: readonly { readonly name: string; readonly states: number; readonly transitions: number }[];
+  /** How many runs of the real controller, on a virtual clock, checked the rules that depend on real times. */
+  readonly timedRuns: number;
   readonly rates: Rates | null;
   readonly counterexample: Counterexample | null;
 }
@@ -124,7 +129,7 @@ export async function verify(options: VerifyOptions = {}): Promise<Proof> {
   };
 
   const charts: ChartProof[] = [];
-  for (const shapes of (custom ? groupsOf(custom) : [chain(true), staged]).map(shapesOf)) {
+  for (const shapes of (custom ? groupsOf(custom) : [chain(true), staged, ordered]).map(shapesOf)) {
     const name = `chart: ${shapes.map(({ resource }) => resource).join(', ')}`;
     await progress(name, 0);
     const proof = proveChart(shapes);
@@ -137,25 +142,49 @@ export async function verify(options: VerifyOptions = {}): Promise<Proof> {
   let violated: string[] = [];
   let exhaustive = true;
   for (const one of planned) {
-    const { name, model, space } = one;
+    const { name, model, space, stuck } = one;
     const result = await search(model, space(), {
       invariants,
       maxStates,
+      stuck,
       onProgress: (states) => progress(name, states),
     });
     searches.push({ name, states: result.states, transitions: result.transitions });
     violated = result.violations.map(({ invariant }) => invariant);
     counterexample = await counterexampleOf(one, result, extra);
-    exhaustive = result.exhaustive && (counterexample === null || one === planned.at(-1));
+    exhaustive = result.exhaustive && counterexample === null;
     if (!exhaustive) break;
   }
 
+  if (exhaustive) {
+    const name = 'sweep: any faults in the removal of an orphan';
+    await progress(name, 0);
+    const { violation, ...size } = searchSweep();
+    searches.push({ name, ...size });
+    // A scenario has no orphan, so none can replay this.
+    counterexample = violation ? { ...violation, scenario: {}, reproduces: false } : null;
+  }
+
+  let timedRuns = 0;
+  for (const run of exhaustive && !counterexample ? (custom ? timedRunsOf(custom) : builtInTimedRuns()) : []) {
+    if (timedRuns++ % 32 === 0) await progress('timed runs of the controller', 0);
+    const found = await playTimed(run);
+    if (found === undefined) continue;
+    counterexample = {
+      ...found,
+      scenario: { title: `${found.invariant}: ${found.message}`, ...found.scenario },
+      reproduces: true,
+    };
+    break;
+  }
+  if (exhaustive && counterexample) violated = [counterexample.invariant];
+  exhaustive &&= counterexample === null;
+
   const chart = chartResults(charts);
-  const sound = exhaustive && counterexample === null;
-  if (sound) await progress('rate beside @xstate/graph', 0);
-  const rates = sound ? await compareRates(planned.at(-1)?.model ?? staged, () => together(1, false)) : null;
+  if (exhaustive) await progress('rate beside @xstate/graph', 0);
+  const rates = exhaustive ? await compareRates(planned.at(-1)?.model ?? staged, () => together(1, false)) : null;
   return {
-    ok: sound && chart.every(({ holds }) => holds),
+    ok: exhaustive && chart.every(({ holds }) => holds),
     exhaustive,
     bounds: { tries, faultsInEachRegion: 'unlimited', faultsTogether: deep ? 3 : 1, time: 'abstract' },
     states: searches.reduce((sum, { states }) => sum + states, 0),
@@ -168,6 +197,7 @@ export async function verify(options: VerifyOptions = {}): Promise<Proof> {
     })),
     chart,
     searches,
+    timedRuns,
     rates,
     counterexample,
   };

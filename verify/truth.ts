@@ -1,8 +1,38 @@
+import type { NewEvent } from '../events/event.js';
+import type { ProcessResult } from '../events/report.js';
 import type { Plan } from '../events/request.js';
-import type { World } from '../fake-backend/provider-state.js';
+import type { FakeFile, FakeResource, World } from '../fake-backend/provider-state.js';
 
-/** How a task's function ended. `platform`: it threw the error of a call that the host did not refuse. */
-export type FunctionTruth = 'passed' | 'failed' | 'platform';
+/**
+ * How a task's function ended. `platform`: it threw the error of a call that the host did not refuse. `outlived`: the
+ * task ended first.
+ */
+export type FunctionTruth = 'passed' | 'failed' | 'platform' | 'outlived';
+
+/** What the fake world cannot know of a task, since it happens on the controller's side. */
+export interface ControllerSide {
+  /** When the controller's wait for the task ends. Infinity until the task is sent. */
+  readonly waitEndsAt: number;
+  readonly function: FunctionTruth | null;
+  /** A crash, a failed call or a pause has come between the task's function and its host. */
+  readonly cutOff: boolean;
+}
+
+/** Whether an event, once the task is sent, shows something coming between its function and its host. */
+export function cutsOff({ type, data }: NewEvent): boolean {
+  if (type === 'task.sessionCallFailed') return data.error.retryAfterMs !== undefined;
+  return type === 'run.resumed' || type === 'task.callFailed' || type === 'task.waitEnded';
+}
+
+interface TaskTruth extends ControllerSide {
+  readonly running: boolean;
+  /** How it ended, once it has. */
+  readonly result: ProcessResult | null;
+  /** It was running when the controller's wait ended. */
+  readonly outlivedWait: boolean;
+  readonly files: Readonly<Record<string, FakeFile>>;
+  readonly prepared: FakeResource['prepared'];
+}
 
 /** What really happened to one run, whatever its record says. */
 export interface Truth {
@@ -14,44 +44,57 @@ export interface Truth {
         /** It exists under this run's labels. */
         readonly exists: boolean;
         readonly changedOwner: boolean;
+        /** @internal A delete or a restore has reached it. */
+        readonly deleted: boolean;
       }
     >
   >;
   /** How many executes reached the host. */
   readonly executes: number;
   readonly taskStarted: boolean;
-  /** The task ran past its deadline, or was stopped at it. */
+  /** The task ran past its deadline, was stopped at it, or still runs though the controller's wait has ended. */
   readonly taskTimedOut: boolean;
   readonly foreignDeleted: number;
   readonly unguardedDeletes: number;
+  /** @internal */
+  readonly task: TaskTruth;
 }
 
-export function truthOf(world: World, { labels, inventory, request }: Plan, now: number): Truth {
+export function truthOf(world: World, { labels, inventory, request }: Plan, now: number, side: ControllerSide): Truth {
   const resources: Record<string, Truth['resources'][string]> = {};
-  const truth = {
-    resources,
-    executes: 0,
-    taskStarted: false,
-    taskTimedOut: false,
-    foreignDeleted: 0,
-    unguardedDeletes: 0,
-  };
+  let host: FakeResource | undefined;
+  let executes = 0;
+  let foreignDeleted = 0;
+  let unguardedDeletes = 0;
   for (const { resource } of inventory) {
     const provider = world[resource];
-    const own = { created: 0, exists: false, changedOwner: false };
+    const own = { created: 0, exists: false, changedOwner: false, deleted: false };
     resources[resource] = own;
-    truth.foreignDeleted += provider?.foreignDeleted ?? 0;
-    truth.unguardedDeletes += provider?.unguardedDeletes ?? 0;
-    for (const { labels: made, alive, foreign, executes, process } of provider?.created ?? []) {
-      if (made.run !== labels.run) continue;
+    foreignDeleted += provider?.foreignDeleted ?? 0;
+    unguardedDeletes += provider?.unguardedDeletes ?? 0;
+    for (const made of provider?.created ?? []) {
+      if (made.labels.run !== labels.run) continue;
       own.created++;
-      own.exists ||= alive && !foreign;
-      own.changedOwner ||= foreign;
-      truth.executes += executes;
-      truth.taskStarted ||= process !== null;
-      if (process === null || now < process.endsAt) continue;
-      truth.taskTimedOut ||= process.result.timedOut === true || process.result.durationMs > request.deadlineMs;
+      own.exists ||= made.alive && !made.foreign;
+      own.changedOwner ||= made.foreign;
+      own.deleted ||= made.deleted;
+      executes += made.executes;
+      if (resource === 'host' && !host?.process) host = made;
     }
   }
-  return truth;
+
+  const process = host?.process ?? null;
+  const running = process !== null && now < process.endsAt;
+  const result = process === null || running ? null : process.result;
+  const outlivedWait = process !== null && now >= side.waitEndsAt && process.endsAt > side.waitEndsAt;
+  const ranOver = result !== null && (result.timedOut === true || result.durationMs > request.deadlineMs);
+  return {
+    resources,
+    executes,
+    taskStarted: process !== null,
+    taskTimedOut: ranOver || (running && outlivedWait),
+    foreignDeleted,
+    unguardedDeletes,
+    task: { running, result, outlivedWait, files: process?.files ?? {}, prepared: host?.prepared ?? 'no', ...side },
+  };
 }

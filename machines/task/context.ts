@@ -24,7 +24,7 @@ export interface TaskContext extends CallState {
   readonly functionEnd: FunctionEnd | null;
   /** The function has ended, and the host's last word is that the task has not. */
   readonly stillRunning: boolean;
-  /** A call has failed since the function ended, or the host asked for a pause, so the host may not have heard of that in time. */
+  /** A failed call, a pause or the end of the wait has followed the function's end, so the host may not have heard of that in time. */
   readonly finishDelayed: boolean;
   readonly finishesLeft: number;
 }
@@ -91,7 +91,7 @@ export function foldTask(
     case 'task.gaveUp':
       return { ...context, ...freshCalls(0), dueAt: now + policy.recontactMs };
     case 'task.waitEnded':
-      return { ...context, ...freshCalls(budget), waitEnded: true };
+      return { ...context, ...freshCalls(budget), waitEnded: true, finishDelayed: context.functionEnd !== null };
 
     // These come from the caller or its function, while a call may be in flight.
     case 'task.returned':

@@ -19,7 +19,7 @@ afterAll(() => rm(scratch, { recursive: true }));
 const slug = (name) => name.replace(/\W+/g, '-').replace(/^-/, '');
 
 /** Runs `verify` in a process of its own, on the source with the defect in it. */
-async function verifyWith({ name, edits, resources = { host: {} } }) {
+async function verifyWith({ name, edits, resources = { host: {} }, interactive }) {
   const unused = new Set(edits);
   const seed = (bundle) =>
     bundle.onLoad({ filter: /\.ts$/ }, async ({ path }) => {
@@ -32,7 +32,7 @@ async function verifyWith({ name, edits, resources = { host: {} } }) {
     });
   const outfile = join(scratch, `${slug(name)}.mjs`);
   const contents = `import { verify } from './verify/proof.ts';
-    console.log(JSON.stringify(await verify({ resources: ${JSON.stringify(resources)} })));`;
+    console.log(JSON.stringify(await verify(${JSON.stringify({ resources, interactive })})));`;
   await build({
     stdin: { contents, resolveDir: root },
     outfile,

@@ -1,6 +1,9 @@
 // Each defect is a change to the shipped source, made while it is bundled. The product has no switch for any of them.
 
 const key = { key: {}, host: { dependsOn: ['key'] } };
+const bound = { host: { namesInstance: true } };
+const windowed = { host: { createWindowMs: 900_000 } };
+const ordered = { access: { deleteAfter: ['host'] }, host: {} };
 const idempotent = { host: { idempotentCreate: true } };
 
 export const defects = [
@@ -79,14 +82,10 @@ export const defects = [
     name: 'an unanswered execute is sent again',
     caughtBy: 'at-most-once',
     edits: [
-      [
-        'machines/task/states.ts',
-        "'task.waitEnded': 'overdue',",
-        "'task.waitEnded': 'overdue', 'task.executeSent': 'running',",
-      ],
+      ['machines/task/states.ts', "'task.finishSent': {},", "'task.finishSent': {}, 'task.executeSent': 'running',"],
       [
         'machines/task/pending.ts',
-        "send('task.readSent', { call: 'report', id, waitMs: task.seenRunning ? pollMs(task.polls) : 0 })",
+        'report(task.seenRunning && task.functionEnd === null ? pollMs(task.polls) : 0)',
         "send('task.executeSent', { call: 'execute', id })",
       ],
     ],
@@ -166,7 +165,13 @@ export const defects = [
   {
     name: 'a resting region never wakes',
     caughtBy: 'eventually-closed',
-    edits: [['machines/operator.ts', "position.is(name, 'resting') && mayCall(name)", 'false']],
+    edits: [
+      [
+        'machines/operator.ts',
+        "(position.is(name, 'resting') || (isWaiting(name) && now >= context.expiresAt)) && mayCall(name)",
+        'false',
+      ],
+    ],
     resources: key,
   },
   {
@@ -184,6 +189,135 @@ export const defects = [
     edits: [['machines/chart.ts', "taskIsOverdue: taskIn('overdue')", "taskIsOverdue: taskIn('ready')"]],
     chart: 'everything-reachable',
     // The controller stops with an error when its chart refuses an event.
+    replays: false,
+  },
+  {
+    name: 'exit 1 is a success',
+    caughtBy: 'outcome-true',
+    edits: [['machines/task/interpret.ts', 'result.exitCode !== 0', 'result.exitCode > 1']],
+  },
+  {
+    name: 'a task that still runs when the wait ends is a success',
+    caughtBy: 'timeout-never-succeeds',
+    edits: [
+      [
+        'machines/task/interpret.ts',
+        "{ type: 'task.overran', data: {} }",
+        "{ type: 'task.succeeded', data: { result: { exitCode: 0, signal: null, durationMs: 1 } } }",
+      ],
+    ],
+  },
+  {
+    name: 'a corrupt transfer is collected',
+    caughtBy: 'artifacts-true',
+    edits: [
+      ['machines/artifacts/interpret.ts', 'sha256 !== file.sourceSha256', 'false'],
+      ['machines/artifacts/interpret.ts', 'expected === undefined ?', 'true ?'],
+    ],
+  },
+  {
+    name: 'no task is ever started',
+    caughtBy: 'does-the-job',
+    edits: [
+      [
+        'machines/task/pending.ts',
+        "beforeStart(send('task.executeSent', { call: 'execute', id }))",
+        'beforeStart(undefined)',
+      ],
+    ],
+    // No invariant of a single moment is broken, so a scenario has nothing to show.
+    replays: false,
+  },
+  {
+    name: 'the inputs go to a host that fails its handshake',
+    caughtBy: 'gates-kept',
+    edits: [['machines/task/interpret.ts', 'mismatches.length === 0', 'true']],
+  },
+  {
+    name: 'a run with a missing artifact is complete',
+    caughtBy: 'record-consistent',
+    edits: [['projections/completion.ts', "artifacts.status === 'complete' && verified", 'verified']],
+  },
+  {
+    name: 'a run that a close left is taken for queued',
+    caughtBy: 'nothing-hidden',
+    edits: [['machines/state.ts', "plan.queued ? 'to-begin' : 'none'", "'to-begin'"]],
+  },
+  {
+    name: 'another instance can show a resource absent',
+    caughtBy: 'verified-means-absent',
+    edits: [['machines/resource/interpret.ts', 'reply.instance !== instance', 'false']],
+    resources: bound,
+  },
+  {
+    name: 'a create goes out before its resource is bound',
+    caughtBy: 'gates-kept',
+    edits: [['machines/resource/pending.ts', "planned.kind === 'owned' && !isUnbound", "planned.kind === 'owned'"]],
+    resources: bound,
+  },
+  {
+    name: 'one empty search after the window settles a create',
+    caughtBy: 'verified-means-absent',
+    edits: [['machines/resource/interpret.ts', ' && searchAgainAt !== null', '']],
+    resources: windowed,
+  },
+  {
+    name: 'the second search follows the first at once',
+    caughtBy: 'verified-means-absent',
+    edits: [['machines/resource/context.ts', 'now + policy.searchGapMs', 'now']],
+    resources: windowed,
+  },
+  {
+    name: 'a resource that may have existed costs nothing',
+    caughtBy: 'record-consistent',
+    edits: [['projections/usage.ts', ' && !resource.mayHaveExisted', '']],
+  },
+  {
+    name: 'a silent host is left until the wait ends',
+    caughtBy: 'gates-kept',
+    edits: [['machines/task/pending.ts', 'untilWaitEnds(report());', '[waitEnded];']],
+  },
+  {
+    name: 'a silent host is deleted without being asked again',
+    caughtBy: 'gates-kept',
+    edits: [['machines/task/context.ts', "owesLastAsk: cause === 'no-report'", 'owesLastAsk: false']],
+  },
+  {
+    name: 'deleteAfter is ignored',
+    caughtBy: 'gates-kept',
+    edits: [['machines/resource/pending.ts', "deleteAfter.filter((other) => !position.is(other, 'settled'))", '[]']],
+    resources: ordered,
+  },
+  {
+    name: 'a function that returns anything but false passes',
+    caughtBy: 'outcome-true',
+    edits: [['machines/task/function.ts', 'code < 256 ? code : 1', 'code < 256 ? code : Number(code === false)']],
+    interactive: true,
+  },
+  {
+    name: "the platform's error is the function's failure",
+    caughtBy: 'outcome-true',
+    edits: [
+      ['machines/task/function.ts', "ending.failure !== undefined && ending.failure.kind !== 'refused'", 'false'],
+    ],
+    interactive: true,
+  },
+  {
+    name: 'a finish that came too late makes a timeout',
+    caughtBy: 'outcome-true',
+    edits: [['machines/task/interpret.ts', '(finishDelayed || functionLost)', 'false']],
+    interactive: true,
+  },
+  {
+    name: 'a run that was written off is retried',
+    caughtBy: 'gates-kept',
+    edits: [['machines/retry.ts', "position.of(resource) === 'writtenOff'", 'false']],
+  },
+  {
+    name: 'the sweep removes an orphan that still runs',
+    caughtBy: 'gates-kept',
+    edits: [['machines/orphan.ts', "running ? 'kept-running' : undefined", 'undefined']],
+    // A scenario has no orphan.
     replays: false,
   },
 ];

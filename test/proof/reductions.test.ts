@@ -20,7 +20,7 @@ async function viewsIn(model, space, view) {
 /** All that a resource's region, context, record and provider hold, as text that two searches can compare. */
 function resourceView({ state: { position, context }, projection, world }, name) {
   const { secret, disowned, ...entry } = context.resources[name];
-  const created = world[name].created.map(({ executes, shutOut, process, ...target }) => target);
+  const created = world[name].created.map(({ executes, shutOut, process, prepared, ...target }) => target);
   const late = world[name].late.map(({ call }) => call.call).filter((call) => call !== 'execute' && call !== 'stop');
   return JSON.stringify([
     name,

@@ -1,13 +1,17 @@
 import { type Command, changesWorld, type Reply } from '../../events/command.js';
+import { isInteractive } from '../../events/request.js';
 import { type Fault, faultFits } from '../../fake-backend/faults.js';
+import type { Answer } from '../../fake-backend/provider-state.js';
 import { changed, type FakeProviderState, targetOf, type WorldCall } from '../../fake-backend/provider-state.js';
 import { answer } from '../../fake-backend/world.js';
 import { type FakeTask, startProcess } from '../../fake-backend/world-host.js';
+import { fakeInstance, otherFakeInstance } from '../../fake-backend/world-provider.js';
 import type { Due } from '../../machines/due.js';
 import { interpret } from '../../machines/interpret.js';
+import { misdirectedCreate, needsInstance } from '../../machines/resource/instance.js';
 import { intents } from '../invariants.js';
-import { files, running } from './canonical.js';
-import { artifacts, deadlineMs, maxBytes } from './model.js';
+import { running } from './canonical.js';
+import { artifacts, deadlineMs, files, maxBytes } from './model.js';
 import type { Move } from './move.js';
 import { providerOf, type System, stepped, withProvider } from './system.js';
 import { now } from './time.js';
@@ -31,13 +35,16 @@ const faults: readonly Fault[] = [
   { fault: 'relabelled' },
   { fault: 'mismatch' },
   { fault: 'corrupt' },
+  { fault: 'skipped' },
+  { fault: 'other-instance' },
 ];
 
 /** The ways in which a task can end. The first is a plain pass, and each other counts as a fault. */
 const endings: readonly FakeTask[] = [
   {},
   { exitCode: 1 },
-  { signal: 'SIGKILL' },
+  { signal: 'SIGKILL', exitCode: 0 },
+  { durationMs: deadlineMs },
   { outOfMemory: true },
   { integrityFailed: true },
   { exitCode: null },
@@ -45,9 +52,18 @@ const endings: readonly FakeTask[] = [
   { durationMs: deadlineMs + 5000, overruns: true },
 ];
 
+/** How an interactive task can end by itself, before its host is told to end it. */
+export const unbiddenEndings: readonly FakeTask[] = [
+  { durationMs: 2 * deadlineMs },
+  { signal: 'SIGKILL' },
+  { exitCode: 0 },
+];
+
 const oddFiles: Partial<Record<Command['call'], readonly FakeTask[]>> = {
   listFiles: [{ files: {} }, { files: { ...files, 'report.json': { symlink: '/' } } }],
-  readFile: [{ files: { 'report.json': { bytes: maxBytes + 1 }, 'extra.log': { bytes: maxBytes + 1 } } }],
+  readFile: [{ bytes: maxBytes + 1 }, 'unexpected'].map((file) => ({
+    files: { 'report.json': file, 'extra.log': file },
+  })),
 };
 
 const start = (): typeof running => running;
@@ -65,13 +81,36 @@ export function worldCallOf(command: Command): WorldCall {
 }
 
 /** The host's state, with its task ended as `task` says. */
-function scripted(provider: FakeProviderState, call: WorldCall, task: FakeTask | undefined): FakeProviderState {
+export function scripted(provider: FakeProviderState, call: WorldCall, task: FakeTask | undefined): FakeProviderState {
   const target = targetOf(provider, call);
   if (task === undefined || !target?.process) return provider;
   return changed(provider, target, { process: { ...startProcess({ files, ...task }, deadlineMs, now), endsAt: now } });
 }
 
-function replied(system: System, command: Command, provider: FakeProviderState, reply: Reply): System {
+/** What the driver makes of an answer where the resource is bound to an instance: it asks which one answers, too. */
+function answerBound(provider: FakeProviderState, command: Command, call: WorldCall, fault: Fault | undefined): Answer {
+  const bound = 'instance' in command ? command.instance : undefined;
+  if (bound === undefined) return answer(provider, call, fault, now);
+  const instance = fault?.fault === 'other-instance' ? otherFakeInstance : fakeInstance;
+  const error =
+    'intent' in call && changesWorld(command.call) ? misdirectedCreate(command.resource, bound, instance) : undefined;
+  if (error !== undefined) return { provider, reply: { kind: 'failed', error } };
+  const answered = answer(provider, call, fault, now);
+  return needsInstance(answered.reply) ? { ...answered, reply: { ...answered.reply, instance } } : answered;
+}
+
+/** The proof's assumptions on two faults: only a provider that names its instance has another, and listings skip a resource once. */
+function canHappen({ fault }: Fault, call: WorldCall, provider: FakeProviderState): boolean {
+  if (fault === 'other-instance') {
+    return (
+      provider.traits.namesInstance === true &&
+      (faultFits(fault, call.call) || call.call === 'create' || call.call === 'change')
+    );
+  }
+  return faultFits(fault, call.call) && (fault !== 'skipped' || targetOf(provider, call)?.unlistedUntil === null);
+}
+
+export function replied(system: System, command: Command, provider: FakeProviderState, reply: Reply): System {
   const calls = { ...system.calls, [command.region]: undefined };
   const landed = system.landed && command.call !== 'execute';
   return stepped({ ...withProvider(system, provider), calls, landed }, interpret(system.state, command, reply));
@@ -84,7 +123,7 @@ export function dueMove(system: System, { region, event, command }: Due): Move {
     const next = stepped({ ...system, calls: { ...system.calls, [region]: command } }, event);
     const types = intents[call];
     const effect = types && { resource, call, intentCommitted: changesWorld(call) && types.includes(event.type) };
-    return [{ ...next, last: { ...next.last, effect } }];
+    return [{ ...next, last: { ...next.last, command, effect } }];
   };
   return { region, kind: 'step', note: { kind: 'due' }, apply };
 }
@@ -99,7 +138,7 @@ export function callMoves(system: System, command: Command, moves: Move[], withF
 
   const add = (kind: Move['kind'], fault?: Fault, task?: FakeTask): void => {
     const apply = (): System[] => {
-      const { provider: after, reply } = answer(scripted(provider, call, task), call, fault, now);
+      const { provider: after, reply } = answerBound(scripted(provider, call, task), command, call, fault);
       const waits = call.call === 'execute' && reply.kind === 'report' && reply.report.state === 'running';
       return [waits ? { ...withProvider(system, after), landed: true } : replied(system, command, after, reply)];
     };
@@ -109,9 +148,19 @@ export function callMoves(system: System, command: Command, moves: Move[], withF
     moves.push({ region, kind, note, apply });
   };
 
-  if (call.call === 'report' && process) {
+  const isFunction = isInteractive(system.state.plan.request);
+  const isRunning = process !== undefined && process !== null && process.endsAt > now;
+  if (isEnding && isFunction && !system.state.position.is('task', 'settled')) {
+    // From the moment that the function runs, its own moves end this call. Only the session's opening can still fail.
+    if (withFaults && system.side.function === null) add('fault', { fault: 'response-lost' });
+    return;
+  }
+  if (isRunning && isFunction && (call.call === 'report' || call.call === 'finish')) {
+    add('step');
+    for (const ending of withFaults ? unbiddenEndings.slice(0, 2) : []) add('fault', undefined, ending);
+  } else if (isRunning && call.call === 'report') {
     for (const ending of endings) add(ending === endings[0] ? 'step' : 'fault', undefined, ending);
-    if (!isEnding && process.endsAt > now) add('step');
+    if (!isEnding) add('step');
   } else add('step');
   if (!withFaults) return;
   if (process) for (const task of oddFiles[command.call] ?? []) add('fault', undefined, task);
@@ -120,6 +169,6 @@ export function callMoves(system: System, command: Command, moves: Move[], withF
   for (const fault of faults) {
     // A read changes nothing, so when it was lost makes no difference.
     const isSame = isRead && (fault.fault === 'late' || fault.fault === 'response-lost');
-    if (!isSame && faultFits(fault.fault, call.call)) add('fault', fault);
+    if (!isSame && canHappen(fault, call, provider)) add('fault', fault);
   }
 }

@@ -1,17 +1,22 @@
 import type { FakeProviderState, FakeResource, Process, WorldCall } from '../../fake-backend/provider-state.js';
+import { changed } from '../../fake-backend/provider-state.js';
 import { startProcess } from '../../fake-backend/world-host.js';
 import type { ArtifactsContext } from '../../machines/artifacts/context.js';
 import type { ResourceContext } from '../../machines/resource/context.js';
+import type { RunState } from '../../machines/state.js';
+import { resourceContext } from '../../machines/state.js';
 import type { TaskContext } from '../../machines/task/context.js';
-import { deadlineMs } from './model.js';
+import { deadlineMs, files } from './model.js';
 import type { System } from './system.js';
 import { far, now, past, rounded } from './time.js';
-
-export const files = { 'report.json': '{}', 'extra.log': 'log' };
 
 /** The search chooses how a task ends only when a report asks. Until then it needs just one running and one ended task. */
 export const running: Process = { ...startProcess({ files }, deadlineMs, now), endsAt: far };
 const ended: Process = { ...running, endsAt: past };
+
+export function isSkipped({ created }: FakeProviderState): boolean {
+  return created.some(({ alive, unlistedUntil }) => alive && (unlistedUntil ?? 0) > now);
+}
 
 /** Revisions would count up for ever, so the resource's present one is renamed 1, and any other `old`. */
 function renumbered(revision: string | null, { created }: FakeProviderState): string | null {
@@ -20,13 +25,17 @@ function renumbered(revision: string | null, { created }: FakeProviderState): st
 }
 
 function resourceOf(target: FakeResource): FakeResource {
-  const process = target.process === null ? null : target.process.endsAt > now ? running : ended;
+  const { alive, unlistedUntil } = target;
+  const process =
+    target.process && (target.process.endsAt > now ? running : { ...ended, result: target.process.result });
   const executes = target.shutOut ? 0 : target.executes;
   const goneAt = target.goneAt === null || !target.alive ? null : far;
   return {
     ...target,
     revision: 1,
     visibleAt: target.alive && target.visibleAt > now ? far : past,
+    unlistedUntil: unlistedUntil === null || !alive ? null : unlistedUntil > now ? far : past,
+    prepared: alive && process === null && !target.shutOut ? target.prepared : 'no',
     goneAt,
     executes,
     process,
@@ -39,6 +48,7 @@ function canStillMatter(call: WorldCall, created: readonly FakeResource[]): bool
   const target = created.find(({ alive }) => alive);
   if (target === undefined) return false;
   if (call.call === 'delete') return call.revision === null || call.revision === String(target.revision);
+  if (call.call === 'finish') return (target.process?.endsAt ?? 0) > now;
   if (call.call === 'execute') return !target.shutOut;
   if (call.call === 'stop')
     return target.process === null ? !target.shutOut : !call.unstartedOnly && target.process.endsAt > now;
@@ -57,8 +67,32 @@ function lateOf({ late, created }: FakeProviderState): FakeProviderState['late']
 
 /** A provider without what is the same throughout a search, such as its traits and the run's labels. */
 function providerFacts({ resource, created, late, foreignDeleted, unguardedDeletes }: FakeProviderState): unknown {
-  const changing = created.map(({ name, labels, process, ...target }) => [...Object.values(target), process?.endsAt]);
+  const changing = created.map(({ name, labels, process, ...target }) => [
+    ...Object.values(target),
+    process?.endsAt,
+    process?.result,
+  ]);
   return [resource, changing, late, foreignDeleted, unguardedDeletes];
+}
+
+/** Drops what nothing will read again: how a task ended once it has an outcome, who removed a resource once it is settled,
+ * and a skipped listing once the id is known. */
+function withoutSpent(provider: FakeProviderState, { position, context }: RunState): FakeProviderState {
+  const [target] = provider.created;
+  if (
+    target?.process &&
+    target.process.endsAt <= now &&
+    target.process.result !== ended.result &&
+    position.is('task', 'settled')
+  ) {
+    return changed(provider, target, { process: ended });
+  }
+  if (target?.deleted && position.is(provider.resource, 'settled'))
+    return changed(provider, target, { deleted: false });
+  const isFound = resourceContext(context, provider.resource).id !== null;
+  return target && target.unlistedUntil !== null && isFound
+    ? changed(provider, target, { unlistedUntil: null })
+    : provider;
 }
 
 /** Gives equal parts of a system one object and one number, after rounding their times and renumbering revisions. */
@@ -113,17 +147,19 @@ export class Canon {
       notBeforeAt: rounded(entry.notBeforeAt) === far ? far : past,
       visibleAt: rounded(entry.visibleAt),
       landsByAt: entry.landsByAt === null ? null : rounded(entry.landsByAt),
+      // The gap between two searches only delays the second, unless listings are skipping the resource meanwhile.
+      searchAgainAt: entry.searchAgainAt === null ? null : isSkipped(provider) ? rounded(entry.searchAgainAt) : past,
       resendAt: rounded(entry.resendAt),
       patienceEndsAt: entry.patienceEndsAt === null ? null : rounded(entry.patienceEndsAt),
     };
   }
 
-  of({ state, projection, world: before, calls: sent, landed }: System): System {
+  of({ state, projection, world: before, calls: sent, landed, side, trouble }: System): System {
     let calls = sent;
     const world: Record<string, FakeProviderState> = {};
     const resources: Record<string, ResourceContext> = {};
     for (const name in before) {
-      const provider = before[name] as FakeProviderState;
+      const provider = withoutSpent(before[name] as FakeProviderState, state);
       const call = sent[name];
       world[name] = this.#one(provider, Canon.#provider, providerFacts);
       if (call?.call === 'delete' && world[name] !== provider)
@@ -135,6 +171,14 @@ export class Canon {
     const task = this.#one(state.context.task, Canon.#task);
     const artifacts = this.#one(state.context.artifacts, Canon.#artifacts);
     const context = { ...state.context, task, artifacts, resources };
-    return { state: { plan: state.plan, position: state.position, context }, projection, world, calls, landed };
+    return {
+      state: { plan: state.plan, position: state.position, context },
+      projection,
+      world,
+      calls,
+      landed,
+      side,
+      trouble,
+    };
   }
 }

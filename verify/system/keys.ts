@@ -25,8 +25,8 @@ export class Keys {
   }
 
   static #withoutTask({ created, late, ...provider }: FakeProviderState): unknown {
-    const bare = created.map(({ executes, shutOut, process, ...target }) => target);
-    return [provider, bare, late.filter(({ call }) => call.call !== 'execute' && call.call !== 'stop')];
+    const bare = created.map(({ executes, shutOut, process, prepared, ...target }) => target);
+    return [provider, bare, late.filter(({ call }) => !['execute', 'finish', 'stop'].includes(call.call))];
   }
 
   /** One resource's region, context, record and ground truth, with nothing of the task. */
@@ -57,20 +57,29 @@ export class Keys {
               .map(({ secret, disowned }) => secret === 'lost' || disowned)
               .includes(true)
           : '';
-      return `${provider},${canon.number(`${position.value.task} ${task} ${secrets} ${system.landed}`)},${canon.number(context.task)}`;
+      return `${provider},${canon.number(`${position.value.task} ${task} ${secrets} ${system.landed} ${Object.values(system.side)}`)},${canon.number(context.task)}`;
     }
     // Once no reply can contradict the outcome, nothing depends on which it was.
-    const { inFlight } = context.task;
+    const { inFlight, owesLastAsk } = context.task;
     const outcome = inFlight === null ? '' : `${position.value.task} ${task} ${inFlight.call} ${system.landed}`;
-    return `${provider},${canon.number(`${outcome} ${position.value.artifacts} ${saving}`)}`;
+    return `${provider},${canon.number(`${outcome} ${owesLastAsk && position.value.host === 'present'} ${position.value.artifacts} ${saving}`)}`;
+  }
+
+  /** What a retry and a `deleteAfter` still depend on once the task and the artifacts are settled. */
+  aftermath({ state: { plan, position, context }, projection }: System): string {
+    const retry =
+      plan.request.retry &&
+      `${position.value.task} ${projection.parts.task} ${context.cancelled} ${context.task.lossConfirmed}`;
+    return `${retry} ${plan.inventory.some(({ deleteAfter }) => deleteAfter?.length) && context.expiresAt > now}`;
   }
 
   /** All that the host's teardown needs to know of the artifacts. */
-  atRisk({ projection, world, state }: System): boolean {
+  atRisk({ projection, world, state, side }: System): boolean {
     const isLost = projection.record.artifacts.status !== 'complete';
     return (
       isLost &&
-      onlyCopyAtRisk(projection.record, truthOf(world, state.plan, now), state.context.expiresAt <= now) !== undefined
+      onlyCopyAtRisk(projection.record, truthOf(world, state.plan, now, side), state.context.expiresAt <= now) !==
+        undefined
     );
   }
 }

@@ -1,5 +1,6 @@
 import type { Plan } from '../../events/request.js';
-import type { FakeProvider } from '../../fake-backend/provider-state.js';
+import type { FakeFile, FakeProvider } from '../../fake-backend/provider-state.js';
+import { wordFor } from '../../fake-backend/world-host.js';
 import { createPlan } from '../../machines/plan.js';
 import { now } from './time.js';
 
@@ -8,6 +9,8 @@ export interface Model {
   /** Each has `dependsOn`. One is the host. */
   readonly providers: Readonly<Record<string, FakeProvider>>;
   readonly interactive?: boolean;
+  /** The request asks for a retry. The search then tells apart closed runs that differ only in their outcome. */
+  readonly retry?: boolean;
 }
 
 /** The retry bound of the proof. */
@@ -15,27 +18,34 @@ export const tries = 2;
 export const deadlineMs = 120_000;
 export const maxBytes = 100;
 
+export const files: Readonly<Record<string, FakeFile>> = { 'report.json': '{}', 'extra.log': 'log' };
+
 /** One required artifact and one optional one, so that both orders and both kinds of loss are met. */
 export const artifacts = [
   { path: 'report.json', required: true, maxBytes },
   { path: 'extra.log', required: false, maxBytes },
 ];
 
-export function planOf({ providers, interactive }: Model): Plan {
+export function planOf({ providers, interactive, retry }: Model): Plan {
   return createPlan({
     runId: 'run-1',
     owner: 'proof',
     now,
+    lateChargeMicros: 7,
     request: {
       phases: interactive ? [] : [{ name: 'task', argv: ['task'] }],
       deadlineMs,
-      artifacts,
+      artifacts: artifacts.map((spec) => ({ ...spec, sha256: wordFor(files[spec.path] ?? '') })),
+      retry,
       pin: { runtimeId: 'fake-runtime-1' },
     },
     resources: Object.entries(providers).map(([resource, traits]) => ({
       resource,
       kind: traits.shared ? 'shared' : 'owned',
       dependsOn: traits.dependsOn,
+      deleteAfter: traits.deleteAfter,
+      namesInstance: traits.namesInstance,
+      microsPerHour: 1000,
       idempotentCreate: !traits.shared && (traits.idempotentCreate ?? true),
       oneTimeSecret: traits.oneTimeSecret,
       readLagMs: traits.readLagMs,

@@ -12,6 +12,8 @@ export type Note =
   | { readonly kind: 'ending'; readonly fault?: Fault; readonly task?: FakeTask }
   | { readonly kind: 'crash'; readonly calls: readonly string[]; readonly fault: Fault }
   | { readonly kind: 'cancel' }
+  /** An interactive task's function ended, as the scenario's `task` would have it. */
+  | { readonly kind: 'function'; readonly what: string; readonly task: FakeTask }
   | { readonly kind: 'world' | 'time'; readonly what: string }
   | { readonly kind: 'operator'; readonly decision: Decision | { readonly do: 'reconcile-usage' } };
 
@@ -28,4 +30,29 @@ export interface Move {
   readonly note: Note;
   /** The systems that it passes through, one for each event. None if the core declines it. */
   apply(): readonly System[];
+}
+
+/** Whether one try more gets over this fault. A create or an execute that may have landed is another matter. */
+export function isPassing(on: string, { fault }: Fault): boolean {
+  if (on.endsWith('.execute')) return false;
+  if (/\.(create|change)$/.test(on)) return fault === 'unavailable';
+  return [
+    'unavailable',
+    'request-lost',
+    'response-lost',
+    'incomplete',
+    'stale-revision',
+    'corrupt',
+    'other-instance',
+  ].includes(fault);
+}
+
+/** Makes a move, and notes in each system what has gone wrong so far. */
+export function withTrouble({ kind, note, apply }: Move): readonly System[] {
+  if (kind === 'step' || (kind === 'choice' && note.kind === 'due')) return apply();
+  const passing = note.kind === 'call' && note.fault !== undefined && isPassing(note.on, note.fault);
+  return apply().map((system) => {
+    const hasTries = system.state.plan.inventory.every(({ tries }) => tries > 1);
+    return { ...system, trouble: passing && hasTries && system.trouble === 'none' ? 'passing' : 'other' };
+  });
 }

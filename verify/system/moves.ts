@@ -10,6 +10,7 @@ import { pending } from '../../machines/pending.js';
 import { isClosed } from '../../machines/queries.js';
 import { callMoves, dueMove, worldCallOf } from './call-moves.js';
 import { running } from './canonical.js';
+import { functionMoves } from './function-moves.js';
 import type { Move } from './move.js';
 import { providerOf, type System, stepped, withContext, withProvider } from './system.js';
 import { now, past } from './time.js';
@@ -40,8 +41,10 @@ function steppedAll(system: System, events: readonly NewEvent[]): System[] {
   });
 }
 
-/** The controller dies, and the calls on their way are all lost, all land, or are all `late`. A late call may land at any
- * later time or never, which covers the cases where some land and some do not. */
+/**
+ * The controller dies, and the calls on their way are all lost, all land, or are all `late`. A late call may land at any
+ * later time or never, which covers the cases where some land and some do not.
+ */
 function crashMoves(system: System, inFlight: readonly Command[], moves: Move[]): void {
   const onTheirWay = inFlight.filter(({ call }) => !(call === 'execute' && system.landed));
   const calls = onTheirWay.map(({ resource, call }) => `${resource}.${call}`);
@@ -97,6 +100,15 @@ export function sendMove(system: System, isOf: (region: string) => boolean): Mov
   return due && dueMove(system, due);
 }
 
+/** Every way in which a call in flight can go on. An interactive task's `execute` lasts as long as its function. */
+function inFlightMoves(system: System, command: Command, moves: Move[], withFaults: boolean): void {
+  const { plan, position } = system.state;
+  if (command.call === 'execute' && system.landed && isInteractive(plan.request) && !position.is('task', 'settled')) {
+    functionMoves(system, command, moves, withFaults);
+  }
+  callMoves(system, command, moves, withFaults);
+}
+
 /** What happens next in these regions if nothing goes wrong. */
 export function plainMove(system: System, isOf: (region: string) => boolean): Move | undefined {
   const moves: Move[] = [];
@@ -107,7 +119,7 @@ export function plainMove(system: System, isOf: (region: string) => boolean): Mo
   const command = Object.values(system.calls).find((call) => call && isOf(call.region));
   if (command === undefined) return sendMove(system, isOf);
   const replies: Move[] = [];
-  callMoves(system, command, replies, false);
+  inFlightMoves(system, command, replies, false);
   return replies[0];
 }
 
@@ -128,17 +140,16 @@ export function movesOf(system: System, withFaults = true): Move[] {
 
   for (const due of pendingOf(system)) if (isDue(due, now)) moves.push(dueMove(system, due));
   const inFlight = Object.values(system.calls).filter((command) => command !== undefined);
-  for (const command of inFlight) callMoves(system, command, moves, withFaults);
+  for (const command of inFlight) inFlightMoves(system, command, moves, withFaults);
   timeMoves(system, moves);
   operatorMoves(system, moves);
   if (withFaults) crashMoves(system, inFlight, moves);
   const cancel = cancellation(state);
   if (cancel && !state.position.is('task', 'settled')) event('fault', { kind: 'cancel' }, cancel);
-  if (state.position.value.artifacts === 'stopping')
-    event('choice', { kind: 'due' }, { type: 'run.cancelledLate', data: {} });
+  // A later cancel only matters to a retry.
+  else if (cancel && (state.plan.request.retry || state.position.value.artifacts === 'stopping'))
+    event('choice', { kind: 'due' }, cancel);
   if (isInteractive(state.plan.request) && state.position.value.artifacts !== 'waiting') {
-    const sent: NewEvent = { type: 'task.commandSent', data: { command: 1, argv: ['step'] } };
-    if (system.landed && state.position.value.task === 'running') event('choice', { kind: 'due' }, sent);
     event(
       'choice',
       { kind: 'due' },
@@ -146,7 +157,11 @@ export function movesOf(system: System, withFaults = true): Move[] {
     );
   }
   // closeout's own driver drops a call that it has timed out, but another driver may pass its reply on.
-  if (state.position.value.artifacts === 'stopping' && system.calls.task === undefined) {
+  if (
+    state.position.value.artifacts === 'stopping' &&
+    system.calls.task === undefined &&
+    !state.context.task.owesLastAsk
+  ) {
     event('choice', { kind: 'due' }, interpret(state, { region: 'task', call: 'execute' }, lateSuccess));
   }
   return moves;

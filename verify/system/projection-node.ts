@@ -20,10 +20,27 @@ function partsOf({ task, artifacts, cleanup, usage }: Facts): Record<string, str
     name,
     closed
       ? `${record.status} closed`
-      : [record.status, record.id, record.resting, record.foreign, createUnanswered && !record.id, deleteLanded].join(),
+      : [
+          record.status,
+          record.id,
+          record.instance,
+          record.baseline !== null,
+          record.resting,
+          record.waitingFor,
+          record.foreign,
+          createUnanswered && !record.id,
+          deleteLanded,
+        ].join(),
   ]);
   return {
-    task: [task.outcome, task.reason, task.startedAt, task.readiness.handshakeAt].join(),
+    task: [
+      task.outcome,
+      task.reason,
+      task.trusted,
+      task.cancelledLate,
+      task.startedAt,
+      task.readiness.handshakeAt,
+    ].join(),
     artifacts: [
       artifacts.status,
       artifacts.held,

@@ -1,9 +1,11 @@
+import { wordFor } from '../../fake-backend/world-host.js';
 import { isClosed } from '../../machines/queries.js';
 import { type Invariant, liveness } from '../invariants.js';
 import type { Violation } from '../monitor.js';
 import { truthOf } from '../truth.js';
 import type { Model } from './model.js';
 import type { Move } from './move.js';
+import { withTrouble } from './move.js';
 import type { Node, Space } from './spaces.js';
 import { initialSystem, type System } from './system.js';
 import { now } from './time.js';
@@ -14,6 +16,8 @@ export type Visit = (system: System, move: Move) => void;
 export interface SearchOptions {
   readonly invariants: readonly Invariant[];
   readonly maxStates: number;
+  /** What a state with no way to a closed run breaks. By default, `eventually-closed`. */
+  readonly stuck?: Violation | undefined;
   /** Called every few thousand states. The search waits for it, so a caller can keep its event loop alive. */
   readonly onProgress?: (states: number) => Promise<void> | void;
   /** Sees every system that is passed through with a way to get the path of the move. */
@@ -37,7 +41,7 @@ export function follow(space: Space, [first, faults]: readonly [Move, number], v
   let system: System | undefined;
   let move: Move | undefined = first;
   for (let forced = 0; move !== undefined; forced++) {
-    const passed = move.apply();
+    const passed = withTrouble(move);
     for (const each of passed) visit(each, move);
     const reached = passed.at(-1);
     if (reached === undefined || reached.last?.refused) return undefined;
@@ -54,7 +58,7 @@ export function rootOf(model: Model, space: Space, visit: Visit): Node {
 }
 
 export function violationsAt(
-  { state, projection, world, last }: System,
+  { state, projection, world, side, trouble, last }: System,
   invariants: readonly Invariant[],
   found: Violation[],
 ): void {
@@ -69,10 +73,12 @@ export function violationsAt(
     state,
     record: last?.projected?.after ?? projection.record,
     before: last?.projected?.before ?? projection.record,
-    truth: truthOf(world, state.plan, now),
+    truth: truthOf(world, state.plan, now, side),
     expired: state.context.expiresAt <= now,
     event: last?.event,
     effect: last?.effect,
+    search: { command: last?.command, tooLate: state.context.tooLateAt <= now, trouble },
+    digestOf: wordFor,
   };
   for (const invariant of invariants) {
     const message = invariant.check(moment);
@@ -157,9 +163,7 @@ export async function search(model: Model, space: Space, options: SearchOptions)
 
   const stuck = firstStuck(ids.size, closed, edges);
   if (stuck < 0) return result(true);
-  violations.push({
-    invariant: liveness.name,
-    message: 'from here, no wait and no command that the record names closes the run',
-  });
+  const message = 'from here, no wait and no command that the record names closes the run';
+  violations.push(options.stuck ?? { invariant: liveness.name, message });
   return result(true, pathTo(stuck));
 }

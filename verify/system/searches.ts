@@ -2,6 +2,7 @@ import { type Backend, isShared } from '../../backends/backend.js';
 import type { ResourceShape } from '../../events/request.js';
 import type { FakeProvider } from '../../fake-backend/provider-state.js';
 import { orderInventory } from '../../machines/inventory.js';
+import type { Violation } from '../monitor.js';
 import type { Model } from './model.js';
 import { focusedOn, type Space, together } from './spaces.js';
 
@@ -9,28 +10,49 @@ import { focusedOn, type Space, together } from './spaces.js';
 export type Resources = Readonly<
   Record<
     string,
-    Pick<FakeProvider, 'dependsOn' | 'idempotentCreate' | 'oneTimeSecret' | 'readLagMs' | 'createWindowMs' | 'shared'>
+    Pick<
+      FakeProvider,
+      | 'dependsOn'
+      | 'idempotentCreate'
+      | 'oneTimeSecret'
+      | 'readLagMs'
+      | 'createWindowMs'
+      | 'shared'
+      | 'deleteAfter'
+      | 'namesInstance'
+    >
   >
 >;
 
 /** The resource set of a backend, for `verify` and `coveringPaths`. */
-export function resourcesOf({ providers, dependsOn }: Backend): Resources {
+export function resourcesOf({ providers, dependsOn, deleteAfter }: Backend): Resources {
   const entries = Object.entries(providers).map(([name, provider]) => {
     const { readLagMs, createWindowMs } = provider;
     const own = isShared(provider)
       ? { shared: true }
       : { idempotentCreate: provider.idempotentCreate ?? false, oneTimeSecret: provider.oneTimeSecret };
-    return [name, { dependsOn: dependsOn?.[name], readLagMs, createWindowMs, ...own }];
+    return [
+      name,
+      {
+        dependsOn: dependsOn?.[name],
+        deleteAfter: deleteAfter?.[name],
+        namesInstance: provider.instance !== undefined,
+        readLagMs,
+        createWindowMs,
+        ...own,
+      },
+    ];
   });
   return Object.fromEntries(entries);
 }
 
 export function shapesOf({ providers }: Model): ResourceShape[] {
   return orderInventory(
-    Object.entries(providers).map(([resource, { shared, dependsOn = [] }]) => ({
+    Object.entries(providers).map(([resource, { shared, dependsOn = [], deleteAfter = [] }]) => ({
       resource,
       kind: shared ? 'shared' : 'owned',
       dependsOn,
+      deleteAfter,
     })),
   );
 }
@@ -54,7 +76,11 @@ export function groupsOf(model: Model): Model[] {
   return pairs.map((pair) => {
     const entries = pair.map((name) => [
       name,
-      { ...model.providers[name], dependsOn: pair.filter((other) => needs(name).includes(other)) },
+      {
+        ...model.providers[name],
+        dependsOn: pair.filter((other) => needs(name).includes(other)),
+        deleteAfter: pair.filter((other) => model.providers[name]?.deleteAfter?.includes(other)),
+      },
     ]);
     return { ...model, providers: Object.fromEntries(entries) };
   });
@@ -65,6 +91,8 @@ export interface Search {
   readonly name: string;
   readonly model: Model;
   readonly space: () => Space;
+  /** What a state with no way to a closed run breaks, if not `eventually-closed`. */
+  readonly stuck?: Violation;
 }
 
 type Work = readonly ('task' | 'artifacts')[];
@@ -79,16 +107,19 @@ export function inTurn(label: string, model: Model, work: Work): Search[] {
   return [...names.map((name) => focus(name)), focus('host', ...work)];
 }
 
-function joint(label: string, model: Model, deep: boolean): Search[] {
+function joint(label: string, model: Model, faults: 0 | 1 | 2 | 3): Search[] {
+  const stuck = { invariant: 'does-the-job', message: 'with no fault, the run gets no further than this' };
   return groupsOf(model).map((group) => ({
-    name: `${label}: ${deep ? 'any three faults' : 'any one fault'}, ${Object.keys(group.providers).join(', ')} together`,
+    name: `${label}: ${['no fault', 'any one fault', 'any two faults', 'any three faults'][faults]}, ${Object.keys(group.providers).join(', ')} together`,
     model: group,
-    space: () => together(deep ? 3 : 1, deep),
+    space: () => together(faults, faults > 2),
+    ...(faults === 0 && { stuck }),
   }));
 }
 
 const lag = { readLagMs: 60_000 };
 const window = { createWindowMs: 900_000 };
+const bound = { namesInstance: true };
 const secret = { oneTimeSecret: true };
 
 export function chain(
@@ -106,22 +137,39 @@ export function chain(
 
 /** A shared resource, under an interactive task. */
 export const staged: Model = modelOf(
-  { host: { ...window }, staging: { shared: true, dependsOn: ['host'], ...lag } },
+  { host: { ...window }, staging: { shared: true, dependsOn: ['host'], ...lag, ...bound } },
   true,
 );
 
-/** Between them, the built-in searches give each mix of idempotent or not and window or not a lagging provider. */
+/** A resource that must outlast the host, in a run that asks for a retry. With one try, one fault makes a region rest. */
+export const ordered: Model = {
+  providers: {
+    access: { dependsOn: [], deleteAfter: ['host'], idempotentCreate: true, tries: 1 },
+    host: { dependsOn: ['access'], idempotentCreate: true, tries: 1 },
+  },
+  retry: true,
+};
+
+/** The quickest come first. Between them, the built-in searches give each mix of idempotent or not and window or not a lagging provider. */
 export function searchesOf(custom: Model | undefined, deep: boolean): Search[] {
   const all: Work = ['task', 'artifacts'];
-  if (custom) return [...inTurn('custom', custom, all), ...joint('custom', custom, deep)];
+  if (custom)
+    return [
+      ...joint('custom', custom, 0),
+      ...inTurn('custom', custom, all),
+      ...joint('custom', { ...custom, retry: true }, deep ? 3 : 1),
+    ];
   // The artifacts' region reads nothing of how its host was created, so by default one model has its faults.
   const some: Work = deep ? all : ['task'];
   return [
-    ...inTurn('not idempotent', chain(false, { ...lag, ...window }, lag, secret), some),
+    ...joint('idempotent', chain(true), 0),
+    ...joint('interactive', staged, 1),
+    ...inTurn('not idempotent', chain(false, { ...lag, ...window }, lag, { ...secret, ...bound }), some),
     ...inTurn('idempotent', chain(true, lag, {}, { ...lag, ...window, ...secret }), all),
     ...inTurn('interactive', staged, some),
-    ...joint('idempotent', chain(true), false),
-    ...joint('not idempotent', chain(false), false),
-    ...(deep ? joint('mixed', chain(true, {}, { idempotentCreate: false }), true) : []),
+    ...joint('deleteAfter and retry', ordered, deep ? 3 : 2),
+    ...joint('idempotent', chain(true), 1),
+    ...joint('not idempotent', chain(false), 1),
+    ...(deep ? joint('mixed', chain(true, {}, { idempotentCreate: false }), 3) : []),
   ];
 }

@@ -28,7 +28,7 @@ function tools(): Pick<Space, 'canon' | 'keys'> {
 
 function wholeKey(keys: Keys, system: System): string {
   const { plan, position } = system.state;
-  let key = `${position.value.usage} ${keys.work(system)}`;
+  let key = `${position.value.usage} ${keys.work(system)} ${keys.aftermath(system)}`;
   for (const { resource } of plan.inventory) key += `|${keys.resource(system, resource)}`;
   return key;
 }
@@ -69,12 +69,16 @@ export function together(maxFaults: number, inTurn: boolean): Space {
     forced: (system) => urgentMove(system) ?? sendMove(system, () => true),
     moves({ system, faults }) {
       const all = movesOf(system, faults < maxFaults);
-      const isPlainTeardown = inTurn && faults === maxFaults && system.state.position.is('artifacts', 'settled');
+      const isPlainTeardown =
+        inTurn &&
+        !system.state.plan.inventory.some(({ deleteAfter }) => deleteAfter?.length) &&
+        faults === maxFaults &&
+        system.state.position.is('artifacts', 'settled');
       return (isPlainTeardown ? firstRegionOnly(system, all) : all)
         .map((move) => [move, faults + Number(move.kind === 'fault' || move.kind === 'stall')] as const)
         .filter(([, spent]) => spent <= maxFaults);
     },
-    key: ({ system, faults }) => `${faults} ${wholeKey(keys, system)}`,
+    key: ({ system, faults }) => `${faults} ${system.trouble} ${wholeKey(keys, system)}`,
   };
 }
 
@@ -95,9 +99,11 @@ export function focusedOn(resource: string, ...work: readonly ('task' | 'artifac
   const { canon, keys } = tools();
   const own = new Set([resource, 'run', ...work]);
   // After the stop, all that is left of the task is a reply that is kept as evidence, and it commutes with the rest.
-  const isOwn = ({ state: { position } }: System, region: string): boolean =>
+  const isOwn = ({ state: { position, context } }: System, region: string): boolean =>
     own.has(region) &&
-    (region !== 'task' || !['collecting', 'held', 'complete', 'missing'].includes(position.value.artifacts));
+    (region !== 'task' ||
+      context.task.owesLastAsk ||
+      !['collecting', 'held', 'complete', 'missing'].includes(position.value.artifacts));
   return {
     canon,
     keys,

@@ -1,11 +1,14 @@
 import type { Command } from '../../events/command.js';
 import type { NewEvent, Transition } from '../../events/event.js';
+import { isInteractive } from '../../events/request.js';
 import { emptyProviderState, type FakeProviderState, type World } from '../../fake-backend/provider-state.js';
 import type { ResourceContext } from '../../machines/resource/context.js';
 import type { RunContext, RunState } from '../../machines/state.js';
 import { initialState } from '../../machines/state.js';
 import { step } from '../../machines/step.js';
-import type { Moment } from '../invariants.js';
+import type { Moment } from '../moment.js';
+import type { ControllerSide } from '../truth.js';
+import { cutsOff } from '../truth.js';
 import { type Model, planOf } from './model.js';
 import { ProjectionNode, type ProjectionStep } from './projection-node.js';
 import { now } from './time.js';
@@ -19,20 +22,28 @@ export interface System {
   readonly calls: Readonly<Record<string, Command | undefined>>;
   /** The execute in flight has reached the host, and only its reply is left. */
   readonly landed: boolean;
+  readonly side: ControllerSide;
+  /** What has gone wrong on the way here. */
+  readonly trouble: 'none' | 'passing' | 'other';
   /** What the step that led here did. It is no part of the state. */
   readonly last?: {
     readonly event?: NewEvent;
     readonly transitions?: readonly Transition[];
     readonly projected?: ProjectionStep;
+    readonly command?: Command;
     readonly effect?: Moment['effect'];
     /** The core asked for an event that its own chart refuses. */
     readonly refused?: boolean;
   };
 }
 
+function isFunctionSent({ state, projection }: System): boolean {
+  return isInteractive(state.plan.request) && projection.record.task.startedAt !== null;
+}
+
 export function stepped(system: System, event: NewEvent): System {
   const result = step(system.state, event, now);
-  const { world, calls, landed } = system;
+  const { world, calls, landed, trouble } = system;
   if (result === null) return { ...system, last: { event, refused: true } };
   const projected = system.projection.after(event);
   return {
@@ -41,6 +52,8 @@ export function stepped(system: System, event: NewEvent): System {
     world,
     calls,
     landed,
+    side: cutsOff(event) && isFunctionSent(system) ? { ...system.side, cutOff: true } : system.side,
+    trouble,
     last: { event, transitions: result.transitions, projected },
   };
 }
@@ -52,12 +65,14 @@ export function initialSystem(model: Model): System {
     name,
     emptyProviderState(name, { ...traits, lookalikes: 3 }),
   ]);
-  const system = {
+  const system: System = {
     state: initialState(plan),
     projection: new ProjectionNode(plan),
     world: Object.fromEntries(states),
     calls: {},
     landed: false,
+    side: { waitEndsAt: Infinity, function: null, cutOff: false },
+    trouble: 'none',
   };
   return stepped(system, { type: 'run.requested', data: plan });
 }

@@ -1,6 +1,7 @@
 import { changed, type FakeProviderState } from '../../fake-backend/provider-state.js';
 import { answer } from '../../fake-backend/world.js';
 import { resourceContext } from '../../machines/state.js';
+import { isSkipped } from './canonical.js';
 import type { Move } from './move.js';
 import { providerOf, type System, withContext, withEntry, withProvider } from './system.js';
 import { closer, now, past } from './time.js';
@@ -9,6 +10,7 @@ const timers = {
   notBeforeAt: 'retry-after',
   visibleAt: 'read lag',
   landsByAt: 'create window',
+  searchAgainAt: 'pause between searches',
   resendAt: 'pause between deletes',
   patienceEndsAt: 'time for a delete to show',
 } as const;
@@ -36,6 +38,8 @@ export function worldMoves(system: System, provider: FakeProviderState, moves: M
   for (const target of provider.created) {
     if (target.visibleAt > now)
       add(`the ${part} becomes visible`, () => changed(provider, target, { visibleAt: past }));
+    if ((target.unlistedUntil ?? 0) > now)
+      add(`listings show the ${part} again`, () => changed(provider, target, { unlistedUntil: past }));
     if (target.goneAt !== null)
       add(`the slow delete of the ${part} ends`, () => changed(provider, target, { alive: false }));
   }
@@ -52,6 +56,7 @@ function resourceTimers(system: System, provider: FakeProviderState, moves: Move
     const next = timer === 'notBeforeAt' ? past : closer(moment);
     const ends = next === past;
     // The providers keep their word: neither a lag nor a window ends before what it bounds.
+    if (timer === 'searchAgainAt' && isSkipped(provider)) continue;
     if (ends && timer === 'visibleAt' && entry.id !== null && !isVisible(provider)) continue;
     if (
       ends &&
@@ -61,7 +66,10 @@ function resourceTimers(system: System, provider: FakeProviderState, moves: Move
       continue;
     const note = { kind: 'time', what: `the ${part}'s ${timers[timer]} ${ends ? 'ends' : 'nears its end'}` } as const;
     const isDeleting = timer === 'resendAt' || timer === 'patienceEndsAt';
-    const isAwaited = timer === 'notBeforeAt' || provider.created.some(({ alive }) => alive) === isDeleting;
+    const isAwaited =
+      timer === 'notBeforeAt' ||
+      timer === 'searchAgainAt' ||
+      provider.created.some(({ alive }) => alive) === isDeleting;
     moves.push({
       region: part,
       kind: isAwaited ? 'step' : 'stall',
@@ -80,17 +88,19 @@ export function timeMoves(system: System, moves: Move[]): void {
   }
 
   const add = (region: string, what: string, next: () => System): void => {
-    const kind = position.value.task === 'outOfContact' ? 'step' : 'stall';
-    moves.push({ region, kind, note: { kind: 'time', what }, apply: () => [next()] });
+    moves.push({ region, kind: 'stall', note: { kind: 'time', what }, apply: () => [next()] });
   };
   const artifacts = position.value.artifacts;
   if (artifacts === 'waiting' && context.tooLateAt > now) {
     add('run', 'the deadline no longer fits in the lifetime', () => withContext(system, { tooLateAt: past }));
   } else if (artifacts === 'expected' && context.task.waitEndsAt > now && position.value.task !== 'running') {
-    add('task', "the controller's wait ends", () =>
-      withContext(system, { task: { ...context.task, waitEndsAt: past } }),
-    );
-  } else if (!position.is('artifacts', 'settled') && position.is('task', 'settled') && context.expiresAt > now) {
-    add('artifacts', 'the lifetime ends', () => withContext(system, { expiresAt: past }));
+    add('task', "the controller's wait ends", () => ({
+      ...withContext(system, { task: { ...context.task, waitEndsAt: past } }),
+      side: { ...system.side, waitEndsAt: now },
+    }));
+  } else if (position.is('task', 'settled') && context.expiresAt > now) {
+    const isOrdered = plan.inventory.some(({ resource }) => position.of(resource) === 'waiting');
+    if (!isOrdered && position.is('artifacts', 'settled')) return;
+    add(isOrdered ? 'run' : 'artifacts', 'the lifetime ends', () => withContext(system, { expiresAt: past }));
   }
 }

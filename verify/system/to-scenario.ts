@@ -1,8 +1,8 @@
+import { hash } from 'node:crypto';
 import type { Fault, ScriptedFault } from '../../fake-backend/faults.js';
 import type { Scenario } from '../scenario.js';
 import { type SimulateOptions, type Simulation, simulate } from '../simulate.js';
-import { files } from './canonical.js';
-import { artifacts, deadlineMs, type Model, tries } from './model.js';
+import { artifacts, deadlineMs, files, type Model, tries } from './model.js';
 import { shapesOf } from './searches.js';
 import type { TraceStep } from './trace.js';
 
@@ -76,7 +76,7 @@ function scenarioOf(model: Model, steps: readonly TraceStep[], timing: Timing): 
   const afterwards: NonNullable<Scenario['afterwards']> = [];
   let waited = false;
   for (const { note } of steps) {
-    if (note.kind === 'call' || note.kind === 'ending') task = { ...task, ...note.task };
+    if (note.kind === 'call' || note.kind === 'ending' || note.kind === 'function') task = { ...task, ...note.task };
     waited ||= note.kind === 'time' || note.kind === 'world';
     if (note.kind !== 'operator') continue;
     if (waited || note.decision.do === 'resolve-attempt') afterwards.push({ do: 'wait', ms: 3_700_000 });
@@ -98,7 +98,12 @@ function scenarioOf(model: Model, steps: readonly TraceStep[], timing: Timing): 
   );
   const lifetime: Scenario['request'] = waits && !expires ? { lifetimeMs: 86_400_000 } : {};
   return {
-    request: { deadlineMs, artifacts, ...lifetime },
+    request: {
+      deadlineMs,
+      artifacts: artifacts.map((spec) => ({ ...spec, sha256: hash('sha256', String(files[spec.path])) })),
+      ...lifetime,
+      ...(model.retry && { retry: true }),
+    },
     task,
     providers,
     faults: faultsOf(callsOf(model, steps, timing)),

@@ -54,6 +54,7 @@ function causeOf(note: Note): string | undefined {
     }
     case 'crash':
       return `the controller dies${note.calls.length > 0 ? ` (${note.fault.fault}: ${note.calls.join(', ')})` : ''}`;
+    case 'function':
     case 'world':
     case 'time':
       return note.what;

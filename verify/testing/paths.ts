@@ -91,9 +91,13 @@ async function pathOf(
 }
 
 function defaultSearches(): Search[] {
+  const bound = { namesInstance: true };
   const windowed = { readLagMs: 60_000, createWindowMs: 900_000 };
   const interactive = { ...chain(true, windowed, windowed, windowed), interactive: true };
-  return [...inTurn('', chain(false), ['task', 'artifacts']), ...inTurn('', interactive, ['task']).slice(-1)];
+  return [
+    ...inTurn('', chain(false, bound, bound, bound), ['task', 'artifacts']),
+    ...inTurn('', interactive, ['task']).slice(-1),
+  ];
 }
 
 /**

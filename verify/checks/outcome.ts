@@ -1,0 +1,92 @@
+import type { TaskRecord } from '../../projections/record.js';
+import type { Moment } from '../moment.js';
+
+type Ending = NonNullable<TaskRecord['reason']> | 'success' | 'cancelled';
+
+/** How the task's process really ended, by the order of precedence that the manual gives. */
+function realEnding({ truth }: Moment): Ending | 'nonsense' | undefined {
+  const { result, outlivedWait } = truth.task;
+  if (truth.taskTimedOut) return 'timeout';
+  if (result === null) return outlivedWait ? 'timeout' : undefined;
+  if (result.signal !== null || result.outOfMemory) return 'killed';
+  if (result.integrityFailed) return 'integrity';
+  if (result.exitCode === null) return 'nonsense';
+  return result.exitCode === 0 ? 'success' : 'exit-code';
+}
+
+/** Whether the ground truth bears out this ending. */
+function isTrue(said: Ending, moment: Moment): boolean {
+  const { truth, event, record, state } = moment;
+  const real = realEnding(moment);
+  const { function: ended, cutOff, outlivedWait } = truth.task;
+  const isFunction = state.plan.request.phases.length === 0;
+  // What befalls a task after the platform has cut its function off from it is the platform's doing.
+  const isTasksOwn = !isFunction || ended === 'outlived' || !cutOff;
+  switch (said) {
+    case 'success':
+      return real === said && (!isFunction || ended === 'passed');
+    case 'exit-code':
+      return real === said && (!isFunction || ended === 'failed');
+    case 'killed':
+    case 'integrity':
+      return real === said && isTasksOwn;
+    case 'timeout':
+      return (real === said || outlivedWait || ended === 'outlived') && isTasksOwn;
+    case 'sandbox-unavailable':
+      return !truth.taskStarted;
+    case 'cancelled':
+      return event?.type === 'task.cancelled';
+    case 'platform-loss':
+      if (!record.task.trusted) return real === 'nonsense' || ended === 'outlived';
+      return !truth.resources.host?.exists || (isFunction && (ended === 'platform' || cutOff));
+    case 'no-report':
+      return isFunction ? cutOff : truth.task.waitEndsAt <= state.context.now;
+  }
+}
+
+/** The fields that go with an ending, as the manual gives them. */
+function fieldsOf(said: Ending, { truth, state }: Moment): Partial<TaskRecord> {
+  const { result } = truth.task;
+  const measured = {
+    signal: result?.signal,
+    durationMs: result?.durationMs,
+    outOfMemory: result?.outOfMemory ?? false,
+  };
+  const failure = { outcome: 'failure', retryable: false, trusted: true } as const;
+  switch (said) {
+    case 'success':
+      return { ...failure, ...measured, outcome: 'success', exitCode: 0 };
+    case 'exit-code':
+    case 'killed':
+    case 'integrity':
+      return { ...failure, ...measured, exitCode: result?.exitCode === 0 ? null : result?.exitCode };
+    case 'timeout':
+      return { ...failure, exitCode: null, durationMs: state.plan.request.deadlineMs };
+    case 'sandbox-unavailable':
+      return { ...failure, retryable: true, exitCode: null };
+    case 'cancelled':
+      return { ...failure, outcome: 'cancelled', exitCode: null };
+    case 'platform-loss':
+      return { outcome: 'unresolved', retryable: true, exitCode: null };
+    case 'no-report':
+      return { outcome: 'unresolved', retryable: false, trusted: false, exitCode: null };
+  }
+}
+
+/** Compares an outcome with the ground truth, at the step that gives it. */
+export function falseOutcome(moment: Moment): string | undefined {
+  const { record, before, truth } = moment;
+  const { task } = record;
+  if (task.reason === 'sandbox-unavailable' && truth.taskStarted)
+    return 'the task has started, and is called unavailable';
+  if (task.outcome === null)
+    return task.trusted || task.retryable ? 'a task with no outcome is trusted or retryable' : undefined;
+  if (before.task.outcome !== null) return undefined;
+
+  const said = task.reason ?? task.outcome;
+  if (said === 'failure' || said === 'unresolved') return `the outcome ${said} has no reason`;
+  if (!isTrue(said, moment))
+    return `the task's true ending is ${realEnding(moment) ?? 'yet to come'}, and the record says ${said}`;
+  const wrong = Object.entries(fieldsOf(said, moment)).find(([field, value]) => Reflect.get(task, field) !== value);
+  return wrong && `after ${said}, ${wrong[0]} is ${Reflect.get(task, wrong[0])} and not ${wrong[1]}`;
+}
