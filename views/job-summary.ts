@@ -5,6 +5,7 @@ import {
   itemStatus,
   lastRead,
   moment,
+  resourceNote,
   resourceStatus,
   runStatus,
   type Status,
@@ -12,8 +13,8 @@ import {
 } from './report/answers.js';
 import { marks } from './report/labels.js';
 
-// GitHub drops a summary over 1 MiB. The tables have seven columns of users' text in all, and a character takes at
-// most six bytes, so these bounds keep a summary under 700 kB.
+// GitHub drops a summary over 1 MiB. Users' text has eight places in the tables' rows, and a character takes at
+// most six bytes, so these bounds keep a summary under 800 kB.
 const maxRows = 50;
 const maxCharacters = 300;
 
@@ -76,9 +77,9 @@ export function jobSummary(record: RunRecord): string {
     ...table(['Resource', 'Status', 'Id', 'Last read', 'Detail'], resources, ([name, resource]) => [
       name,
       marked(resourceStatus(resource)),
-      code(resource.id),
+      resource.instance === null ? code(resource.id) : `${code(resource.id)} on ${code(resource.instance)}`,
       lastRead(resource),
-      code(resource.detail),
+      [resourceNote(resource, record), code(resource.detail)].filter(Boolean).join('; '),
     ]),
     ...table(
       ['Artifact', 'Status', 'Size', 'Detail'],

@@ -1,5 +1,5 @@
 import type { Controller } from '../../controller/controller.js';
-import type { RunRecord, UsageRecord } from '../../projections/record.js';
+import type { ResourceStatus, RunRecord, UsageRecord } from '../../projections/record.js';
 import { plain } from '../../views/plain.js';
 import { inHistory } from '../context.js';
 import { badUsage } from '../failures.js';
@@ -14,15 +14,20 @@ interface UsageFlags extends CommonFlags {
 
 const meanings: Record<UsageRecord['status'], string> = {
   estimated: 'reserved for open runs',
-  pending: 'observed, with the allowance for late charges, until the bill comes',
+  pending: 'observed, or else the maximum, with the allowance for late charges, until the bill comes',
   reconciled: 'billed',
 };
 
-function runLines({ runId, usage }: RunRecord): string[] {
+const whyUnmeasured: Partial<Record<ResourceStatus, string>> = {
+  'absent-after-expiry': 'it may have existed unseen, so it counts at its maximum until the bill comes',
+  'written-off': 'it was written off, so it counts at its maximum until the bill comes',
+};
+
+function runLines({ runId, cleanup, usage }: RunRecord): string[] {
   const { status, reservation, lateCharges, billedMicros, missing } = usage;
   const observed = Object.entries(usage.resources).map(([name, { lifetimeMs, observedMicros }]) =>
     lifetimeMs === null
-      ? [plain(name), '?']
+      ? [plain(name), '?', whyUnmeasured[cleanup.resources[name]?.status ?? 'present'] ?? '']
       : [plain(name), money(observedMicros ?? 0), `over ${duration(lifetimeMs)}`],
   );
   const rows = table([

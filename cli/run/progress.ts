@@ -4,6 +4,7 @@ import type { Input } from '../../events/request.js';
 import { recordOf } from '../../projections/completion.js';
 import type { RunRecord } from '../../projections/record.js';
 import { describeEvent, regionOf } from '../../views/timeline.js';
+import { waitDetail } from '../text/details.js';
 import { phaseWords } from '../text/record.js';
 import { counted, duration, shortened, size } from '../text/words.js';
 import type { Screen } from './screen.js';
@@ -71,8 +72,13 @@ export class RunProgress {
   #status(): string {
     if (this.#events.length === 0) return 'starting';
     this.#record ??= recordOf(this.#events);
-    const { task, deadlineMs } = this.#record;
-    const parts = [phaseWords(this.#record), this.#progress];
+    const record = this.#record;
+    const { task, cleanup, deadlineMs } = record;
+    const parts = [phaseWords(record), this.#progress];
+    for (const [name, resource] of Object.entries(cleanup.resources)) {
+      const wait = waitDetail(resource, record);
+      if (wait !== undefined) parts.push(`${name} ${wait}`);
+    }
     if (task.startedAt !== null && task.outcome === null) {
       const leftMs = Date.parse(task.startedAt) + deadlineMs - Date.now();
       parts.push(leftMs > 0 ? `${duration(Math.ceil(leftMs / 1000) * 1000)} left` : 'past the deadline');

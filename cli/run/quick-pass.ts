@@ -17,4 +17,6 @@ export async function quickPass(context: CliContext, also: Backend, say: (text: 
     removed && `removed ${counted(removed, 'orphan')}`,
   ];
   if (closed || removed) say(done.filter(Boolean).join(' and '));
+  const skipped = report?.skipped.length;
+  if (skipped) say(`left ${counted(skipped, 'stuck run')} for "closeout cleanup"`);
 }

@@ -34,13 +34,14 @@ function orphanLines(orphans: readonly SweptOrphan[], colors: Colors): string[] 
   return lines.length === 0 ? [] : [colors.bold('orphans'), '', ...lines, ...more];
 }
 
-function totals({ records, driven, failed, sweep }: CleanupReport, dryRun: boolean): string {
+function totals({ records, driven, skipped, failed, sweep }: CleanupReport, dryRun: boolean): string {
   const open = records.filter(isOpen).length;
   const swept = sweep.orphans.filter(({ status }) => status === (dryRun ? 'would-remove' : 'removed')).length;
   const parts = [
     records.length > open && `${counted(records.length - open, 'run')} closed`,
     open > 0 && `${counted(open, 'run')} ${dryRun ? 'would be resumed' : 'still open'}`,
     failed.length > 0 && `${counted(failed.length, 'run')} left as found`,
+    skipped.length > 0 && `${counted(skipped.length, 'stuck run')} not tried (${some(skipped)})`,
     driven.length > 0 && `${counted(driven.length, 'run')} left to a live driver (${some(driven)})`,
     swept > 0 && `${counted(swept, 'orphan')} ${dryRun ? 'would be removed' : 'removed'}`,
     sweep.orphans.length > swept && `${counted(sweep.orphans.length - swept, 'orphan')} kept`,

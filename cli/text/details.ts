@@ -1,4 +1,5 @@
 import type { ArtifactItem, RecordedError, ResourceRecord, RunRecord } from '../../projections/record.js';
+import { lateReportNote } from '../../views/late-report.js';
 import { counted, duration, money, shortened, size, some, time } from './words.js';
 
 export function isOpen({ status }: ResourceRecord): boolean {
@@ -33,7 +34,14 @@ function lastSight(resource: ResourceRecord): string | undefined {
     : `seen absent at ${at}`;
 }
 
-export function resourceDetail(resource: ResourceRecord): string {
+/** What a resource waits for before it is deleted, if it does. Nothing deletes it by itself once the run is at rest. */
+export function waitDetail({ waitingFor }: ResourceRecord, { phase, expiresAt }: RunRecord): string | undefined {
+  if (waitingFor.length === 0) return undefined;
+  const then = phase === 'needs-reconciliation' ? ', when a cleanup can delete it' : '';
+  return `waits for ${waitingFor.join(', ')} until ${time(expiresAt)}${then}`;
+}
+
+export function resourceDetail(resource: ResourceRecord, record: RunRecord): string {
   const { errors, detail, status } = resource;
   if (status === 'written-off') return sentences([shortened(detail ?? ''), lastSight(resource)]);
   if (status === 'not-created') return sentences([shortened(errors.at(-1)?.message ?? ''), lastSight(resource)]);
@@ -48,19 +56,32 @@ export function resourceDetail(resource: ResourceRecord): string {
     isOpen(resource) &&
     doubt.call !== errors.at(-1)?.call &&
     `its ${doubt.call} is in doubt (${shortened(doubt.message)})`;
-  return sentences([cause, lastSight(resource), failed ?? shortened(detail ?? ''), overcome]);
+  const unseen = status === 'absent-after-expiry' && 'it may have existed unseen';
+  const wait = waitDetail(resource, record);
+  return sentences([wait, cause, lastSight(resource), failed ?? shortened(detail ?? ''), overcome, unseen]);
 }
 
-export function taskDetail({ task, deadlineMs }: RunRecord): string {
+function ending({ task, deadlineMs }: RunRecord): string {
   const phase = task.phases.at(-1)?.name ?? 'task';
   const where = phase === 'task' || task.outcome === 'success' ? '' : `, in phase ${phase}`;
   const took = task.durationMs === null ? '' : ` in ${duration(task.durationMs)}`;
   if (task.outcome === null) return task.startedAt === null ? '' : `started at ${time(task.startedAt)}`;
   if (task.reason === 'timeout') return `timed out after ${duration(deadlineMs)}${where}`;
   if (task.reason === 'killed') return `killed${task.outOfMemory ? ': out of memory' : ` by ${task.signal}`}${where}`;
+  if (task.threw && task.reason === 'exit-code') return `its function threw: ${shortened(task.detail ?? '', 600)}`;
   const ended = task.reason === null || task.reason === 'exit-code';
   const what = ended ? task.exitCode !== null && `exit ${task.exitCode}${took}${where}` : task.reason;
   return [what, shortened(task.detail ?? '', 600)].filter(Boolean).join(': ');
+}
+
+export function taskDetail(record: RunRecord): string {
+  const { task } = record;
+  return sentences([
+    ending(record),
+    task.threw && task.reason !== 'exit-code' && 'its function had thrown',
+    task.outcome === 'unresolved' && failures(task.errors),
+    lateReportNote(task),
+  ]);
 }
 
 export function itemDetail({ status, reason, detail, bytes, required }: ArtifactItem): string {
@@ -88,5 +109,14 @@ export function usageDetail({ usage }: RunRecord): string {
   if (billedMicros !== null) return `billed ${money(billedMicros)}`;
   if (reservation.status === 'held')
     return `reservation ${reservation.micros ? `of ${money(reservation.micros)} ` : ''}held`;
-  return sentences([modelledMaxMicros > 0 && `${money(observedMicros)} observed`, 'reservation released']);
+  if (modelledMaxMicros === 0) return 'reservation released';
+  const unmeasured = Object.entries(usage.resources).flatMap(([name, { lifetimeMs }]) =>
+    lifetimeMs === null ? name : [],
+  );
+  return sentences([
+    `${money(observedMicros)} observed`,
+    unmeasured.length > 0 &&
+      `no lifetime for ${some(unmeasured)}, so the run counts for ${money(usage.committedMicros)}`,
+    'reservation released',
+  ]);
 }

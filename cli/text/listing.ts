@@ -1,4 +1,5 @@
 import type { RunRecord } from '../../projections/record.js';
+import { lateReportNote } from '../../views/late-report.js';
 import { plain } from '../../views/plain.js';
 import { isOpen } from './details.js';
 import { paintPhase } from './record.js';
@@ -17,15 +18,23 @@ function row(cells: readonly string[], paintThird: (text: string) => string = St
 
 export const listHeading = row(['RUN', 'REQUESTED', 'PHASE', 'TASK', 'NOTES']);
 
-function outcomeOf({ task: { outcome, reason, exitCode } }: RunRecord): string {
-  if (reason === 'exit-code') return `exit ${exitCode}`;
+function outcomeOf({ task: { outcome, reason, exitCode, threw } }: RunRecord): string {
+  if (reason === 'exit-code') return threw ? 'threw' : `exit ${exitCode}`;
   return reason === 'sandbox-unavailable' ? 'unavailable' : (reason ?? outcome ?? '-');
 }
 
 export function listRow(record: RunRecord, colors: Colors, isStuck: boolean): string {
-  const { runId, requestedAt, phase, artifacts, cleanup, source } = record;
+  const { runId, requestedAt, phase, task, artifacts, cleanup, source, expiresAt } = record;
+  const causes = isStuck || phase === 'needs-reconciliation' ? causesOf(record) : [];
   const notes = [
-    ...(isStuck || phase === 'needs-reconciliation' ? causesOf(record).map(({ cause }) => plain(cause)) : []),
+    ...causes.map(({ cause }) => plain(cause)),
+    ...Object.entries(cleanup.resources).map(
+      ([name, { waitingFor }]) =>
+        waitingFor.length > 0 && `${name} waits for ${waitingFor.join(', ')} until ${time(expiresAt)}`,
+    ),
+    // Only that instance can clean the run up, and it may be another machine's.
+    ...new Set(causes.map(({ instance }) => instance && `on ${plain(instance)}`)),
+    lateReportNote(task),
     cleanup.status === 'written-off' && 'written off',
     artifacts.status === 'missing' && 'artifacts missing',
     source && plain(shortened(source, 40)),
@@ -38,6 +47,8 @@ export function listRow(record: RunRecord, colors: Colors, isStuck: boolean): st
 /** Stuck runs that have one thing in common. */
 export interface StuckGroup {
   readonly scope: string;
+  /** The instance that holds the resource, where its provider names one. */
+  readonly instance: string | null;
   readonly cause: string;
   /** The newest error, as an example. Messages hold ids, so they cannot be the key. */
   readonly message: string | null;
@@ -45,25 +56,34 @@ export interface StuckGroup {
 }
 
 function causesOf({ phase, cleanup, artifacts }: RunRecord): Omit<StuckGroup, 'runIds'>[] {
-  const { scope } = cleanup.resources.host;
-  if (phase !== 'needs-reconciliation') return [{ scope, cause: 'no driver', message: null }];
-  const held = { scope, cause: 'host held for unsaved artifacts', message: artifacts.errors.at(-1)?.message ?? null };
+  const { host } = cleanup.resources;
+  if (phase !== 'needs-reconciliation') {
+    const bound = [host, ...Object.values(cleanup.resources)].find((one) => one.instance !== null && isOpen(one));
+    return [{ scope: (bound ?? host).scope, instance: bound?.instance ?? null, cause: 'no driver', message: null }];
+  }
+  const { scope, instance } = host;
+  const held = {
+    scope,
+    instance,
+    cause: 'host held for unsaved artifacts',
+    message: artifacts.errors.at(-1)?.message ?? null,
+  };
   const resting = Object.entries(cleanup.resources).filter(([, resource]) => resource.resting && isOpen(resource));
-  const causes = resting.map(([name, { scope, foreign, id, errors, detail }]) => {
+  const causes = resting.map(([name, { scope, instance, foreign, id, errors, detail }]) => {
     const error = errors.findLast(({ resolvedBy }) => resolvedBy === null);
     const failed = error ? `${error.call} failed (${error.kind})` : 'still present';
     const cause = foreign ? 'has another owner' : id === null ? 'create unconfirmed' : failed;
-    return { scope, cause: `${name} ${cause}`, message: error?.message ?? detail };
+    return { scope, instance, cause: `${name} ${cause}`, message: error?.message ?? detail };
   });
   return artifacts.held ? [held, ...causes] : causes;
 }
 
-/** Groups stuck runs by scope and cause, largest group first. A run that is stuck in two ways is in two groups. */
+/** Groups stuck runs by scope, instance and cause, largest group first. A run that is stuck in two ways is in two groups. */
 export async function groupStuck(records: AsyncIterable<RunRecord>): Promise<StuckGroup[]> {
   const groups = new Map<string, StuckGroup>();
   for await (const record of records) {
     for (const cause of causesOf(record)) {
-      const key = `${cause.scope}\n${cause.cause}`;
+      const key = JSON.stringify([cause.scope, cause.instance, cause.cause]);
       const group = groups.get(key) ?? { ...cause, runIds: [] };
       groups.set(key, group);
       group.runIds.push(record.runId);
@@ -72,8 +92,9 @@ export async function groupStuck(records: AsyncIterable<RunRecord>): Promise<Stu
   return [...groups.values()].sort((a, b) => b.runIds.length - a.runIds.length);
 }
 
-export function groupLines({ scope, cause, message, runIds }: StuckGroup, colors: Colors): string[] {
+export function groupLines({ scope, instance, cause, message, runIds }: StuckGroup, colors: Colors): string[] {
   const example = message === null ? [] : [`    ${plain(shortened(message))}`];
-  const title = `${counted(runIds.length, 'run')} in ${plain(scope)}: ${plain(cause)}`;
+  const place = instance === null ? scope : `${scope}, on ${instance}`;
+  const title = `${counted(runIds.length, 'run')} in ${plain(place)}: ${plain(cause)}`;
   return [`${colors.red('✗')} ${title}`, ...example, `    ${colors.dim(some(runIds))}`];
 }

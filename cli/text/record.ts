@@ -19,6 +19,7 @@ function rank(resource: ResourceRecord): number {
 function markOf(resource: ResourceRecord, { phase }: RunRecord, colors: Colors): string {
   if (resource.status === 'written-off') return colors.yellow('!');
   if (!isOpen(resource)) return colors.green('✓');
+  if (resource.waitingFor.length > 0) return colors.yellow('•');
   return resource.resting || phase === 'needs-reconciliation' ? colors.red('✗') : colors.yellow('•');
 }
 
@@ -39,19 +40,24 @@ export function recordLines(record: RunRecord, colors: Colors = colorsOf()): str
     .toReversed()
     .sort(([, a], [, b]) => rank(a) - rank(b));
   const rows = table([
-    ...resources.map(([name, resource]) => [`  ${plain(name)}`, resource.status, plain(resourceDetail(resource))]),
+    ...resources.map(([name, resource]) => [
+      `  ${plain(name)}`,
+      resource.status,
+      plain(resourceDetail(resource, record)),
+    ]),
     ['task', task.outcome ?? 'pending', plain(taskDetail(record))],
     ['artifacts', artifacts.status, plain(artifactsDetail(record))],
     ['cleanup', record.cleanup.status, ''],
     ['usage', usage.status, usageDetail(record)],
   ]);
   const resourceLines = resources.flatMap(([, resource], at) => {
-    const { id, name, scope, manualRestore } = resource;
+    const { id, name, scope, instance, manualRestore } = resource;
     const row = `  ${markOf(resource, record, colors)}${rows[at]?.slice(1)}`;
     if (rank(resource) === 2) return [row];
     const more = [
       id === null ? `name ${name}` : `id ${id}`,
       `in ${scope}`,
+      instance && `on ${instance}`,
       manualRestore && `by hand: ${manualRestore}`,
     ];
     return [row, ...more.flatMap((text) => (text ? `      ${colors.dim(plain(text))}` : []))];

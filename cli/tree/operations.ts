@@ -14,7 +14,7 @@ export function addOperatorCommands(program: Command): void {
     .option('--backend <name>', 'also sweep this backend, such as docker', nonEmpty)
     .addOption(decision('--resolve-attempt <run|all>', 'retire an unanswered create that can no longer land'))
     .addOption(decision('--abandon-artifacts <run>', 'give up the unsaved artifacts, and delete the host'))
-    .addOption(decision('--write-off <run>', 'close a resting run without proof; it deletes nothing'))
+    .addOption(decision('--write-off <run>', 'close without proof a run that rests, or whose instance is gone'))
     .option('--reason <text>', 'why it is written off')
     .option('--json', 'as JSON')
     .action(lazily(async () => (await import('../commands/cleanup.js')).cleanup));

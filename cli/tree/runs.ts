@@ -20,8 +20,8 @@ export function addRunCommands(program: Command): void {
     .command('list')
     .description('list runs, newest first')
     .option('--open', 'only those whose cleanup is unresolved')
-    .option('--stuck', 'only those that need reconciliation or have lost their driver; exits 1 if there are any')
-    .option('--summary', 'with --stuck: count them by scope and cause')
+    .option('--stuck', 'only open ones that no driver has and no worker is due for; exits 1 if there are any')
+    .option('--summary', 'with --stuck: count them by scope, instance and cause')
     .option('--limit <count>', 'at most this many', count)
     .option('--json', 'as a JSON array')
     .action(lazily(async () => (await import('../commands/list.js')).list));

@@ -31,7 +31,12 @@ export class ShownRun {
   constructor(runId: string, sessionId: string, { inventory }: Plan) {
     this.runId = runId;
     this.sessionId = sessionId;
-    this.resources = inventory.map(({ resource, kind, dependsOn }) => ({ resource, kind, dependsOn }));
+    this.resources = inventory.map(({ resource, kind, dependsOn, deleteAfter }) => ({
+      resource,
+      kind,
+      dependsOn,
+      deleteAfter,
+    }));
     this.#regions = Position.initial(this.resources).value;
     this.base = { seq: 0, regions: this.#regions };
   }

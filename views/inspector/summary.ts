@@ -17,7 +17,7 @@ const counters = ['command', 'exitCode', 'durationMs', 'item', 'bytes', 'billedM
  */
 export function summaryOf(event: RunEvent): Summary {
   const { data } = event;
-  const details: Record<string, string | number | null> = {};
+  const details: Record<string, string | number | boolean> = {};
   for (const [key, value] of Object.entries('result' in data ? data.result : data)) {
     if (counters.includes(key) && typeof value === 'number') details[key] = value;
   }
@@ -25,5 +25,7 @@ export function summaryOf(event: RunEvent): Summary {
   if ('error' in data && typeof data.error === 'object' && data.error !== null) details.error = data.error.kind;
   if (event.type === 'task.failed' || event.type === 'artifacts.refused') details.reason = event.data.reason;
   if (event.type === 'task.unresolved') details.cause = event.data.cause;
+  if (event.type === 'task.threw') details.byPlatform = event.data.byPlatform;
+  if (event.type === 'task.interrupted') details.by = event.data.by;
   return { type: chartEventType(event), seq: event.seq, at: event.at, ...details };
 }

@@ -1,6 +1,7 @@
 import bytes from 'bytes';
 import prettyMs from 'pretty-ms';
 import type { ArtifactItem, ResourceRecord, RunRecord } from '../../projections/record.js';
+import { lateReportNote } from '../late-report.js';
 import type { Tone } from './labels.js';
 
 /** A status in words. The words come from closed sets, and never from a user. */
@@ -47,7 +48,7 @@ export function itemStatus({ status, reason, required }: ArtifactItem): Status {
 }
 
 function taskAnswer({ task, deadlineMs }: RunRecord): Answer {
-  const { outcome, reason, exitCode, signal, outOfMemory, durationMs, startedAt, retryable } = task;
+  const { outcome, reason, exitCode, signal, outOfMemory, durationMs, startedAt, retryable, threw } = task;
   const title = 'Task';
   if (outcome === null) {
     return {
@@ -58,12 +59,15 @@ function taskAnswer({ task, deadlineMs }: RunRecord): Answer {
     };
   }
   const tone = ({ success: 'good', failure: 'bad', cancelled: 'warn', unresolved: 'warn' } as const)[outcome];
-  const exit = exitCode === null ? null : `exit ${exitCode}`;
+  const exit = threw ? 'its function threw' : exitCode === null ? null : `exit ${exitCode}`;
+  const late = lateReportNote(task);
   const cause = outOfMemory ? 'out of memory' : reason === null || reason === 'exit-code' ? exit : words(reason);
   const parts = [
     cause ?? (startedAt ? 'it had started' : 'it had not started'),
     reason === 'killed' && /^SIG[A-Z\d]+$/.test(signal ?? '') ? ` (${signal})` : '',
     durationMs === null ? '' : ` after ${duration(durationMs)}`,
+    threw && cause !== exit ? '; its function had thrown' : '',
+    late === null ? '' : `; ${late}`,
     retryable ? '; it can be retried' : '',
   ];
   return { title, tone, text: outcome, detail: parts.join('') };
@@ -95,9 +99,11 @@ function cleanupAnswer({ cleanup: { status, resources }, next }: RunRecord): Ans
 }
 
 function usageAnswer({ usage }: RunRecord): Answer {
+  const unmeasured = Object.values(usage.resources).filter(({ lifetimeMs }) => lifetimeMs === null).length;
+  const counted = `; no lifetime for ${count(unmeasured, 'resource')}, so the run counts for ${amount(usage.committedMicros)}`;
   const details = {
     estimated: `${amount(usage.reservation.micros)} reserved, and still held`,
-    pending: `${amount(usage.observedMicros)} observed; no bill yet`,
+    pending: `${amount(usage.observedMicros)} observed; no bill yet${unmeasured > 0 ? counted : ''}`,
     reconciled: `${amount(usage.billedMicros ?? 0)} billed, ${amount(usage.observedMicros)} observed`,
   };
   return {
@@ -122,6 +128,14 @@ export function lastRead({ observations, foreign }: ResourceRecord): string {
     unknown: 'proved nothing',
   };
   return `${saw[last.saw]} at ${moment(last.at)}`;
+}
+
+/** What a resource's status leaves unsaid: that it waits, or that it may have existed. It holds no users' text. */
+export function resourceNote({ status, waitingFor }: ResourceRecord, { phase, expiresAt }: RunRecord): string | null {
+  if (status === 'absent-after-expiry') return 'it may have existed unseen';
+  if (waitingFor.length === 0) return null;
+  const then = phase === 'needs-reconciliation' ? ', when a cleanup can delete it' : '';
+  return `waits for ${waitingFor.join(', ')} until ${moment(expiresAt)}${then}`;
 }
 
 /** What to say when the record names no command to run. */

@@ -56,8 +56,8 @@ export const runTemplate = `<% const { record, answers, failureGroups, commands,
       <% const { lifetimeMs } = usage.resources[name] %>
       <li>
         <b><%= name %></b> <%~ include('@status', format.resourceStatus(resource)) %>
-        <span><code><%= resource.id ?? resource.name %></code> <small>in <%= resource.scope %></small></span>
-        <% const notes = [format.lastRead(resource), lifetimeMs && 'lived ' + format.duration(lifetimeMs), resource.detail] %>
+        <span><code><%= resource.id ?? resource.name %></code> <small>in <%= resource.scope %><%= resource.instance === null ? '' : ', on ' + resource.instance %></small></span>
+        <% const notes = [format.resourceNote(resource, record), format.lastRead(resource), lifetimeMs && 'lived ' + format.duration(lifetimeMs), resource.detail] %>
         <span><%= notes.filter(Boolean).join('; ') %></span>
       </li>
     <% } %>

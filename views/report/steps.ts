@@ -53,7 +53,8 @@ export interface Pools {
 }
 
 export function replayOf(events: readonly RunEvent[], record: RunRecord, pools: Pools): Replay {
-  const regions = Object.entries(regionsOf(planOf(events).inventory)).map(([name, { initial, states }]) => ({
+  const plan = planOf(events);
+  const regions = Object.entries(regionsOf(plan.inventory)).map(([name, { initial, states }]) => ({
     name,
     states: [...new Set([initial, ...Object.keys(states)])].map((state) => ({
       name: state,
@@ -76,7 +77,7 @@ export function replayOf(events: readonly RunEvent[], record: RunRecord, pools: 
     (event): Step => [
       Date.parse(event.at) - startAt,
       regionIndex(regionOf(event)),
-      pools.texts.indexOf(plain(describeEvent(event) + pathOf(event))),
+      pools.texts.indexOf(plain(describeEvent(event, plan) + pathOf(event))),
       pools.texts.indexOf(eventTypes[event.type]),
       isFailure(event) ? 1 : 0,
       ...event.transitions.map(({ region: name, from, to }): Move => {

@@ -17,6 +17,7 @@ import type { RunObserver } from '../../events/observer.js';
 import type { Plan } from '../../events/request.js';
 import { assembleRecord, type Facts, factsProjection } from '../../projections/completion.js';
 import type { RunRecord } from '../../projections/record.js';
+import { reportWords } from '../late-report.js';
 import { cicdResult, cicdRun, resultOf } from './cicd.js';
 
 export interface Instruments {
@@ -77,11 +78,23 @@ export class RunWatcher implements RunObserver {
     return { 'closeout.backend': this.#run?.plan.request.backend, 'closeout.resource': resource };
   }
 
+  /** What an event says that no move of the chart, and no call's span, does. */
+  #detailsOf({ type, data }: RunEvent): Attributes | undefined {
+    if (type === 'task.sessionCallFailed') return { 'closeout.call': data.call, 'error.type': data.error.kind };
+    if (type !== 'resource.deferred') return undefined;
+    const record = this.record();
+    return {
+      'closeout.waiting.for': [...(record?.cleanup.resources[data.name]?.waitingFor ?? [])],
+      'closeout.waiting.until': record?.expiresAt,
+    };
+  }
+
   event(event: RunEvent): void {
     this.#fold(event);
-    if (event.transitions.length > 0) {
+    const details = this.#detailsOf(event);
+    if (event.transitions.length > 0 || details !== undefined) {
       const moves = event.transitions.map(({ region, to }) => `${region}.${to}`);
-      this.#span.addEvent(event.type, { 'closeout.event.seq': event.seq, 'closeout.event.states': moves });
+      this.#span.addEvent(event.type, { 'closeout.event.seq': event.seq, 'closeout.event.states': moves, ...details });
     }
     if (event.type === 'resource.seenAbsent') {
       const lifetimeMs = this.#run?.facts.usage.resources[event.data.name]?.lifetimeMs ?? 0;
@@ -92,11 +105,12 @@ export class RunWatcher implements RunObserver {
   }
 
   call({ resource, call }: Command, scope: string): (reply: Reply) => void {
+    const instance = this.#run?.facts.cleanup[resource]?.record.instance ?? undefined;
     const attributes = { ...this.#attributesOf(resource), 'closeout.call': call };
     const startedMs = performance.now();
     const span = this.#instruments.tracer.startSpan(
       `${resource}.${call}`,
-      { kind: SpanKind.CLIENT, attributes: { ...attributes, 'closeout.scope': scope } },
+      { kind: SpanKind.CLIENT, attributes: { ...attributes, 'closeout.scope': scope, 'closeout.instance': instance } },
       trace.setSpan(context.active(), this.#span),
     );
     return (reply) => {
@@ -111,7 +125,13 @@ export class RunWatcher implements RunObserver {
   stopped(error: unknown): void {
     const record = this.record();
     if (record) {
-      this.#span.setAttributes({ ...answersOf(record), 'closeout.run.phase': record.phase });
+      this.#span.setAttributes({
+        ...answersOf(record),
+        'closeout.run.phase': record.phase,
+        'closeout.task.threw': record.task.threw,
+        'closeout.task.late_report': record.task.lateReport ? reportWords(record.task.lateReport) : undefined,
+        'closeout.usage.missing': [...record.usage.missing],
+      });
       // A run that is left to another driver has no result yet.
       if (record.usage.status !== 'estimated' || record.phase === 'needs-reconciliation') {
         this.#span.setAttributes(cicdResult(record));
