@@ -23,6 +23,33 @@ describe.concurrent('what the command line tells a user', () => {
     expect([typed.code, me.leftovers()]).toEqual([0, []]);
   });
 
+  test('a run that another instance holds is listed with it, left alone, and can be written off', async (t) => {
+    const me = user(t, { CLOSEOUT_CONFIG: 'faulty.mjs', ENGINE: 'engine-b' });
+    faultyConfig(me);
+    const first = me.start(['run', '--id', 'one', ...me.waitingTask], { env: { ENGINE: 'engine-a' } });
+    await first.said('started');
+    first.child.kill('SIGKILL');
+    await first.done;
+
+    expect((await me.closeout('list', '--stuck')).stdout).toContain('no driver, on engine-a');
+    expect((await me.json('list', '--stuck', '--summary')).value).toMatchObject([{ instance: 'engine-a', runs: 1 }]);
+    expect(await me.closeout('cleanup')).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/belongs to engine-a, but engine-b answers.*cleanup --write-off one/),
+    });
+    expect((await me.closeout('cleanup', '--write-off', 'one', '--reason', 'remade')).code).toBe(0);
+    expect((await me.closeout('usage', 'one')).stdout).toMatch(/host +\? +it was written off/);
+  });
+
+  test("a config's deleteAfter shows in the record and the diagram", async (t) => {
+    const me = user(t, { CLOSEOUT_CONFIG: 'faulty.mjs' });
+    faultyConfig(me);
+    me.write('ordered', '');
+    me.write('delete-refused', '');
+    expect((await me.closeout('run', '--temp-key', 'true')).stdout).toMatch(/key +present +waits for host until /);
+    expect((await me.closeout('diagram', '--region', 'key')).stdout).toContain('key_present --> key_waiting');
+  });
+
   test("an earlier run's file in --out, and an include that matches nothing, are pointed out", async (t) => {
     const me = user(t);
     me.write('results/junit.xml', 'old');

@@ -2,7 +2,8 @@ import { built, type User } from './home.js';
 
 /**
  * The local backend at 3.60 an hour, whose host misbehaves while a file of the fault's name is in the user's folder.
- * The file `later` puts the clock an hour on.
+ * The file `later` puts the clock an hour on. The variable `ENGINE` names the host's instance, and with the file
+ * `ordered` the key is deleted after the host.
  */
 export function faultyConfig(me: User, options = '') {
   return me.write(
@@ -18,6 +19,7 @@ export function faultyConfig(me: User, options = '') {
       ...real,
       tries: has('create-lost') ? 1 : undefined,
       createWindowMs: undefined,
+      ...(process.env.ENGINE && { instance: async () => process.env.ENGINE }),
       create: (...args) => (has('create-lost') ? fail('unknown', 'the line broke') : real.create(...args)),
       delete: (...args) => (has('delete-hangs') ? hang() : has('delete-refused') ? fail('refused', '403 \\x1b[2J no') : real.delete(...args)),
       readFile: (...args) => (has('read-refused') ? fail('refused', 'denied') : real.readFile(...args)),
@@ -25,7 +27,7 @@ export function faultyConfig(me: User, options = '') {
     };
     const after = (ms, call) => ((timer) => () => clearTimeout(timer))(setTimeout(call, ms));
     export default {
-      backend: { name: 'faulty', providers: { host, key: localKey() }, optional: ['key'], microsPerHour: { host: 3_600_000 } },
+      backend: { name: 'faulty', providers: { host, key: localKey() }, optional: ['key'], deleteAfter: has('ordered') ? { key: ['host'] } : {}, microsPerHour: { host: 3_600_000 } },
       clock: { now: () => Date.now() + (has('later') ? 3_600_000 : 0), after },
       onAlert: ({ records }) => appendFileSync(new URL('alerts', import.meta.url), records.map(({ runId }) => runId).join()),
       ${options}
