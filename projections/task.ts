@@ -73,7 +73,7 @@ function applyToTask(task: Draft<TaskRecord>, event: EventOf<'task', TimedEvent>
         reason,
         retryable: lost,
         trusted: lost && cause !== 'invalid-report',
-        detail,
+        detail: task.threw ? `${detail}; it threw: ${task.detail}` : detail,
       });
     }
     case 'task.cancelled':

@@ -56,7 +56,7 @@ function faultRuns(model: Model, resource: string, calls: readonly string[]): Ti
           const scripted = { on, fault, ...(ms && { ms }), ...variant };
           const isPlain = before.length === 0 || call === 'report';
           const getsOver = isPassing(on, scripted) || fault === 'slow' || (fault === 'ignored' && call !== 'execute');
-          const completes = isPlain && getsOver && variant.times !== 'always' && !['exec', 'writeFile'].includes(call);
+          const completes = isPlain && getsOver && variant.times !== 'always';
           runs.push({ scenario: { ...baseOf(model), faults: [...before, scripted] }, completes });
         }
       }

@@ -39,7 +39,7 @@ export const defects = [
   },
   {
     name: "a delete's answer counts as absence",
-    caughtBy: 'verified-means-absent',
+    caughtBy: 'record-consistent',
     edits: [
       ['machines/resource/states.ts', "deleteAccepted: 'confirming'", "seenAbsent: 'gone'"],
       [
@@ -68,7 +68,7 @@ export const defects = [
   },
   {
     name: 'a create is resent under a new key',
-    caughtBy: 'at-most-once',
+    caughtBy: 'gates-kept',
     edits: [
       [
         'machines/resource/pending.ts',
@@ -105,7 +105,7 @@ export const defects = [
   {
     name: 'a delete does not wait for its commit',
     caughtBy: 'intent-first',
-    edits: [['events/command.ts', "'change', 'delete', 'restore', 'stage'", "'change', 'restore', 'stage'"]],
+    edits: [['events/command.ts', "  'delete',\n  'restore',", "  'restore',"]],
   },
   {
     name: 'teardown starts before export',
@@ -121,7 +121,7 @@ export const defects = [
   },
   {
     name: 'a failed export gives up the files',
-    caughtBy: 'only-copy-kept',
+    caughtBy: 'artifacts-true',
     edits: [
       [
         'machines/artifacts/pending.ts',
@@ -254,18 +254,24 @@ export const defects = [
     caughtBy: 'gates-kept',
     edits: [['machines/resource/pending.ts', "planned.kind === 'owned' && !isUnbound", "planned.kind === 'owned'"]],
     resources: bound,
+    // The controller stops with an error when its chart refuses an event.
+    replays: false,
   },
   {
     name: 'one empty search after the window settles a create',
     caughtBy: 'verified-means-absent',
     edits: [['machines/resource/interpret.ts', ' && searchAgainAt !== null', '']],
     resources: windowed,
+    // A scenario cannot fix which search comes after the window.
+    replays: false,
   },
   {
     name: 'the second search follows the first at once',
     caughtBy: 'verified-means-absent',
     edits: [['machines/resource/context.ts', 'now + policy.searchGapMs', 'now']],
     resources: windowed,
+    // A scenario cannot fix which search comes after the window.
+    replays: false,
   },
   {
     name: 'a resource that may have existed costs nothing',
@@ -274,8 +280,10 @@ export const defects = [
   },
   {
     name: 'a silent host is left until the wait ends',
-    caughtBy: 'gates-kept',
+    caughtBy: 'eventually-closed',
     edits: [['machines/task/pending.ts', 'untilWaitEnds(report());', '[waitEnded];']],
+    // With real times the wait does end, and the run closes.
+    replays: false,
   },
   {
     name: 'a silent host is deleted without being asked again',
@@ -290,7 +298,7 @@ export const defects = [
   },
   {
     name: 'a function that returns anything but false passes',
-    caughtBy: 'outcome-true',
+    caughtBy: 'gates-kept',
     edits: [['machines/task/function.ts', 'code < 256 ? code : 1', 'code < 256 ? code : Number(code === false)']],
     interactive: true,
   },
@@ -307,6 +315,8 @@ export const defects = [
     caughtBy: 'outcome-true',
     edits: [['machines/task/interpret.ts', '(finishDelayed || functionLost)', 'false']],
     interactive: true,
+    // A scenario cannot make the deadline pass between two calls.
+    replays: false,
   },
   {
     name: 'a run that was written off is retried',

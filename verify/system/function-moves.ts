@@ -58,7 +58,8 @@ export function functionMoves(
   }
   for (const [index, [ending, truth, task]] of endings.entries()) {
     const note = { kind: 'function', what: `the function ends: ${JSON.stringify(ending)}`, task } as const;
-    add(index === 0 ? 'step' : 'fault', note, () => [ended(system, ending, truth)]);
+    const failedExec = { kind: 'call', on: 'host.exec', fault: { fault: 'unavailable' } } as const;
+    add(index === 0 ? 'step' : 'fault', truth === 'platform' ? failedExec : note, () => [ended(system, ending, truth)]);
   }
   const report = { call: 'report', id, waitMs: 0 } as const;
   for (const task of host.created.some(({ alive }) => alive) ? unbiddenEndings : []) {

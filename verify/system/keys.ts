@@ -61,7 +61,10 @@ export class Keys {
     }
     // Once no reply can contradict the outcome, nothing depends on which it was.
     const { inFlight, owesLastAsk } = context.task;
-    const outcome = inFlight === null ? '' : `${position.value.task} ${task} ${inFlight.call} ${system.landed}`;
+    const outcome =
+      inFlight === null && position.value.artifacts !== 'stopping'
+        ? ''
+        : `${position.value.task} ${inFlight && task} ${inFlight?.call} ${system.landed}`;
     return `${provider},${canon.number(`${outcome} ${owesLastAsk && position.value.host === 'present'} ${position.value.artifacts} ${saving}`)}`;
   }
 

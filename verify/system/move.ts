@@ -32,9 +32,9 @@ export interface Move {
   apply(): readonly System[];
 }
 
-/** Whether one try more gets over this fault. A create or an execute that may have landed is another matter. */
+/** Whether one try more gets over this fault. A task or a command is never resent, nor a create that may have landed. */
 export function isPassing(on: string, { fault }: Fault): boolean {
-  if (on.endsWith('.execute')) return false;
+  if (/\.(execute|exec|writeFile)$/.test(on)) return false;
   if (/\.(create|change)$/.test(on)) return fault === 'unavailable';
   return [
     'unavailable',
