@@ -88,6 +88,7 @@ function conditionsFor(
       const isSilent =
         planned.resource === 'host' && before.task.reason === 'no-report' && !has(own, 'resource.gaveUp');
       return {
+        'by a resolve, which is only to look': !has(since(own, 'resource.woken'), 'resource.resolveRequested'),
         'with no read just before it': own.at(-1)?.type === 'resource.seenPresent',
         'within a minute of an accepted one': !(now - timeOf(last(own, 'resource.deleteAccepted')) < 60_000),
         'with no tries left': failed < planned.tries,
