@@ -1,11 +1,9 @@
 import { CloseoutError } from '../events/errors.js';
+import { formatVersion } from '../events/event.js';
 import type { Head, LogPage, Summary } from './store.js';
 
-/** The stored format. A store with a higher number is refused. */
-export const format = 1;
-
 export function tooNew(store: string, found: number): CloseoutError {
-  const what = `The store ${store} has format ${found}, and this closeout reads up to format ${format}.`;
+  const what = `The store ${store} has format ${found}, and this closeout reads up to format ${formatVersion}.`;
   return new CloseoutError('store-too-new', `${what} Upgrade closeout. Nothing was changed.`);
 }
 

@@ -5,6 +5,7 @@ import { RolledBack } from '../group-commit.js';
 import { damagedStream } from '../rows.js';
 import type { Append, AppendResult } from '../store.js';
 import { unavailable } from './connections.js';
+import { oldWriter } from './schema.js';
 
 /** The connection of an open transaction: a `pg` client. */
 export interface Transaction {
@@ -39,7 +40,7 @@ export async function commit(
     if ((await client.query('COMMIT')).command !== 'COMMIT') throw hookFailed('one of its queries failed');
     return results;
   } catch (error) {
-    if (error instanceof RolledBack) throw error;
+    if (error instanceof RolledBack || error instanceof CloseoutError) throw error;
     throw unavailable(error, 'The append may or may not have been stored. ');
   }
 }
@@ -66,6 +67,7 @@ async function call(client: ClientBase, s: string, appends: readonly Append[]): 
   const { rows } = await client
     .query<{ refused: number; result: AppendResult }>({ name: 'closeout-append', text, values })
     .catch((error) => {
+      if (error.code === oldWriter) throw new CloseoutError('store-too-new', `${error.message}.`);
       throw error.code === uniqueViolation ? new RolledBack('', { cause: damagedStream(error) }) : error;
     });
   const results = appends.map((): AppendResult => ({ status: 'committed' }));

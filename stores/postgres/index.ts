@@ -1,4 +1,5 @@
 import type { ClientBase } from 'pg';
+import { formatVersion } from '../../events/event.js';
 import { checkLimit, isStorable, positionOf, storeClosed } from '../checks.js';
 import { type CopyTarget, copyStore } from '../copy.js';
 import { groupCommit } from '../group-commit.js';
@@ -8,14 +9,14 @@ import { type Connections, checkUrl, connections } from './connections.js';
 import { migrate } from './migrate.js';
 import { type PostgresOptions, settingsOf } from './options.js';
 import { headsQuery, plannerSettings, queries } from './queries.js';
-import { lockWriters } from './schema.js';
+import { formatSetting, lockWriters } from './schema.js';
 
 export { folderBlobs } from '../blobs/folder.js';
 export type { Copied, CopyTarget } from '../copy.js';
 export type { InTransaction, Transaction } from './append.js';
 export { copyStore, type PostgresOptions };
 
-/** A store in a PostgreSQL schema, which many machines can share. It connects and migrates on first use. */
+/** A store in a PostgreSQL schema, which many machines can share. It connects on first use. */
 export function postgresStore(url: string, options: PostgresOptions): CopyTarget {
   const { blobs, inTransaction, onCommit } = options;
   const { schema, timeoutMs, stallTimeoutMs } = settingsOf(options);
@@ -24,20 +25,24 @@ export function postgresStore(url: string, options: PostgresOptions): CopyTarget
   const config = { connectionString: url, connectionTimeoutMillis: timeoutMs, query_timeout: timeoutMs };
   const stallSetting = `SET idle_in_transaction_session_timeout = ${stallTimeoutMs}`;
   // A commit and a renewal have a connection each, so that neither queues behind a crowd of reads.
-  const urgent = connections({ ...config, max: 2 }, stallSetting);
+  const urgent = connections({ ...config, max: 2 }, `${stallSetting}; SET ${formatSetting} = ${formatVersion}`);
   const general = connections({ ...config, max: 4 }, `${stallSetting}; ${plannerSettings}`);
   const underWay = new Set<Promise<unknown>>();
-  let migrated: Promise<void> | undefined;
+  const migrated = new Map<number, Promise<void>>();
   let closed: Promise<void> | undefined;
 
-  async function connected<T>(pool: Connections, work: (client: ClientBase) => Promise<T>): Promise<T> {
-    migrated ??= pool
-      .use((client) => migrate(client, schema))
-      .catch((error) => {
-        migrated = undefined;
-        throw error;
-      });
-    await migrated;
+  /** Only an append needs the current format, so that a store of an older one is read without being changed. */
+  async function connected<T>(pool: Connections, work: (client: ClientBase) => Promise<T>, format = 1): Promise<T> {
+    const ready =
+      migrated.get(format) ??
+      pool
+        .use((client) => migrate(client, schema, format))
+        .catch((error) => {
+          migrated.delete(format);
+          throw error;
+        });
+    migrated.set(format, ready);
+    await ready;
     return pool.use(work);
   }
 
@@ -56,7 +61,10 @@ export function postgresStore(url: string, options: PostgresOptions): CopyTarget
     );
   }
 
-  const commits = groupCommit((appends) => connected(urgent, (c) => commit(c, s, appends, inTransaction)), onCommit);
+  const commits = groupCommit(
+    (appends) => connected(urgent, (c) => commit(c, s, appends, inTransaction), formatVersion),
+    onCommit,
+  );
 
   return {
     owner: async () => String(await rows<[string]>(queries.owner(s))),

@@ -1,19 +1,26 @@
 import type { ClientBase } from 'pg';
 import { CloseoutError } from '../../events/errors.js';
-import { format, tooNew } from '../rows.js';
+import { formatVersion } from '../../events/event.js';
+import { tooNew } from '../rows.js';
 import { lockWriters, migrations } from './schema.js';
 
-/** Brings the schema to the current format. One that is there already is only read. */
-export async function migrate(client: ClientBase, schema: string): Promise<void> {
+const insufficientPrivilege = '42501';
+
+/** Brings the schema to the current format, unless it has the format `atLeast` or a later one. Then it is only read. */
+export async function migrate(client: ClientBase, schema: string, atLeast: number): Promise<void> {
   const s = `"${schema}"`;
-  if ((await formatOf(client, schema)) === format) return;
+  if ((await formatOf(client, schema)) >= atLeast) return;
   await client.query(`BEGIN; SELECT ${lockWriters(s)}`);
   // The format is read again under the lock, since another process may have migrated meanwhile.
   const found = await formatOf(client, schema);
   // CREATE SCHEMA IF NOT EXISTS needs a right on the database that the owner of a ready-made schema may lack.
   const { rowCount } = await client.query('SELECT FROM pg_namespace WHERE nspname = $1', [schema]);
   const steps = [...(rowCount ? [] : [`CREATE SCHEMA ${s};`]), ...migrations(s).slice(found)];
-  await client.query(`${steps.join('\n')} UPDATE ${s}.meta SET format = ${format}; COMMIT`);
+  await client.query(`${steps.join('\n')} UPDATE ${s}.meta SET format = ${formatVersion}; COMMIT`).catch((error) => {
+    if (found === 0 || error.code !== insufficientPrivilege) throw error;
+    const what = `The store in the schema ${schema} has format ${found}, and this role may not migrate it: ${error.message}.`;
+    throw new CloseoutError('store-unavailable', `${what} Start one run as the role that owns the schema.`);
+  });
 }
 
 async function formatOf(client: ClientBase, schema: string): Promise<number> {
@@ -28,6 +35,6 @@ async function formatOf(client: ClientBase, schema: string): Promise<number> {
   }
   if (!rows[0].made) return 0;
   const found = (await client.query<{ format: number }>(`SELECT format FROM "${schema}".meta`)).rows[0]?.format ?? 0;
-  if (found > format) throw tooNew(`in the schema ${schema}`, found);
+  if (found > formatVersion) throw tooNew(`in the schema ${schema}`, found);
   return found;
 }

@@ -3,7 +3,29 @@
  * `s` is the quoted name of the schema.
  */
 export function migrations(s: string): readonly string[] {
-  return [tables(s) + appendFunction(s)];
+  return [tables(s) + appendFunction(s), writerCheck(s)];
+}
+
+/** The setting in which a session names the format that it writes, and the SQLSTATE of an append in an older one. */
+export const formatSetting = 'closeout.format';
+export const oldWriter = 'CL001';
+
+/** A process reads the format only when it first connects, so this stops one that was connected before a migration. */
+function writerCheck(s: string): string {
+  return `
+CREATE FUNCTION ${s}.refuse_old_writer() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+  stored integer := (SELECT format FROM ${s}.meta);
+BEGIN
+  IF coalesce(nullif(current_setting('${formatSetting}', true), ''), '1')::integer < stored THEN
+    RAISE 'The store now has format %, which is too new for this process. Upgrade closeout', stored
+      USING ERRCODE = '${oldWriter}';
+  END IF;
+  RETURN NULL;
+END
+$$;
+CREATE TRIGGER no_old_writer BEFORE INSERT ON ${s}.events
+  FOR EACH STATEMENT EXECUTE FUNCTION ${s}.refuse_old_writer();`;
 }
 
 /**

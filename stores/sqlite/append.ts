@@ -1,7 +1,9 @@
+import { formatVersion } from '../../events/event.js';
 import { type OtherRuns, refusalOf } from '../admission.js';
 import { summaryOf } from '../rows.js';
 import type { Append, AppendResult } from '../store.js';
 import { type Connection, row } from './connection.js';
+import { migrate } from './migrate.js';
 
 const insertHead = `
   INSERT INTO heads (stream, seq, hash, summary, open, unconfirmed, committed_micros, holder, lease_until)
@@ -23,13 +25,14 @@ const selectStream = `SELECT ${row('1')} FROM heads WHERE stream = ?`;
 /** A call into libsql costs more than a row does, so rows go in together. The cap bounds the prepared statements. */
 const rowsPerInsert = 32;
 const insertEvents = Array.from({ length: rowsPerInsert }, (_, index) => {
-  const rows = Array(index + 1).fill('(?, ?, ?, ?)');
-  return `INSERT INTO events (stream, seq, body, hash) VALUES ${rows.join()}`;
+  const rows = Array(index + 1).fill(`(?, ?, ?, ?, ${formatVersion})`);
+  return `INSERT INTO events (stream, seq, body, hash, writer_format) VALUES ${rows.join()}`;
 });
 
-/** Stores a batch in one transaction. */
+/** Stores a batch in one transaction. A file of an older format is migrated in that same transaction. */
 export function commit(connection: Connection, appends: readonly Append[]): AppendResult[] {
   return connection.transaction(() => {
+    migrate(connection);
     const results = appends.map((append) => advanceHead(connection, append));
     const values: (string | number)[] = [];
     for (const [index, { stream, entries }] of appends.entries()) {

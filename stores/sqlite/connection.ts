@@ -1,3 +1,4 @@
+import { pathToFileURL } from 'node:url';
 import Database from 'libsql';
 
 type Value = string | number | null;
@@ -12,11 +13,13 @@ export function row(columns: string): string {
 
 /** One connection, which prepares each statement once. */
 export class Connection {
+  readonly path: string;
   readonly #database: Database.Database;
   readonly #statements = new Map<string, Database.Statement<[Value[]]>>();
 
-  constructor(path: string) {
-    this.#database = new Database(path);
+  constructor(path: string, { readOnly = false } = {}) {
+    this.path = path;
+    this.#database = new Database(readOnly ? `${pathToFileURL(path).href}?mode=ro` : path);
   }
 
   exec(sql: string): void {

@@ -1,11 +1,7 @@
-import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { pathToFileURL } from 'node:url';
-import { CloseoutError } from '../../events/errors.js';
-import { format, tooNew } from '../rows.js';
-import { Connection, row } from './connection.js';
-import { applicationId, schema } from './schema.js';
+import { Connection } from './connection.js';
+import { formatOf, migrate } from './migrate.js';
 
 /** Opens the file, and makes it if need be. It may throw SQLITE_BUSY, and can then be called again. */
 export function open(path: string): Connection {
@@ -13,19 +9,19 @@ export function open(path: string): Connection {
   createPrivately(path);
   if (existsSync(`${path}-wal`)) {
     // Closing a writable connection folds the write-ahead log into the file, which a refused store must be spared.
-    const reader = new Connection(`${pathToFileURL(path).href}?mode=ro`);
+    const reader = new Connection(path, { readOnly: true });
     try {
-      isEmpty(reader, path);
+      formatOf(reader);
     } finally {
       reader.close();
     }
   }
   const connection = new Connection(path);
   try {
-    const empty = isEmpty(connection, path);
+    const empty = formatOf(connection) === 0;
     connection.exec('PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY');
     connection.exec('PRAGMA journal_mode = WAL');
-    if (empty) connection.transaction(() => create(connection, path));
+    if (empty) connection.transaction(() => migrate(connection));
     return connection;
   } catch (error) {
     connection.close();
@@ -40,24 +36,4 @@ function createPrivately(path: string): void {
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
   }
-}
-
-/** Throws unless the database is empty or a store that this version can read. */
-function isEmpty(connection: Connection, path: string): boolean {
-  const facts = row('application_id, user_version, (SELECT count(*) FROM sqlite_schema)');
-  const sql = `SELECT ${facts} FROM pragma_application_id, pragma_user_version`;
-  const [id, version = 0, objects] = connection.rows<number[]>(sql)[0] ?? [];
-  if (id === 0 && version === 0 && objects === 0) return true;
-  if (id !== applicationId) {
-    throw new CloseoutError('store-unavailable', `${path} is another program's database. Choose another path.`);
-  }
-  if (version > format) throw tooNew(path, version);
-  return false;
-}
-
-function create(connection: Connection, path: string): void {
-  // Another process may have created the tables before this one got the lock.
-  if (!isEmpty(connection, path)) return;
-  connection.exec(schema);
-  connection.run('INSERT INTO meta (owner, committed_micros) VALUES (?, 0)', [randomUUID()]);
 }

@@ -1,12 +1,10 @@
-import { format } from '../rows.js';
-
 /** "clos" in ASCII. It tells a store from another program's database. */
 export const applicationId = 0x636c6f73;
 
 const refuse = "SELECT RAISE(ABORT, 'events are append-only');";
 
 /** The partial indexes hold only the runs that are live, so closed ones slow nothing down. */
-export const schema = `
+const format1 = `
 CREATE TABLE meta (
   owner TEXT NOT NULL,
   committed_micros INTEGER NOT NULL
@@ -57,5 +55,17 @@ CREATE TABLE renewals (
 ) STRICT, WITHOUT ROWID;
 
 PRAGMA application_id = ${applicationId};
-PRAGMA user_version = ${format};
 `;
+
+/**
+ * A closeout of format 1 checks the format only when it opens the file, so a trigger stops one that has it open. That
+ * closeout takes RAISE for a damaged run, but shows the text of any other error, and a bad JSON path is quoted in one.
+ */
+const format2 = `
+ALTER TABLE events ADD COLUMN writer_format INTEGER;
+CREATE TRIGGER events_no_old_writer AFTER INSERT ON events WHEN NEW.writer_format IS NULL
+  BEGIN SELECT json_extract('{}', 'The store now has format 2, which is too new for this process. Upgrade closeout'); END;
+`;
+
+/** The statements that bring a file from each format to the next. One that has been released never changes. */
+export const migrations: readonly string[] = [format1, format2];

@@ -72,7 +72,7 @@ test.each([
   await script(`
     import Database from 'libsql';
     const database = new Database(process.argv[2]);
-    database.exec('PRAGMA user_version = 2');
+    database.exec('PRAGMA user_version = 99');
     ${ending}`)([path]).exited;
   const before = readFileSync(path);
   const refusing = script(`

@@ -92,10 +92,10 @@ test('no error shows the password', async () => {
 
 test('a newer format is refused, and left as it is', async () => {
   await open().owner();
-  await sql(url, 'UPDATE closeout.meta SET format = 2');
+  await sql(url, 'UPDATE closeout.meta SET format = 99');
   await expect(open().append(append('a'))).rejects.toMatchObject({ code: 'store-too-new' });
   expect(await sql(url, 'SELECT format, (SELECT count(*) FROM closeout.events) FROM closeout.meta')).toEqual([
-    { format: 2, count: '0' },
+    { format: 99, count: '0' },
   ]);
 });
 
