@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { refuseUnknown } from '../../events/errors.js';
 import { type OtherRuns, refusalOf } from '../admission.js';
 import { checkAppend, checkLimit, positionOf, storeClosed } from '../checks.js';
 import type { Append, AppendResult, Entry, Head, HeadQuery, Store, Summary } from '../store.js';
@@ -15,6 +16,7 @@ interface Stream {
 
 /** A store that lasts as long as the process, for tests and simulations. It sets no timer, and `now` is its clock. */
 export function memoryStore(options: { now?: () => number } = {}): Store {
+  refuseUnknown('memoryStore', options, ['now']);
   const now = options.now ?? (() => Date.now());
   const owner = randomUUID();
   const log: (Entry & { stream: string })[] = [];

@@ -1,4 +1,5 @@
 import type { ClientBase } from 'pg';
+import { refuseUnknown } from '../../events/errors.js';
 import { formatVersion } from '../../events/event.js';
 import { checkLimit, isStorable, positionOf, storeClosed } from '../checks.js';
 import { type CopyTarget, copyStore } from '../copy.js';
@@ -7,7 +8,7 @@ import { type HeadRow, headOf, type LogRow, pageOf } from '../rows.js';
 import { commit } from './append.js';
 import { type Connections, checkUrl, connections } from './connections.js';
 import { migrate } from './migrate.js';
-import { type PostgresOptions, settingsOf } from './options.js';
+import { type PostgresOptions, settingsOf, sharedOptions } from './options.js';
 import { headsQuery, plannerSettings, queries } from './queries.js';
 import { formatSetting, lockWriters } from './schema.js';
 
@@ -18,6 +19,7 @@ export { copyStore, type PostgresOptions };
 
 /** A store in a PostgreSQL schema, which many machines can share. It connects on first use. */
 export function postgresStore(url: string, options: PostgresOptions): CopyTarget {
+  refuseUnknown('postgresStore', options, [...sharedOptions, 'inTransaction']);
   const { blobs, inTransaction, onCommit } = options;
   const { schema, timeoutMs, stallTimeoutMs } = settingsOf(options);
   checkUrl(url);

@@ -18,6 +18,9 @@ export interface PostgresOptions {
   readonly onCommit?: (appends: number) => void;
 }
 
+/** The options that a queued store has too. */
+export const sharedOptions = ['blobs', 'schema', 'timeoutMs', 'stallTimeoutMs', 'onCommit'] as const;
+
 export type Settings = Required<Pick<PostgresOptions, 'schema' | 'timeoutMs' | 'stallTimeoutMs'>>;
 
 export function settingsOf({

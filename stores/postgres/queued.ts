@@ -1,10 +1,10 @@
-import { CloseoutError } from '../../events/errors.js';
+import { CloseoutError, refuseUnknown } from '../../events/errors.js';
 import type { CopyTarget } from '../copy.js';
 import { type QueuedStore, runsQueue } from '../queue.js';
 import type { Append } from '../store.js';
 import { Boss } from './boss.js';
 import { postgresStore } from './index.js';
-import { type PostgresOptions, settingsOf } from './options.js';
+import { type PostgresOptions, settingsOf, sharedOptions } from './options.js';
 
 /** pg-boss takes a schema name of 50 characters, and its own is the store's with this after it. */
 const suffix = '_queue';
@@ -19,6 +19,7 @@ function isEnqueued({ entries, lease, summary }: Append): boolean {
  * transaction of the run's first event. It needs Node 22.12, and keeps the process alive until it is closed.
  */
 export function queuedStore(url: string, options: Omit<PostgresOptions, 'inTransaction'>): QueuedStore & CopyTarget {
+  refuseUnknown('queuedStore', options, sharedOptions);
   const { schema, ...timeouts } = settingsOf(options);
   if (schema.length > longestSchema) {
     throw new CloseoutError('bad-request', `The schema of a queued store is ${longestSchema} characters at most.`);

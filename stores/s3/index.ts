@@ -3,7 +3,7 @@ import { mkdtemp, open, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { buffer, text } from 'node:stream/consumers';
-import { CloseoutError } from '../../events/errors.js';
+import { CloseoutError, refuseUnknown } from '../../events/errors.js';
 import { messageOf } from '../../util/message-of.js';
 import { measure } from '../blobs/measure.js';
 import { blobName, blobNotFound, outputName, runFolder } from '../blobs/names.js';
@@ -14,6 +14,7 @@ export type { S3Credentials, S3Options } from './bucket.js';
 
 /** Keeps bytes in an S3-compatible bucket, which must exist. An artifact passes through a private temporary file. */
 export function s3Blobs(options: S3Options): Blobs {
+  refuseUnknown('s3Blobs', options, ['endpoint', 'bucket', 'prefix', 'region', 'credentials', 'timeoutMs']);
   const prefix = (options.prefix ?? '').split('/').filter((part) => part !== '' && part !== '.');
   checkOptions(options, prefix);
   const keyOf = (runId: string, name: string): string => [...prefix, runFolder(runId), name].join('/');

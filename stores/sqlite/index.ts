@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { CloseoutError } from '../../events/errors.js';
+import { CloseoutError, refuseUnknown } from '../../events/errors.js';
 import { type Backoff, backoffMs } from '../../util/backoff.js';
 import { folderBlobs } from '../blobs/folder.js';
 import { checkLimit, positionOf, storeClosed } from '../checks.js';
@@ -29,6 +29,7 @@ export interface SqliteOptions {
 
 /** A store in one SQLite file, which processes on one machine can share. It is made on first use. */
 export function sqliteStore(path: string, options: SqliteOptions = {}): Store {
+  refuseUnknown('sqliteStore', options, ['blobs', 'lockTimeoutMs', 'onCommit']);
   if (path === '' || path === ':memory:') {
     throw new CloseoutError('bad-request', 'A SQLite store needs the path of a file. For none, use memoryStore().');
   }
