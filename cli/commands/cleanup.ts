@@ -6,7 +6,7 @@ import type { RunRecord } from '../../projections/record.js';
 import { messageOf } from '../../util/message-of.js';
 import { backendCalled } from '../choose-backend.js';
 import { type CliContext, inContext } from '../context.js';
-import { badUsage } from '../failures.js';
+import { badUsage, warnOfFullDisk } from '../failures.js';
 import type { CommonFlags } from '../flags/run.js';
 import { printJson, stdout, warn } from '../streams.js';
 import { cleanupLines } from '../text/cleanup.js';
@@ -79,6 +79,7 @@ async function perform(context: CliContext, flags: CleanupFlags, prefix: string 
 export function cleanup(flags: CleanupFlags, runId: string | undefined): Promise<number> {
   checkFlags(flags, runId);
   return inContext(flags, async (context) => {
+    warnOfFullDisk();
     const report = await perform(context, flags, runId);
     await (flags.json ? printJson(report) : stdout.lines(cleanupLines(report, flags.dryRun ?? false)));
     return report.ok ? 0 : 1;

@@ -10,8 +10,9 @@ import type { Blobs, Store } from '../store.js';
 import { commit } from './append.js';
 import type { Connection } from './connection.js';
 import { codeOf, storeError } from './errors.js';
-import { open } from './open.js';
+import { DatabaseFile } from './file.js';
 import { headsQuery, queries } from './queries.js';
+import { blobsBeside, fillReserve } from './reserve.js';
 
 export { folderBlobs };
 
@@ -34,8 +35,8 @@ export function sqliteStore(path: string, options: SqliteOptions = {}): Store {
     throw new CloseoutError('bad-request', 'A SQLite store needs the path of a file. For none, use memoryStore().');
   }
   const file = resolve(path);
-  const { blobs = folderBlobs(`${file}.blobs`), lockTimeoutMs = 15_000, onCommit } = options;
-  let connection: Connection | undefined;
+  const { blobs = blobsBeside(file), lockTimeoutMs = 15_000, onCommit } = options;
+  const database = new DatabaseFile(file);
   let state: 'open' | 'closing' | 'closed' = 'open';
 
   /** Waits for a lock here and not in SQLite, whose own wait would stop the event loop. */
@@ -43,8 +44,7 @@ export function sqliteStore(path: string, options: SqliteOptions = {}): Store {
     const giveUpAt = performance.now() + lockTimeoutMs;
     for (let pauses = 0; state !== 'closed'; pauses++) {
       try {
-        connection ??= open(file);
-        return work(connection);
+        return database.use(work);
       } catch (error) {
         if (codeOf(error) === 'SQLITE_CONSTRAINT') throw new RolledBack('', { cause: damagedStream(error) });
         if (codeOf(error) !== 'SQLITE_BUSY' || performance.now() >= giveUpAt) throw storeError(file, error);
@@ -60,7 +60,15 @@ export function sqliteStore(path: string, options: SqliteOptions = {}): Store {
 
   const rows = <Row>(sql: string, values: (string | number)[] = []): Promise<Row[]> => use((c) => c.rows(sql, values));
   const write = (sql: string, values: string[]): Promise<void> => use((c) => void c.run(sql, values));
-  const commits = groupCommit((appends) => retrying((c) => commit(c, appends)), onCommit);
+  const commits = groupCommit(
+    (appends) =>
+      retrying((c) => {
+        const results = commit(c, appends);
+        fillReserve(c);
+        return results;
+      }),
+    onCommit,
+  );
 
   return {
     async owner() {
@@ -100,13 +108,7 @@ export function sqliteStore(path: string, options: SqliteOptions = {}): Store {
       await commits.close();
       if (state === 'closed') return;
       state = 'closed';
-      try {
-        // libsql closes the file only when it is collected. This leaves the file whole by itself, for a copy.
-        connection?.exec('PRAGMA wal_checkpoint(TRUNCATE)');
-      } catch {
-        // The commits are durable in the write-ahead log.
-      }
-      connection?.close();
+      database.close();
     },
   };
 }

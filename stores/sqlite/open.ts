@@ -3,11 +3,14 @@ import { dirname } from 'node:path';
 import { Connection } from './connection.js';
 import { formatOf, migrate } from './migrate.js';
 
-/** Opens the file, and makes it if need be. It may throw SQLITE_BUSY, and can then be called again. */
-export function open(path: string): Connection {
+/**
+ * Opens the file, and makes it if need be. It may throw SQLITE_BUSY, and can then be called again. An `exclusive`
+ * connection keeps the log's index in memory, so it needs no room on the disk, and it locks other processes out.
+ */
+export function open(path: string, exclusive: boolean): Connection {
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   createPrivately(path);
-  if (existsSync(`${path}-wal`)) {
+  if (!exclusive && existsSync(`${path}-wal`)) {
     // Closing a writable connection folds the write-ahead log into the file, which a refused store must be spared.
     const reader = new Connection(path, { readOnly: true });
     try {
@@ -18,6 +21,7 @@ export function open(path: string): Connection {
   }
   const connection = new Connection(path);
   try {
+    if (exclusive) connection.exec('PRAGMA locking_mode = EXCLUSIVE');
     const empty = formatOf(connection) === 0;
     connection.exec('PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY');
     connection.exec('PRAGMA journal_mode = WAL');
@@ -27,6 +31,12 @@ export function open(path: string): Connection {
     connection.close();
     throw error;
   }
+}
+
+/** Lets other processes in again. Closing does not, until libsql's statements are collected. */
+export function unlock(connection: Connection): void {
+  // The locking mode is fixed for as long as the log is in use, and the lock goes only with the next read.
+  connection.exec('PRAGMA journal_mode = DELETE; PRAGMA locking_mode = NORMAL; PRAGMA user_version');
 }
 
 /** Never opens a file that exists: closing it would drop every lock that this process has on it. */
