@@ -1,7 +1,8 @@
 import { execFile } from 'node:child_process';
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
+import { MAX_ENVELOPE_BYTES } from '../../events/envelope.js';
 import { controlFiles } from '../supervisor/control.js';
 import { SYSTEM_PATH } from './programs.js';
 
@@ -18,8 +19,11 @@ export function layoutOf(id: string): Record<'workspace' | 'home' | 'tmp' | 'sec
 
 export function makeFolders(id: string): void {
   const layout = layoutOf(id);
-  const { output, pipes } = controlFiles(layout.control);
-  for (const folder of [id, ...Object.values(layout), pipes, output]) mkdirSync(folder, { mode: 0o700 });
+  const { envelope, output, pipes } = controlFiles(layout.control);
+  for (const folder of [id, ...Object.values(layout), pipes]) mkdirSync(folder, { mode: 0o700 });
+  // The supervisor removes this draft before it writes its own, so a task that fills the disk still gets its report.
+  writeFileSync(`${envelope}.draft`, Buffer.alloc(MAX_ENVELOPE_BYTES, ' '), { flag: 'wx', mode: 0o600 });
+  mkdirSync(output, { mode: 0o700 });
 }
 
 /** Removes these in order, following no symlink. Unlike `fs.rm`, `rm` copes with a tree deeper than a path can be. */

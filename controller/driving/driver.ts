@@ -1,4 +1,5 @@
 import type { Command, Reply } from '../../events/command.js';
+import { CloseoutError } from '../../events/errors.js';
 import type { NewEvent, RunEvent } from '../../events/event.js';
 import { type Due, isDue } from '../../machines/due.js';
 import type { Patience } from '../../machines/handover.js';
@@ -7,6 +8,7 @@ import { interpret } from '../../machines/interpret.js';
 import { cancellation } from '../../machines/operator.js';
 import { pending } from '../../machines/pending.js';
 import { isClosed, taskProcess } from '../../machines/queries.js';
+import { type RunState, resourceContext } from '../../machines/state.js';
 import { recordOf } from '../../projections/completion.js';
 import type { RunRecord } from '../../projections/record.js';
 import { Call } from '../calls/call.js';
@@ -27,6 +29,14 @@ export interface DriverOptions extends Patience {
   readonly unreachable?: ReadonlyMap<string, string>;
   /** The run was at rest before, so its alert has been sent. */
   readonly wasResting?: boolean;
+}
+
+/** A store that fails cannot be asked what a run has left, and the host's files may be what fills its disk. */
+function namingHost(error: unknown, { context, position }: RunState): unknown {
+  const { id } = resourceContext(context, 'host');
+  const isOutage = error instanceof CloseoutError && error.code === 'store-unavailable';
+  if (!isOutage || id === null || position.value.host === 'gone') return error;
+  return new CloseoutError(error.code, `${error.message} The run's host is ${id}.`, { cause: error });
 }
 
 /** Drives one run: step what is due, commit, call, and step the reply. Every decision is the core's. */
@@ -57,7 +67,7 @@ export class Driver implements ActiveDriver {
     this.#committer = new Committer(journal, runtime.clock, {
       keepsLease: () => this.#phase !== 'stopped',
       committed: (events) => this.#committed(events),
-      failed: (error) => this.#fail(error),
+      failed: (error) => this.#fail(namingHost(error, journal.state)),
     });
     const secrets = options.secrets ?? new RunSecrets();
     const run: DrivenRun = {
