@@ -2,6 +2,8 @@ import { chmodSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Database from 'libsql';
 import { describe, expect, test } from 'vitest';
+import { sqliteStore } from '../../stores/sqlite/index.js';
+import { appendUnknownEvent } from '../format/unknown-event.js';
 import { built, type User, user } from './home.js';
 
 const marking = (me: User) => ['touch', join(me.cwd, 'ran')];
@@ -33,6 +35,24 @@ describe.concurrent('store faults', () => {
     expect(await me.closeout('run', ...marking(me))).toMatchObject({ code: 125, stderr });
     expect(await me.closeout('cleanup')).toMatchObject({ code: 1, stderr });
     expect([readFileSync(me.db).equals(before), me.has('ran')]).toEqual([true, false]);
+  });
+
+  test('each command says to upgrade for an event of an unknown type, unless its chain is broken', async (t) => {
+    const me = user(t);
+    await me.closeout('run', '--id', 'odd', 'true');
+    const store = sqliteStore(me.db);
+    await appendUnknownEvent(store, 'odd').finally(() => store.close());
+    const commands = [['show', 'odd'], ['events', 'odd'], ['cleanup', 'odd'], ['audit'], ['list']];
+    async function expectEach(words: string) {
+      for (const command of commands) {
+        const { code, stdout, stderr } = await me.closeout(...command);
+        const expected = [command, command[0] === 'list' ? 0 : 1, expect.stringContaining(words)];
+        expect([command, code, stdout + stderr]).toEqual(expected);
+      }
+    }
+    await expectEach('Upgrade closeout');
+    new Database(me.db).exec("DROP TRIGGER events_no_update; UPDATE events SET body = replace(body, 'tele', 'trans')");
+    await expectEach('is damaged');
   });
 
   test('audit names each run with a changed, removed or reordered event, and they hide no other', async (t) => {
