@@ -1,9 +1,11 @@
 // Writes the fixtures of the present stored format: a SQLite store and a PostgreSQL dump with every event type, and the
 // records that they give. Run it once for each new format, with `npx tsx`. It never replaces a format's fixtures.
+// To try it, name a new folder as its argument.
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { formatVersion } from '../events/event.js';
+import { eventTypes, formatVersion } from '../events/event.js';
+import { sweepEventTypes } from '../events/sweep-event.js';
 import { fakeBackend, virtualClock } from '../fake-backend/index.js';
 import { createController } from '../index.js';
 import { copyStore, folderBlobs, postgresStore } from '../stores/postgres/index.js';
@@ -36,6 +38,12 @@ const scenarios = {
     ],
   },
   agent: { task: { commands: 2, durationMs: 600_000, files: { 'report.json': { bytes: 2 ** 21 } } } },
+  ordered: {
+    providers: { host: { namesInstance: true }, key: { deleteAfter: ['runner'] } },
+    faults: [fault('runner.delete', 'unavailable')],
+  },
+  threw: { task: { commands: 1 }, faults: [fault('host.exec', 'unavailable')] },
+  returned: { task: { commands: 1 } },
   overran: {
     task: { durationMs: 600_000, overruns: true },
     faults: [fault('host.execute', 'response-lost'), fault('host.report', 'refused')],
@@ -61,7 +69,7 @@ const scenarios = {
   'open-held': { faults: [fault('host.readFile', 'unavailable', always)] },
 };
 
-const folder = `test/fixtures/format-${formatVersion}`;
+const folder = process.argv[2] ?? `test/fixtures/format-${formatVersion}`;
 mkdirSync(folder);
 const store = sqliteStore(join(folder, 'runs.db'));
 for (const [id, scenario] of Object.entries(scenarios)) await simulate({ ...scenario, request: { id } }, { store });
@@ -75,6 +83,12 @@ await leaving.start({ ...request, id: 'open-running' }).then(() => sleep(clock, 
 await controller.enqueue({ ...request, id: 'open-queued' });
 await controller.run({ ...request, id: 'open-unconfirmed' });
 
+const { events } = await controller.readLog({ limit: 100_000 });
+const missing = Object.keys({ ...eventTypes, ...sweepEventTypes }).filter(
+  (one) => !events.some(({ type }) => type === one),
+);
+if (missing.length > 0) throw new Error(`No scenario gives ${missing.join(', ')}. Add one, and remove ${folder}.`);
+
 const records = [];
 for await (const record of controller.list()) records.push(record);
 writeFileSync(join(folder, 'records.json'), `${JSON.stringify(records)}\n`);
@@ -84,5 +98,7 @@ const url = await server.createDatabase();
 const postgres = postgresStore(url, { blobs: folderBlobs(join(folder, 'runs.db.blobs')) });
 await copyStore(store, postgres);
 await Promise.all([postgres.close(), store.close()]);
+// The database's file is whole by itself once it is closed.
+for (const ending of ['-wal', '-shm', '.reserve']) rmSync(join(folder, `runs.db${ending}`), { force: true });
 execFileSync(join(server.bin, 'pg_dump'), ['--no-owner', '--no-privileges', '--file', join(folder, 'runs.sql'), url]);
 await server.stop();
