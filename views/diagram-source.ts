@@ -1,3 +1,4 @@
+import { refuseUnknown } from '../events/errors.js';
 import type { ResourceShape } from '../events/request.js';
 import { type Condition, conditionsOf, createChart, defaultResources } from '../machines/chart.js';
 import { orderInventory } from '../machines/inventory.js';
@@ -24,6 +25,7 @@ function guardSource(condition: Condition): string {
  * the tags and working guards. By default the resources are a key, a host and a runner.
  */
 export function machineSource(options: { readonly resources?: readonly ResourceShape[] | undefined } = {}): string {
+  refuseUnknown('machineSource', options, ['resources']);
   const resources = orderInventory(options.resources ?? defaultResources);
   const guards = Object.entries(conditionsOf(resources)).map(([name, rule]) => `${name}: ${guardSource(rule)},`);
   return `import { and, or, setup, stateIn } from "xstate";

@@ -1,4 +1,4 @@
-import { CloseoutError } from '../events/errors.js';
+import { CloseoutError, refuseUnknown } from '../events/errors.js';
 import type { ResourceShape } from '../events/request.js';
 import { defaultResources, regionsOf } from '../machines/chart.js';
 import { orderInventory } from '../machines/inventory.js';
@@ -102,6 +102,7 @@ function styleLines(regions: readonly (readonly [string, Region])[]): string[] {
 export function mermaidDiagram(
   options: { readonly resources?: readonly ResourceShape[] | undefined; readonly region?: string | undefined } = {},
 ): string {
+  refuseUnknown('mermaidDiagram', options, ['resources', 'region']);
   const { resources = defaultResources, region } = options;
   const all = Object.entries(regionsOf(orderInventory(resources)));
   const shown = all.filter(([name]) => region === undefined || name === region);

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { ProviderError } from '../../events/errors.js';
+import { ProviderError, refuseUnknown } from '../../events/errors.js';
 import type { Params, Snapshot } from '../../events/resource.js';
 import { shellQuote } from '../../util/shell-quote.js';
 import { baseUrlSchema, parseSettings, type Token, tokenSchema } from '../http.js';
@@ -47,6 +47,7 @@ interface State {
 
 /** Deploys a version to a Cloudflare Worker for the length of a run, and puts the old one back. Params: `version`. */
 export function cloudflareStaging(options: CloudflareStagingOptions): SharedProvider {
+  refuseUnknown('cloudflareStaging', options, optionsSchema.keyof().options);
   const settings = parseSettings('options for cloudflareStaging', optionsSchema, options);
   const { token, baseUrl, accountId, worker } = settings;
   const scope = `${baseUrl}/accounts/${accountId}/workers/scripts/${worker}`;

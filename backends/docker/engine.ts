@@ -144,3 +144,10 @@ export function orNull<T>(answer: Promise<T>): Promise<T | null> {
     throw error;
   });
 }
+
+/** To a task's function, `refused` means its own mistake. So what the engine refuses is thrown on as `unknown`. */
+export function asEngineFailure(cause: unknown): never {
+  if (cause instanceof ProviderError && cause.kind === 'refused')
+    throw new ProviderError('unknown', cause.message, { cause });
+  throw cause;
+}

@@ -7,10 +7,13 @@ import { filePattern, isWithin, pathPrefixes } from '../file-patterns.js';
 import type { FileRead } from '../host.js';
 import { type PathStat, type ReadEntry, readArchive, statPath } from './archive.js';
 import type { Target } from './container.js';
+import { asEngineFailure } from './engine.js';
 import { WORKSPACE } from './supervisor.js';
 
 /** Podman takes a path with one of these for a glob, and Docker does not. So neither is asked for such a path. */
 const GLOB = /[*?[\\]/;
+/** Linux has no longer file name, and an engine answers 500 when it is asked for one. */
+const MAX_NAME_BYTES = 255;
 
 export function checkedPath(path: string): string {
   const problem = pathProblem(path);
@@ -26,6 +29,7 @@ function inWorkspace(absolute: string): string {
 async function descend(target: Target, path: string): Promise<(PathStat & { readonly path: string }) | null> {
   const steps = pathPrefixes(posix.join(WORKSPACE, path).slice(1)).map((step) => `/${step}`);
   for (const step of steps) {
+    if (Buffer.byteLength(posix.basename(step)) > MAX_NAME_BYTES) break;
     const stat = await statPath(target, step);
     if (stat && (stat.kind === 'symlink' || step === steps.at(-1))) return { ...stat, path: inWorkspace(step) };
     if (stat?.kind !== 'folder') break;
@@ -73,10 +77,11 @@ export async function readFile(target: Target, text: string, maxBytes: number, l
   const path = checkedPath(text);
   const base = pathPrefixes(path).findLast((step) => !GLOB.test(step)) ?? '.';
   const isKnown = listedSize !== undefined && base === path;
-  const stat = isKnown ? { path, kind: 'file', size: listedSize } : await descend(target, base);
+  const stat = isKnown ? { path, kind: 'file', size: listedSize } : await descend(target, base).catch(asEngineFailure);
   if (!stat) return { refused: 'not-found' };
   if (stat.kind === 'symlink') return { refused: 'not-a-plain-file' };
-  const file = base === path ? { ...stat, plain: stat.kind === 'file' } : await search(target, base, path);
+  const file =
+    base === path ? { ...stat, plain: stat.kind === 'file' } : await search(target, base, path).catch(asEngineFailure);
   if (!file) return { refused: 'not-found' };
   if (!file.plain) return { refused: 'not-a-plain-file' };
   if (file.size > maxBytes) return { refused: 'too-large' };
@@ -84,14 +89,18 @@ export async function readFile(target: Target, text: string, maxBytes: number, l
   const hash = createHash('sha256');
   // The archive opens only when the caller reads, so a caller that never does leaves no lock on the container.
   async function* bytes({ path, size }: { path: string; size: number }): AsyncGenerator<Uint8Array> {
-    for await (const entry of walk(target, base)) {
-      if (entry.path !== path) continue;
-      if (entry.type !== 'file' || entry.size !== size) break;
-      for await (const piece of entry.body) {
-        hash.update(piece);
-        yield piece;
+    try {
+      for await (const entry of walk(target, base)) {
+        if (entry.path !== path) continue;
+        if (entry.type !== 'file' || entry.size !== size) break;
+        for await (const piece of entry.body) {
+          hash.update(piece);
+          yield piece;
+        }
+        return;
       }
-      return;
+    } catch (error) {
+      asEngineFailure(error);
     }
     throw new Error(`${JSON.stringify(path)} changed while it was being read.`);
   }

@@ -1,4 +1,4 @@
-import { CloseoutError, ProviderError } from '../../events/errors.js';
+import { CloseoutError, ProviderError, refuseUnknown } from '../../events/errors.js';
 import type { Pin } from '../../events/report.js';
 import { messageOf } from '../../util/message-of.js';
 import type { Host } from '../host.js';
@@ -11,6 +11,7 @@ import { endpointOf } from './endpoint.js';
 import { Engine } from './engine.js';
 import { handshake } from './handshake.js';
 import type { RegistryAuth } from './image.js';
+import { EngineNames } from './instance.js';
 import { Listings } from './listings.js';
 import { OutputReader } from './output.js';
 import { awaitReport } from './report.js';
@@ -34,12 +35,26 @@ export interface DockerHostOptions extends ContainerSettings {
   readonly pullTimeoutMs?: number;
 }
 
+export const hostOptionNames = [
+  'image',
+  'memoryBytes',
+  'cpus',
+  'network',
+  'user',
+  'dockerHost',
+  'registryAuth',
+  'pin',
+  'createWindowMs',
+  'pullTimeoutMs',
+] as const;
+
 const PING_TIMEOUT_MS = 10_000;
 /** For the calls that may read whole assets, the whole log or a whole folder. */
 const READ_MS = 10 * 60_000;
 
 /** A host that runs each task in a new container, on Docker Engine or Podman. */
 export function dockerHost(options: DockerHostOptions = {}): Host {
+  refuseUnknown('dockerHost', options, hostOptionNames);
   const { registryAuth = {}, createWindowMs = 30_000, pullTimeoutMs = 30 * 60_000 } = options;
   for (const [name, value] of Object.entries({ createWindowMs, pullTimeoutMs })) {
     if (Number.isInteger(value) && value > 0) continue;
@@ -48,10 +63,12 @@ export function dockerHost(options: DockerHostOptions = {}): Host {
   const engine = new Engine(endpointOf(options.dockerHost, process.env));
   const output = new OutputReader();
   const listings = new Listings();
+  const names = new EngineNames(engine);
   const at = (id: string, { signal }: CallContext): Target => ({ engine, id, signal });
 
   return {
     scope: engine.endpoint.scope,
+    instance: ({ signal }) => names.read(signal),
     pin: options.pin,
     createWindowMs,
     timeoutsMs: { create: pullTimeoutMs + createWindowMs, handshake: READ_MS, output: READ_MS, listFiles: READ_MS },

@@ -1,6 +1,7 @@
+import { refuseUnknown } from '../../events/errors.js';
 import type { Backend } from '../backend.js';
 import { localKey } from '../local/key.js';
-import { type DockerHostOptions, dockerHost } from './host.js';
+import { type DockerHostOptions, dockerHost, hostOptionNames } from './host.js';
 
 export { type SelfTestOptions, type SelfTestResult, selfTest } from './self-test.js';
 export { type DockerHostOptions, dockerHost };
@@ -15,11 +16,13 @@ export interface DockerBackendOptions extends DockerHostOptions {
 
 /** The backend `docker`: a container on Docker Engine or Podman, and a temporary SSH key for the runs that want one. */
 export function dockerBackend(options: DockerBackendOptions = {}): Backend<'host' | 'key'> {
+  refuseUnknown('dockerBackend', options, [...hostOptionNames, 'tempKey', 'root']);
+  const { tempKey, root, ...host } = options;
   return {
     name: 'docker',
-    providers: { host: dockerHost(options), key: localKey(options) },
+    providers: { host: dockerHost(host), key: localKey({ root }) },
     dependsOn: { host: ['key'] },
-    optional: options.tempKey ? [] : ['key'],
+    optional: tempKey ? [] : ['key'],
     at: (address) => dockerBackend({ ...options, dockerHost: address }),
   };
 }

@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
+import { refuseUnknown } from '../../events/errors.js';
 import { type Handshake, pinMismatches } from '../../events/report.js';
 import { isOurs } from '../../events/resource.js';
 import type { Host } from '../host.js';
 import type { CallContext, Intent } from '../provider.js';
 import { CreateWindowExpired } from './create.js';
-import { type DockerHostOptions, dockerHost } from './host.js';
+import { type DockerHostOptions, dockerHost, hostOptionNames } from './host.js';
 
 /** Options of {@link selfTest}. The network is always off. */
 export interface SelfTestOptions extends Omit<DockerHostOptions, 'network'> {
@@ -30,13 +31,16 @@ const CALL_TIMEOUT_MS = 5 * 60_000;
  * throws if the image cannot be run at all, or if the removal is not confirmed.
  */
 export async function selfTest(options: SelfTestOptions): Promise<SelfTestResult> {
-  const host = dockerHost({ ...options, network: 'none' });
-  const { pin = {}, signal: unwanted = new AbortController().signal } = options;
+  refuseUnknown('selfTest', options, [...hostOptionNames.filter((name) => name !== 'network'), 'signal', 'onProgress']);
+  const { signal: given, onProgress, ...settings } = options;
+  const host = dockerHost({ ...settings, network: 'none' });
+  const { pin = {} } = settings;
+  const unwanted = given ?? new AbortController().signal;
   const contextOf = (signal: AbortSignal): CallContext => ({
     signal,
     unwanted,
     params: {},
-    progress: (text) => options.onProgress?.(text),
+    progress: (text) => onProgress?.call(options, text),
     count() {},
   });
   await host.check?.({});
@@ -48,7 +52,7 @@ export async function selfTest(options: SelfTestOptions): Promise<SelfTestResult
     const { id } = await create().catch((error: unknown) =>
       error instanceof CreateWindowExpired ? create() : Promise.reject(error),
     );
-    const handshake = await host.handshake(id, pin, contextOf(options.signal ?? AbortSignal.timeout(CALL_TIMEOUT_MS)));
+    const handshake = await host.handshake(id, pin, contextOf(given ?? AbortSignal.timeout(CALL_TIMEOUT_MS)));
     const mismatches = pinMismatches(pin, handshake);
     return { ok: mismatches.length === 0, handshake, mismatches };
   } finally {

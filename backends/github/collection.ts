@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 import { ProviderError } from '../../events/errors.js';
 import type { Params, Resource } from '../../events/resource.js';
 import { parseReply, type Token } from '../http.js';
@@ -7,6 +7,8 @@ import { callGithub, describe } from './api.js';
 import { readPage } from './pages.js';
 
 const MAX_PAGES = 1000;
+
+const ownerSchema = z.object({ id: z.int() });
 
 /** What differs between runners and deploy keys, once they exist. */
 export interface Collection {
@@ -52,6 +54,13 @@ export function collectionProvider(collection: Collection): Omit<Provider, 'crea
     scope: urlOf({}),
     scopeOf: urlOf,
     oneTimeSecret: true,
+
+    // After a rename or a transfer, another repository can take the name while the first keeps its keys and runners.
+    async instance({ params, signal }) {
+      const url = urlOf(params).replace(/\/(keys|actions\/runners)$/, '');
+      const reply = await callGithub({ method: 'GET', url, token, signal }, [200]);
+      return `GitHub id ${parseReply(reply, ownerSchema).id}`;
+    },
 
     check(params: Params): void {
       urlOf(params);

@@ -1,5 +1,6 @@
 import sshpk from 'sshpk';
 import { z } from 'zod';
+import { refuseUnknown } from '../../events/errors.js';
 import type { Params, Resource } from '../../events/resource.js';
 import { parseReply, parseSettings } from '../http.js';
 import type { Provider } from '../provider.js';
@@ -32,6 +33,7 @@ const keySchema = z
  * `CLOSEOUT_KEY_FILE` names. Params: `repository`.
  */
 export function githubDeployKey(options: GithubDeployKeyOptions): Provider {
+  refuseUnknown('githubDeployKey', options, optionsSchema.keyof().options);
   const settings = parseSettings('options for githubDeployKey', optionsSchema, options);
   const { token, baseUrl, readLagMs } = settings;
 

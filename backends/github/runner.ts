@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { ProviderError } from '../../events/errors.js';
+import { ProviderError, refuseUnknown } from '../../events/errors.js';
 import type { Params, Resource } from '../../events/resource.js';
 import { parseReply, parseSettings } from '../http.js';
 import type { Provider } from '../provider.js';
@@ -78,6 +78,7 @@ const createdSchema = z.object({ runner: runnerSchema, encoded_jit_config: z.str
  * `ACTIONS_RUNNER_INPUT_JITCONFIG`, where the runner's `run.sh` looks for it. Params: `repository`, extra `labels`.
  */
 export function githubRunner(options: GithubRunnerOptions): Provider {
+  refuseUnknown('githubRunner', options, optionsSchema.keyof().options);
   const settings = parseSettings('options for githubRunner', optionsSchema, options);
   const { token, baseUrl, readLagMs } = settings;
 

@@ -1,8 +1,9 @@
-import { ProviderError } from '../../events/errors.js';
+import { ProviderError, refuseUnknown } from '../../events/errors.js';
 import { parseReply } from '../http.js';
 import type { Provider } from '../provider.js';
 import { clusterOf } from './cluster.js';
 import { type Collection, discover } from './discovery.js';
+import { clusterName } from './instance.js';
 import { selectorFor } from './labels.js';
 import { bodyFor, checkManifest, secretValues } from './manifest.js';
 import { isWorkload, type LiveObject, listSchema, objectSchema, partsOf, resourceOf } from './objects.js';
@@ -18,6 +19,18 @@ const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.
 
 /** A provider that makes one namespaced Kubernetes object for each run, and deletes it under UID and version guards. */
 export function kubernetesObject(options: KubernetesOptions): Provider {
+  refuseUnknown('kubernetesObject', options, [
+    'manifest',
+    'apiVersion',
+    'kind',
+    'namespace',
+    'kubeconfig',
+    'context',
+    'propagationPolicy',
+    'pageSize',
+    'createWindowMs',
+    'secrets',
+  ]);
   const cluster = clusterOf(options);
   const { propagationPolicy, pageSize, createWindowMs, ...target } = settingsOf(options, cluster.namespace);
   const { manifest, secrets } = options;
@@ -44,6 +57,7 @@ export function kubernetesObject(options: KubernetesOptions): Provider {
 
   return {
     scope: `${cluster.server}/namespaces/${target.namespace}/${kindAndGroup}`,
+    instance: ({ signal }) => clusterName(cluster, signal),
     createWindowMs,
 
     check() {

@@ -14,6 +14,16 @@ import { openInside, workspacePath } from './open-inside.js';
 const CHUNK_BYTES = 2 ** 18;
 /** The error codes that `open` gives for a symlink, a socket, a FIFO with no reader, or a folder. */
 const NOT_PLAIN = ['ELOOP', 'ENXIO', 'EOPNOTSUPP', 'EISDIR'];
+/** The codes for a path that the task has closed to this user, that is too long, or that is a running program. */
+const NOT_ALLOWED = ['EACCES', 'EPERM', 'ENAMETOOLONG', 'ETXTBSY'];
+
+/** A failure to open a path, as a refusal if the path is at fault and not the machine. */
+function openFailure(verb: 'read' | 'write', path: string, error: unknown): unknown {
+  const code = NOT_ALLOWED.find((one) => hasCode(error, one));
+  return code
+    ? new ProviderError('refused', `Cannot ${verb} ${JSON.stringify(path)}: ${code}.`, { cause: error })
+    : error;
+}
 
 export async function listFiles(id: string, text: string, limit: number, signal: AbortSignal): Promise<FileEntry[]> {
   const literal = workspacePath(text);
@@ -59,7 +69,7 @@ export async function readFile(id: string, path: string, maxBytes: number): Prom
   } catch (error) {
     if (hasCode(error, 'ENOENT', 'ENOTDIR', 'ENAMETOOLONG')) return { refused: 'not-found' };
     if (hasCode(error, ...NOT_PLAIN)) return { refused: 'not-a-plain-file' };
-    throw error;
+    throw openFailure('read', path, error);
   }
   if (!stats.isFile()) return { refused: 'not-a-plain-file' };
   if (stats.size > maxBytes) return { refused: 'too-large' };
@@ -89,7 +99,7 @@ async function* streamFile(id: string, path: string, checked: Stats, hash: Hash)
 export async function writeFile(id: string, path: string, bytes: Uint8Array, owner: User | null): Promise<void> {
   const notPlain = new ProviderError('refused', `${JSON.stringify(path)} is not a plain file inside plain folders.`);
   const file = await openInside(id, path, constants.O_WRONLY | constants.O_CREAT, { owner }).catch((error: unknown) => {
-    throw hasCode(error, ...NOT_PLAIN, 'ENOTDIR') ? notPlain : error;
+    throw hasCode(error, ...NOT_PLAIN, 'ENOTDIR') ? notPlain : openFailure('write', path, error);
   });
   try {
     if (!(await file.stat()).isFile()) throw notPlain;

@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { isAbsolute } from 'node:path';
 import { promisify } from 'node:util';
-import { CloseoutError, ProviderError } from '../../events/errors.js';
+import { CloseoutError, ProviderError, refuseUnknown } from '../../events/errors.js';
 import { type Handshake, type Pin, pinMismatches } from '../../events/report.js';
 import type { CallContext } from '../provider.js';
 import { digestAssets } from '../supervisor/assets.js';
@@ -33,6 +33,7 @@ export async function checkBakedAssets(
   assets: Readonly<Record<string, string>>,
   options: { readonly count?: (operation: string, subject: string) => void } = {},
 ): Promise<void> {
+  refuseUnknown('checkBakedAssets', options, ['count']);
   const found = await digestAssets(Object.keys(assets), (path) => options.count?.('asset.read', path));
   const mismatches = pinMismatches({ assets }, { assets: found });
   if (mismatches.length === 0) return;

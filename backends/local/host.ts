@@ -1,4 +1,4 @@
-import { ProviderError } from '../../events/errors.js';
+import { ProviderError, refuseUnknown } from '../../events/errors.js';
 import type { Report } from '../../events/report.js';
 import type { Resource } from '../../events/resource.js';
 import type { Host, TaskSpec } from '../host.js';
@@ -17,13 +17,14 @@ import { CREATE_WINDOW_MS, Registry } from './registry.js';
 import { readReport } from './report.js';
 import { resolveRoot, scopeOfRoot } from './root.js';
 import { openSession } from './session.js';
-import { checkUserCanReach, type LocalHostOptions, settingsOf } from './settings.js';
+import { checkUserCanReach, hostOptionNames, type LocalHostOptions, settingsOf } from './settings.js';
 import { stage } from './stage.js';
 import { isRunning, stopTask } from './stop.js';
 import { unlessAborted } from './wait.js';
 
 /** Runs each task in a private folder on this machine, under the supervisor. A host's id is that folder's path. */
 export function localHost(options: LocalHostOptions = {}): Host {
+  refuseUnknown('localHost', options, hostOptionNames);
   const root = resolveRoot(options.root);
   const registry = new Registry(root, '');
   const runtimeId = options.runtimeId ?? `local-${process.platform}-${process.arch}`;
@@ -98,8 +99,12 @@ export function localHost(options: LocalHostOptions = {}): Host {
     interact: whilePresent(async (id, task, context) => {
       const assignment = assign(id, { ...task, phases: [] }, context);
       const launched = launch(assignment);
+      let concluded: Promise<void> | undefined;
       const finalReport = async (): Promise<Report> => {
-        await conclusionOf(launched, assignment, context);
+        concluded ??= conclusionOf(launched, assignment, context);
+        await concluded;
+        // A host that is gone has no control folder, which would read as a task that never started.
+        registry.require(id);
         return readReport(assignment.controlDir);
       };
       const opening = openSession(launched, { id, user: assignment.user, finalReport });

@@ -1,7 +1,8 @@
+import { refuseUnknown } from '../../events/errors.js';
 import type { Backend } from '../backend.js';
 import { localHost } from './host.js';
 import { localKey } from './key.js';
-import type { LocalHostOptions } from './settings.js';
+import { hostOptionNames, type LocalHostOptions } from './settings.js';
 
 export { checkBakedAssets } from './handshake.js';
 export type { LocalKeyOptions } from './key.js';
@@ -15,10 +16,12 @@ export interface LocalBackendOptions extends LocalHostOptions {
 
 /** The backend `local`: a private workspace on this machine, and a temporary SSH key for the runs that want one. */
 export function localBackend(options: LocalBackendOptions = {}): Backend<'host' | 'key'> {
+  refuseUnknown('localBackend', options, [...hostOptionNames, 'tempKey']);
+  const { tempKey, ...host } = options;
   return {
     name: 'local',
-    providers: { host: localHost(options), key: localKey(options) },
+    providers: { host: localHost(host), key: localKey({ root: host.root }) },
     dependsOn: { host: ['key'] },
-    optional: options.tempKey ? [] : ['key'],
+    optional: tempKey ? [] : ['key'],
   };
 }

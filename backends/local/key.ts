@@ -1,6 +1,6 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { readFile, rm, writeFile } from 'node:fs/promises';
-import { ProviderError } from '../../events/errors.js';
+import { ProviderError, refuseUnknown } from '../../events/errors.js';
 import type { Provider } from '../provider.js';
 import { CREATE_WINDOW_MS, Registry } from './registry.js';
 import { resolveRoot, scopeOfRoot } from './root.js';
@@ -16,6 +16,7 @@ export interface LocalKeyOptions {
  * `CLOSEOUT_KEY_FILE`. The public key is at the same path with `.pub` added.
  */
 export function localKey(options: LocalKeyOptions = {}): Provider {
+  refuseUnknown('localKey', options, ['root']);
   const root = resolveRoot(options.root);
   const registry = new Registry(root, '.key');
   return {

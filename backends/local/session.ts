@@ -17,7 +17,7 @@ export async function openSession(
   const send = (order: Order): void => void socket.write(jsonLine(order));
   let nextId = 0;
   let hasEnded = false;
-  let finished: Promise<Report> | undefined;
+  let finished = false;
 
   const hasStarted = await new Promise<boolean>((resolve, reject) => {
     onJsonLines<Answer>(socket, (answer) => {
@@ -37,7 +37,9 @@ export async function openSession(
   }
 
   function requireOpen(): void {
-    if (hasEnded || finished) throw new ProviderError('refused', 'The task has ended.');
+    if (finished) throw new ProviderError('refused', 'The task has ended.');
+    // The caller did not end it, so this is no mistake of theirs.
+    if (hasEnded) throw new Error('The task has ended.');
   }
 
   return {
@@ -61,8 +63,8 @@ export async function openSession(
         throw new ProviderError('refused', `An exit code is a whole number from 0 to 255, and ${exitCode} is not.`);
       }
       if (!hasEnded && !finished) send({ type: 'finish', exitCode });
-      finished ??= host.finalReport();
-      return finished;
+      finished = true;
+      return host.finalReport();
     },
   };
 }

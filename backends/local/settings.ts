@@ -23,6 +23,8 @@ export interface LocalHostOptions {
   readonly pin?: Pin;
 }
 
+export const hostOptionNames = ['root', 'isolate', 'network', 'readOnly', 'user', 'runtimeId', 'pin'] as const;
+
 /** How one task is confined. */
 export interface Settings {
   readonly isolate: boolean;
@@ -35,7 +37,9 @@ export function settingsOf(options: LocalHostOptions, params: Params): Settings 
   const { isolate = false, network = 'host', user = options.user ?? null, ...rest } = params;
   const [unknown] = Object.keys(rest);
   if (unknown !== undefined) refuse(`The local host has no param "${unknown}". It takes isolate, network and user.`);
-  if (typeof isolate !== 'boolean') refuse('The local host\'s "isolate" must be true or false.');
+  if (typeof isolate !== 'boolean' || typeof (options.isolate ?? false) !== 'boolean') {
+    refuse('The local host\'s "isolate" must be true or false.');
+  }
   if ([network, options.network ?? 'host'].some((value) => value !== 'host' && value !== 'none')) {
     refuse('The local host\'s "network" must be "host" or "none".');
   }

@@ -20,6 +20,7 @@ export function smallProvider({ lagMs = 0 } = {}) {
   const visible = () => [...items.values()].filter(({ bornMs }) => state.nowMs >= bornMs + lagMs);
   const provider = {
     scope: 'memory',
+    instance: async () => 'the one map',
     idempotentCreate: true,
     readLagMs: lagMs,
     async create({ name, labels, idempotencyKey }) {

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { ProviderError } from '../../events/errors.js';
 import { checkProvider } from '../../verify/testing/conformance/index.js';
@@ -20,6 +21,23 @@ test('a rule that lacks its hook is not checked, and names the option', async ()
 });
 
 const defects = {
+  'gives its instance no name': { change: () => ({ instance: async () => '' }), broken: ['instance-is-steady'] },
+  'names its instance anew on each call': {
+    change: () => ({ instance: async () => randomUUID() }),
+    broken: ['instance-is-steady'],
+  },
+  'makes a resource to learn its instance': {
+    change: (good, items) => ({
+      async instance() {
+        const [first] = items.values();
+        if (first) items.set('marker', { ...first, id: 'marker', name: 'marker' });
+        return 'steady';
+      },
+      // The marker goes with the first delete, since the suite removes only what it made.
+      delete: (...args) => good.delete(...args).finally(() => items.delete('marker')),
+    }),
+    broken: ['instance-is-steady'],
+  },
   'swallows delete errors': {
     change: (good) => ({ delete: (...args) => good.delete(...args).catch(() => 'accepted') }),
     broken: ['stale-revision-is-refused', 'failed-delete-throws', 'delete-in-outage-throws'],

@@ -113,3 +113,53 @@ test('a pull whose stream is cut is tried later', async () => {
   );
   await expect(host.create(intentOf(), contextOf())).rejects.toMatchObject({ kind: 'try-later' });
 });
+
+const info = { ID: 'one', Name: 'builder', Driver: 'overlay2', DockerRootDir: '/var/lib/docker' };
+
+test("an engine is named by its ID, machine and store, and Podman's ID is left out", async () => {
+  const podman = { BuildahVersion: '1.28.2' };
+  const deep = `/${'deep/'.repeat(60)}`;
+  const changes = [
+    {},
+    { ID: 'two' },
+    { Name: 'clone' },
+    { Driver: 'vfs' },
+    { DockerRootDir: `${deep}a` },
+    { DockerRootDir: `${deep}b` },
+    podman,
+    { ...podman, ID: 'two' },
+  ];
+  const answers = [...changes];
+  const host = await hostOf((_, response) => response.end(JSON.stringify({ ...info, ...answers.shift() })));
+  const names = [];
+  for (const _ of changes) names.push(await host.instance(contextOf()));
+  expect(names[0]).toBe('Docker one on builder (overlay2 in /var/lib/docker)');
+  expect(names.slice(-2)).toEqual(Array(2).fill('Podman on builder (overlay2 in /var/lib/docker)'));
+  expect(new Set(names).size).toBe(changes.length - 1);
+  expect(names.filter((name) => name.length > 256)).toEqual([]);
+});
+
+test('an engine that forbids /info has one fixed name, and one that fails has none', async () => {
+  const statuses = [403, 500];
+  const host = await hostOf((_, response) => response.writeHead(statuses.shift()).end());
+  expect(await host.instance(contextOf())).toBe('an engine that forbids /info');
+  await expect(host.instance(contextOf())).rejects.toThrow('500');
+});
+
+test('callers who come during a request for the name share the next, and one who gives up harms no other', async () => {
+  const held = [];
+  const host = await hostOf((_, response) => held.push(response));
+  const [hung, impatient] = [new AbortController(), new AbortController()];
+  const first = host.instance(contextOf({ signal: hung.signal }));
+  await vi.waitUntil(() => held.length === 1, { timeout: 60_000 });
+  const later = [host.instance(contextOf()), host.instance(contextOf())];
+  const gaveUp = host.instance(contextOf({ signal: impatient.signal }));
+  impatient.abort();
+  await expect(gaveUp).rejects.toThrow('aborted');
+  hung.abort();
+  await expect(first).rejects.toThrow('aborted');
+  await vi.waitUntil(() => held.length === 2, { timeout: 60_000 });
+  held[1].end(JSON.stringify(info));
+  expect(await Promise.all(later)).toEqual(Array(2).fill(expect.stringContaining('Docker one')));
+  expect(held).toHaveLength(2);
+});

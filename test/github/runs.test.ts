@@ -123,3 +123,14 @@ test("the sweep removes what a lost log left behind, and nothing of anyone else'
   expect(orphans.map(({ status }) => status)).toEqual(['removed', 'removed']);
   expect(held).toEqual(theirs);
 });
+
+test('a new repository under the old name does not show the key and runner of the renamed one absent', async () => {
+  const { github, held, controller, run } = await setUp(() => github.rename('repos/acme/app', 'repos/acme/old'));
+  const open = { status: 'unconfirmed', lastSeen: 'unknown', instance: 'GitHub id 1' };
+  expect((await run()).cleanup.resources).toMatchObject({ runner: open, key: open });
+  expect([held.runners.length, held.keys.length]).toEqual([1, 1]);
+
+  github.rename('repos/acme/old', 'repos/acme/app');
+  expect(await controller.cleanup()).toMatchObject({ ok: true, records: [{ cleanup: { status: 'verified' } }] });
+  expect(held).toEqual({ runners: [], keys: [] });
+});

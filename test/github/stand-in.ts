@@ -6,7 +6,7 @@ import { type Answer, type Fault, type Received, startLoopback } from './loopbac
 // Paths, fields, statuses and page sizes follow GitHub's OpenAPI description (@octokit/openapi 24.0.0).
 // The 404 for a missing permission, the rate limits and the caseless labels follow GitHub's manual.
 
-const ROUTE = /^\/(repos\/[^/]+\/[^/]+|orgs\/[^/]+)\/(actions\/runners|keys)(?:\/(generate-jitconfig|\d+))?$/;
+const ROUTE = /^\/(repos\/[^/]+\/[^/]+|orgs\/[^/]+)(?:\/(actions\/runners|keys)(?:\/(generate-jitconfig|\d+))?)?$/;
 
 const runnerRequest = z.strictObject({
   name: z.string().max(64),
@@ -74,11 +74,18 @@ export async function startGithub({ enterprise = false } = {}) {
   /** Every just-in-time config that was given out. */
   const configs: string[] = [];
   let lastId = 0;
+  const targetIds = new Map<object, number>();
 
   function at(target: string) {
     const held = targets.get(target.toLowerCase()) ?? { runners: [], keys: [] };
     targets.set(target.toLowerCase(), held);
     return held;
+  }
+
+  /** Moves a target, with its id and all that it holds. A new one takes the old name. */
+  function rename(from: string, to: string): void {
+    targets.set(to, at(from));
+    targets.delete(from);
   }
 
   function addRunner(target: string, name: string, names: readonly string[] = [], group = 1): Runner {
@@ -133,6 +140,10 @@ export async function startGithub({ enterprise = false } = {}) {
     const [, target, kind, item] =
       (url.pathname.startsWith(prefix) && ROUTE.exec(url.pathname.slice(prefix.length))) || [];
     if (!target || (kind === 'keys' && target.startsWith('orgs/'))) return notFound;
+    if (kind === undefined) {
+      if (!targetIds.has(at(target))) targetIds.set(at(target), targetIds.size + 1);
+      return method === 'GET' ? { status: 200, body: { id: targetIds.get(at(target)) } } : notFound;
+    }
     const { runners, keys } = at(target);
     if (method === 'POST' && kind === 'keys') return item ? notFound : createKey(target, body);
     if (method === 'POST') return item === 'generate-jitconfig' ? createRunner(target, body) : notFound;
@@ -153,7 +164,7 @@ export async function startGithub({ enterprise = false } = {}) {
 
   const server = await startLoopback(serve);
   const baseUrl = server.origin + prefix;
-  return { ...server, baseUrl, token, configs, at, addRunner, addKey };
+  return { ...server, baseUrl, token, configs, at, rename, addRunner, addKey };
 }
 
 /** Pages are cut from the live list by offset, so they shift as entries come and go. */

@@ -14,7 +14,7 @@ test('an asset is read once at each of its three checks', async () => {
   const counted: string[] = [];
   const context = contextOf({ count: (operation, subject) => void counted.push(`${operation} ${subject}`) });
   const { host, id } = await sandbox({ pin: { assets } });
-  await checkBakedAssets(assets, context);
+  await checkBakedAssets(assets, { count: context.count });
   expect(counted).toHaveLength(1);
   expect(await host.handshake(id, { assets }, context)).toMatchObject({ assets });
   expect(counted).toHaveLength(2);

@@ -1,7 +1,9 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { localHost } from '../../backends/local/index.js';
 import { folderWith, isAlive, sandbox } from './sandbox.js';
+import { blameSuite } from './session-suite.js';
 
 const sh = (script: string) => ({ argv: ['sh', '-c', script] });
 
@@ -63,6 +65,17 @@ test('a write never leaves the workspace', async () => {
   expect(readdirSync(outside)).toEqual([]);
 });
 
+test("a running program may not be written, and a task that something else ended is not the caller's mistake", async () => {
+  const box = await sandbox();
+  const session = await box.interact();
+  await session.exec(
+    sh('cp "$(command -v perl)" busy; ./busy -e "open F, q(>up); sleep 600" & until [ -e up ]; do sleep 0.01; done'),
+  );
+  await expect(session.writeFile('busy', Buffer.from('x'))).rejects.toMatchObject({ kind: 'refused' });
+  await box.stop();
+  await expect(session.exec(sh('true'))).rejects.not.toHaveProperty('kind');
+});
+
 test('a task that was stopped, or has a session already, gets no other', async () => {
   const [stopped, taken] = [await sandbox(), await sandbox()];
   await stopped.stop();
@@ -71,3 +84,5 @@ test('a task that was stopped, or has a session already, gets no other', async (
   await session.exec(sh('touch works'));
   expect(existsSync(join(taken.workspace, 'works'))).toBe(true);
 });
+
+blameSuite(() => localHost({ root: folderWith() }));

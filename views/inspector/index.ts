@@ -1,4 +1,4 @@
-import { CloseoutError } from '../../events/errors.js';
+import { CloseoutError, refuseUnknown } from '../../events/errors.js';
 import type { RunEvent } from '../../events/event.js';
 import type { Observer } from '../../events/observer.js';
 import { Backlog } from './backlog.js';
@@ -34,6 +34,7 @@ function parseViewer(text: string): URL {
 
 /** Serves runs to the Stately inspector, from loopback. It sends states, enums and counters, and no authored text. */
 export async function startInspector(options: InspectorOptions = {}): Promise<Inspector> {
+  refuseUnknown('startInspector', options, ['port', 'keepAlive', 'viewerUrl']);
   const { port = 0, keepAlive = false, viewerUrl = 'https://stately.ai/inspect' } = options;
   if (!Number.isInteger(port) || port < 0 || port > 65_535) {
     throw new CloseoutError('bad-request', "The inspector's port must be a whole number from 0 to 65535.");

@@ -1,4 +1,5 @@
 import { type MeterProvider, metrics, type TracerProvider, trace } from '@opentelemetry/api';
+import { refuseUnknown } from '../../events/errors.js';
 import type { Observer } from '../../events/observer.js';
 import type { RunRecord } from '../../projections/record.js';
 import { KnownRuns } from './known-runs.js';
@@ -24,6 +25,7 @@ async function* openResourcesIn(records: AsyncIterable<RunRecord> | Iterable<Run
 
 /** An observer for `createController`, which gives OpenTelemetry spans and metrics for runs, calls and resources. */
 export function telemetry(options: TelemetryOptions = {}): Observer {
+  refuseUnknown('telemetry', options, ['tracerProvider', 'meterProvider', 'openRuns']);
   const { tracerProvider = trace.getTracerProvider(), meterProvider = metrics.getMeterProvider(), openRuns } = options;
   const meter = meterProvider.getMeter('closeout');
   const instruments: Instruments = {

@@ -106,15 +106,21 @@ export async function startCluster() {
     await Promise.race([eventually(check), ...died]);
   }
 
-  async function stop() {
+  async function endServers() {
     for (const { child } of children) child.kill('SIGKILL');
-    await Promise.allSettled(children.map(({ exited }) => exited));
+    await Promise.allSettled(children.splice(0).map(({ exited }) => exited));
+  }
+
+  async function stop() {
+    await endServers();
     rmSync(dir, { recursive: true });
   }
 
-  try {
+  /** Starts the servers on the data with this name. New data makes a new cluster with the same URL, certificate and tokens. */
+  async function serve(data) {
+    await endServers();
     start(etcdPath, {
-      'data-dir': 'etcd',
+      'data-dir': `etcd-${data}`,
       'listen-client-urls': etcd,
       'advertise-client-urls': etcd,
       'listen-peer-urls': peer,
@@ -154,9 +160,13 @@ export async function startCluster() {
     await eventually(() => admin('POST', canary, { metadata: { name: 'canary' } }));
     await admin('DELETE', `${canary}/canary`, { propagationPolicy: 'Foreground' });
     await ready(async () => (await admin('GET', `${canary}/canary`)) && Promise.reject(new Error('no collector')));
+  }
+
+  try {
+    await serve('first');
   } catch (error) {
     await stop();
     throw error;
   }
-  return { server, etcd, caFile, tokens, write, kubeconfig, admin, stop };
+  return { server, etcd, caFile, tokens, write, kubeconfig, admin, serve, stop };
 }

@@ -54,6 +54,23 @@ export function failureTests() {
     }
   });
 
+  test('a gateway that hides the UID gives one fixed name, and a failure gives none', async ({ cluster, space }) => {
+    const proxy = await startProxy(cluster);
+    const provider = space.provider(secret, { kubeconfig: proxy.kubeconfig });
+    for (const status of [200, 403, 404]) {
+      proxy.fault = () => ({ status });
+      expect(await provider.instance(context)).toBe('a cluster that gives no UID');
+    }
+    for (const fault of [
+      { status: 401 },
+      { status: 502 },
+      { status: 200, headers: { 'x-kubernetes-pf-prioritylevel-uid': '' } },
+    ]) {
+      proxy.fault = () => fault;
+      await expect(provider.instance(context)).rejects.toMatchObject({ name: 'ProviderError' });
+    }
+  });
+
   test('an abort ends a call that gets no answer', async ({ cluster, space }) => {
     const proxy = await startProxy(cluster);
     const wait = new AbortController();

@@ -23,8 +23,7 @@ export function intent(labels = {}) {
 }
 
 /** A fresh namespace, in which the adapter's user has only the four verbs that the manual lists. */
-export async function newNamespace(cluster) {
-  const namespace = `test-${randomUUID().slice(0, 8)}`;
+export async function newNamespace(cluster, namespace = `test-${randomUUID().slice(0, 8)}`) {
   const rbac = `/apis/rbac.authorization.k8s.io/v1/namespaces/${namespace}`;
   const metadata = { name: 'closeout' };
 

@@ -55,15 +55,32 @@ export async function startEngine({ registries = '' } = {}) {
   const inNamespace = ['-m', '--propagation', 'private', 'sh', '-c'];
   const script = 'mount -t cgroup2 -o ro none /sys/fs/cgroup && exec podman "$@"';
   const serve = ['system', 'service', '--time', '0', `unix://${socketPath}`];
-  const service = spawn('unshare', [...inNamespace, script, 'sh', ...flags, ...serve], {
-    env,
-    stdio: ['ignore', 'ignore', 'pipe'],
-  });
-  const exited = once(service, 'exit');
-  let said = '';
-  service.stderr.on('data', (bytes) => {
-    said = (said + bytes).slice(-4000);
-  });
+
+  /** Starts the service, and gives the function that ends it. */
+  async function startService(): Promise<() => Promise<void>> {
+    const service = spawn('unshare', [...inNamespace, script, 'sh', ...flags, ...serve], {
+      env,
+      stdio: ['ignore', 'ignore', 'pipe'],
+    });
+    const exited = once(service, 'exit');
+    let said = '';
+    service.stderr.on('data', (bytes) => {
+      said = (said + bytes).slice(-4000);
+    });
+    while (service.exitCode === null && !existsSync(socketPath)) await sleep(20);
+    if (service.exitCode !== null) throw new Error(`Podman did not start. It needs podman, crun and root.\n${said}`);
+    return async () => {
+      service.kill('SIGKILL');
+      await exited;
+    };
+  }
+  let endService = await startService();
+
+  async function restart(): Promise<void> {
+    await endService();
+    await rm(socketPath);
+    endService = await startService();
+  }
 
   /** One call of the Docker API, past closeout. It rejects on an error status. */
   async function api(method: string, path: string, body?: unknown) {
@@ -101,15 +118,12 @@ export async function startEngine({ registries = '' } = {}) {
     try {
       await clear();
     } finally {
-      service.kill('SIGKILL');
-      await exited;
+      await endService();
       await endMonitors(dir);
       await rm(dir, { recursive: true, force: true, maxRetries: 5 });
     }
   }
 
-  while (service.exitCode === null && !existsSync(socketPath)) await sleep(20);
-  if (service.exitCode !== null) throw new Error(`Podman did not start. It needs podman, crun and root.\n${said}`);
   const image = await importImage('busybox');
   return {
     dockerHost: `unix://${socketPath}`,
@@ -121,6 +135,7 @@ export async function startEngine({ registries = '' } = {}) {
     containers,
     volumes,
     clear,
+    restart,
     stop,
   };
 }

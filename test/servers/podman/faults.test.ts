@@ -23,6 +23,43 @@ afterAll(async () => {
   await engine.stop();
 });
 
+describe('sessions', () => {
+  test.for([
+    ['the read of its state', /^GET \/containers\/\w+\/json/, answer(500)],
+    ['the write of its exit code', /^PUT/, answer(500)],
+    ['the answer to that write', /^PUT/, dropAnswer],
+    ['the kill', /\/kill/, answer(500)],
+    ['the answer to the kill', /\/kill/, dropAnswer],
+    ['the read of its report', /\/logs/, answer(500)],
+  ] as const)('a finish that fails at %s can be repeated, and keeps its exit code', async ([, on, fault]) => {
+    const session = await (await openSandbox(host)).interact();
+    proxy.on(on, fault);
+    await expect(session.finish(7)).rejects.toThrow();
+    expect(resultOf(await session.finish(7))).toMatchObject({ exitCode: 7, signal: null });
+  });
+
+  test("what the engine refuses is not the caller's mistake", async () => {
+    const sandbox = await openSandbox(host);
+    const session = await sandbox.interact();
+    proxy.on(/./, answer(403), Infinity);
+    for (const call of [
+      () => session.exec({ argv: ['true'] }),
+      () => session.writeFile('a', Buffer.from('a')),
+      () => sandbox.read('a'),
+    ]) {
+      await expect(call()).rejects.toMatchObject({ kind: 'unknown' });
+    }
+  });
+
+  test("a path that the task's user may not write is refused", async () => {
+    const session = await (await openSandbox(host, { user: 'app' })).interact();
+    await session.exec({ argv: ['sh', '-c', 'mkdir shut; touch kept; chmod 500 shut kept'] });
+    for (const path of ['shut/a', 'shut/b/c', 'kept']) {
+      await expect(session.writeFile(path, Buffer.from('a'))).rejects.toMatchObject({ kind: 'refused' });
+    }
+  });
+});
+
 describe('pulls', async () => {
   const root = await readFile(await rootArchive(engine.dir));
   const registryAuth = { [registry.address]: LOGIN };

@@ -1,6 +1,7 @@
 import { afterAll, afterEach, expect } from 'vitest';
-import { dockerBackend } from '../../../backends/docker/index.js';
+import { dockerBackend, dockerHost } from '../../../backends/docker/index.js';
 import { interactiveSuite, killedAgentTest } from '../../embed/interactive-suite.js';
+import { blameSuite } from '../../local/session-suite.js';
 import { startEngine } from './engine.js';
 
 const engine = await startEngine();
@@ -10,3 +11,4 @@ afterEach(async () => expect(await engine.containers()).toEqual([]));
 const options = { dockerHost: engine.dockerHost, image: engine.image };
 interactiveSuite((root) => dockerBackend({ ...options, root }), 500);
 killedAgentTest((root) => dockerBackend({ ...options, root }), options);
+blameSuite(() => dockerHost(options));

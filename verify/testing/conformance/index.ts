@@ -1,8 +1,9 @@
 import type { Host } from '../../../backends/host.js';
 import type { Provider, SharedProvider } from '../../../backends/provider.js';
+import { refuseUnknown } from '../../../events/errors.js';
 import { failureRules } from './failure-rules.js';
 import { fileRules } from './file-rules.js';
-import type { HostCheckOptions, ProviderCheckOptions, SharedCheckOptions } from './options.js';
+import { type HostCheckOptions, optionNames, type ProviderCheckOptions, type SharedCheckOptions } from './options.js';
 import { fails } from './probes.js';
 import { providerRules } from './provider-rules.js';
 import { Resources } from './resources.js';
@@ -22,13 +23,15 @@ function resourceRules(api: Resources, options: ProviderCheckOptions): Rule[] {
 }
 
 /** Checks a provider against the contract. It makes a few real resources, under an owner of its own, and removes them. */
-export function checkProvider(provider: Provider, options: ProviderCheckOptions = {}): Promise<Conformance> {
+export async function checkProvider(provider: Provider, options: ProviderCheckOptions = {}): Promise<Conformance> {
+  refuseUnknown<HostCheckOptions & SharedCheckOptions>('checkProvider', options, optionNames);
   const api = new Resources(provider, options);
   return checkRules([...resourceRules(api, options), api.cleanupRule()]);
 }
 
 /** Checks a host: the provider rules, then tasks, files and, if it has `interact`, interactive tasks. */
-export function checkHost(host: Host, options: HostCheckOptions = {}): Promise<Conformance> {
+export async function checkHost(host: Host, options: HostCheckOptions = {}): Promise<Conformance> {
+  refuseUnknown<HostCheckOptions & SharedCheckOptions>('checkHost', options, optionNames);
   const api = new Resources(host, options);
   const ended = once(async () => {
     const sandbox = await Sandbox.open(api, host, options);
@@ -45,6 +48,10 @@ export function checkHost(host: Host, options: HostCheckOptions = {}): Promise<C
 }
 
 /** Checks a provider of something shared. It really changes that thing, and restores it. */
-export function checkSharedProvider(provider: SharedProvider, options: SharedCheckOptions = {}): Promise<Conformance> {
+export async function checkSharedProvider(
+  provider: SharedProvider,
+  options: SharedCheckOptions = {},
+): Promise<Conformance> {
+  refuseUnknown<HostCheckOptions & SharedCheckOptions>('checkSharedProvider', options, optionNames);
   return checkRules(sharedRules(provider, options));
 }

@@ -51,3 +51,22 @@ export interface SharedCheckOptions extends CommonOptions {
   /** `start` changes the shared thing as someone else would, and `end` puts it back. */
   readonly foreignChange?: Disruption;
 }
+
+/** Each check takes the options of all three, so that one object can serve a whole backend. */
+export const optionNames = [
+  'params',
+  'dependencies',
+  'outage',
+  'patienceMs',
+  'sleep',
+  'now',
+  'denial',
+  'failDeletes',
+  'loseCreateAnswers',
+  'moveRevision',
+  'pageOverflow',
+  'argv',
+  'deadlineMs',
+  'failRestores',
+  'foreignChange',
+] as const;

@@ -33,6 +33,29 @@ export function providerRules(api: Resources, kept: () => Promise<Made>, options
       },
     },
     {
+      rule: 'instance-is-steady',
+      promise: 'The instance has a name, the same on each call, and asking for it changes no resource.',
+      async check() {
+        if (!provider.instance) throw new NotApplicable('the provider has no "instance"');
+        const ask = (): Promise<unknown> => api.call('instance', (context) => provider.instance?.(context));
+        const first = await ask();
+        demand(typeof first === 'string' && first !== '', `instance gave ${show(first)}`);
+        const made = await kept();
+        // Revisions are left out, since a provider's own controllers move them.
+        const state = async (): Promise<string> => {
+          const { resources } = await api.afterLag(sweep, (listing) => holds(listing, made));
+          const owned = resources.filter(({ labels }) => labels.owner === api.owner);
+          return show(owned.map(({ id }) => id).sort());
+        };
+        const before = await state();
+        for (const again of [await ask(), ...(await Promise.all([ask(), ask()]))]) {
+          demand(again === first, `instance gave ${show(first)}, and then ${show(again)}`);
+        }
+        const after = await state();
+        demand(after === before, `a listing held ${before} before instance was asked, and ${after} after`);
+      },
+    },
+    {
       rule: 'inspect-shows-the-intent',
       promise: 'A new resource reads back with its id, its name and all three labels.',
       async check() {

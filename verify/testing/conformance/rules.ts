@@ -1,3 +1,4 @@
+import { refuseUnknown } from '../../../events/errors.js';
 import { messageOf } from '../../../util/message-of.js';
 
 /** What the suite found for one rule. */
@@ -86,8 +87,9 @@ function conformanceOf(rules: readonly RuleResult[]): Conformance {
     ok: broken.length === 0,
     rules,
     summary,
-    assert({ complete = false } = {}): void {
-      if (broken.length > 0 || (complete && unchecked.length > 0)) throw new Error(`Conformance: ${summary}`);
+    assert(options = {}): void {
+      refuseUnknown('assert', options, ['complete']);
+      if (broken.length > 0 || (options.complete && unchecked.length > 0)) throw new Error(`Conformance: ${summary}`);
     },
   };
 }
