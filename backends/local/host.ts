@@ -11,7 +11,7 @@ import { listFiles, readFile } from './files.js';
 import { awaitOutput, awaitReport } from './follow.js';
 import { handshake } from './handshake.js';
 import { type Launched, launch } from './launch.js';
-import { layoutOf, makeFolders, removeTrees } from './layout.js';
+import { isDeleting, layoutOf, makeFolders, markDeleting, removeTrees } from './layout.js';
 import { requirePerl } from './programs.js';
 import { CREATE_WINDOW_MS, Registry } from './registry.js';
 import { readReport } from './report.js';
@@ -78,6 +78,7 @@ export function localHost(options: LocalHostOptions = {}): Host {
     },
     delete: (id, revision, { signal }) =>
       registry.remove(id, revision, async () => {
+        if (isRunning(id)) await markDeleting(id);
         await stopTask(id, false, signal);
         // The control folder, which holds the claim, is removed last. So a supervisor that starts late never finds both
         // a free claim and a workspace.
@@ -94,7 +95,7 @@ export function localHost(options: LocalHostOptions = {}): Host {
       const launched = launch(assignment);
       await unlessAborted(conclusionOf(launched, assignment, context), context.signal).finally(launched.release);
       // Another call may have won the claim, and its task may still run.
-      return awaitReport(id, Number.POSITIVE_INFINITY, context.signal);
+      return unlessDeleting(id, await awaitReport(id, Number.POSITIVE_INFINITY, context.signal));
     }),
     interact: whilePresent(async (id, task, context) => {
       const assignment = assign(id, { ...task, phases: [] }, context);
@@ -105,7 +106,7 @@ export function localHost(options: LocalHostOptions = {}): Host {
         await concluded;
         // A host that is gone has no control folder, which would read as a task that never started.
         registry.require(id);
-        return readReport(assignment.controlDir);
+        return unlessDeleting(id, readReport(assignment.controlDir));
       };
       const opening = openSession(launched, { id, user: assignment.user, finalReport });
       return unlessAborted(opening, context.signal).catch((error: unknown) => {
@@ -113,12 +114,20 @@ export function localHost(options: LocalHostOptions = {}): Host {
         throw error;
       });
     }),
-    report: whilePresent((id, { waitMs }, { signal }) => awaitReport(id, waitMs, signal)),
+    report: whilePresent(async (id, { waitMs }, { signal }) =>
+      unlessDeleting(id, await awaitReport(id, waitMs, signal)),
+    ),
     output: whilePresent((id, { cursor, waitMs }, { signal }) => awaitOutput(id, cursor, waitMs, signal)),
     stop: whilePresent((id, { unstartedOnly }, { signal }) => stopTask(id, unstartedOnly, signal)),
     listFiles: whilePresent((id, pattern, limit, { signal }) => listFiles(id, pattern, limit, signal)),
     readFile: whilePresent((id, path, maxBytes) => readFile(id, path, maxBytes)),
   };
+}
+
+/** A delete kills the task before it removes anything, and that death is the loss of the host, not the task's own. */
+function unlessDeleting(id: string, report: Report): Report {
+  if (isDeleting(id)) throw new Error(`${id} is being deleted.`);
+  return report;
 }
 
 /** The supervisor reads each asset once before it writes the envelope, and has no hook of its own to count with. */

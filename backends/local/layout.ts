@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { MAX_ENVELOPE_BYTES } from '../../events/envelope.js';
@@ -38,4 +39,15 @@ export async function removeTrees(paths: readonly string[]): Promise<void> {
     await run('find', [...paths, ...unlock]).catch(() => {});
     await run('rm', ['-rf', '--', ...paths]);
   }
+}
+
+const deletingFile = (id: string): string => join(layoutOf(id).control, 'deleting');
+
+/** A mark that cannot be written, as on a full disk, must not stop the delete. */
+export async function markDeleting(id: string): Promise<void> {
+  await writeFile(deletingFile(id), '', { flag: 'wx' }).catch(() => {});
+}
+
+export function isDeleting(id: string): boolean {
+  return existsSync(deletingFile(id));
 }

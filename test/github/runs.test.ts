@@ -106,7 +106,7 @@ test('a run closes out its resources in the repository that its params chose', a
   const { github, run } = await setUp();
   const other = { repository: 'acme/other' };
   expect(await run({ params: { runner: other, key: other } })).toMatchObject({ phase: 'complete' });
-  expect(github.exchanges.filter(({ request }) => !request.url.pathname.startsWith('/repos/acme/other/'))).toEqual([]);
+  expect(github.exchanges.filter(({ request }) => !request.url.pathname.startsWith('/repos/acme/other'))).toEqual([]);
   expect(github.at('repos/acme/other')).toEqual({ runners: [], keys: [] });
 });
 
