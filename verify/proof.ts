@@ -1,9 +1,10 @@
 import { setImmediate } from 'node:timers/promises';
-import { CloseoutError } from '../events/errors.js';
+import { CloseoutError, refuseUnknown } from '../events/errors.js';
 import { type ChartProof, chartProperties, proveChart } from './chart-proof.js';
 import { invariants as builtIn, type Invariant, liveness } from './invariants.js';
 import type { Scenario } from './scenario.js';
 import { searchSweep } from './sweep-search.js';
+import type { Model } from './system/model.js';
 import { tries } from './system/model.js';
 import { compareRates, type Rates } from './system/rate.js';
 import { type SearchResult, search } from './system/search.js';
@@ -12,6 +13,7 @@ import {
   groupsOf,
   modelOf,
   ordered,
+  quickSearches,
   type Resources,
   type Search,
   searchesOf,
@@ -112,77 +114,122 @@ function chartResults(proofs: readonly ChartProof[]): Proof['chart'] {
   });
 }
 
+/** What one stage of the proof found. */
+interface Finding {
+  readonly counterexample: Counterexample | null;
+  readonly violated: readonly string[];
+  readonly exhaustive: boolean;
+}
+
+const nothing: Finding = { counterexample: null, violated: [], exhaustive: true };
+
+function broken(counterexample: Counterexample): Finding {
+  return { counterexample, violated: [counterexample.invariant], exhaustive: false };
+}
+
+/** One proof in the making: its options, and the size of each search so far. */
+export class Prover {
+  readonly searches: Proof['searches'][number][] = [];
+  timedRuns = 0;
+  readonly #options: VerifyOptions;
+  readonly #custom: Model | undefined;
+
+  constructor(options: VerifyOptions) {
+    this.#options = options;
+    this.#custom = options.resources && modelOf(options.resources, options.interactive);
+    if (this.#custom) shapesOf(this.#custom);
+  }
+
+  async #progress(search: string, states = 0): Promise<void> {
+    this.#options.onProgress?.({ search, states });
+    await setImmediate();
+  }
+
+  /** Level 1. */
+  async charts(): Promise<Proof['chart']> {
+    const charts: ChartProof[] = [];
+    for (const shapes of (this.#custom ? groupsOf(this.#custom) : [chain(true), staged, ordered]).map(shapesOf)) {
+      const name = `chart: ${shapes.map(({ resource }) => resource).join(', ')}`;
+      await this.#progress(name);
+      const proof = proveChart(shapes);
+      charts.push(proof);
+      this.searches.push({ name, states: proof.states, transitions: proof.transitions });
+    }
+    return chartResults(charts);
+  }
+
+  async #search(one: Search): Promise<Finding> {
+    const { invariants: extra = [], maxStates = 15_000_000 } = this.#options;
+    const { name, model, space, stuck } = one;
+    const onProgress = (states: number): Promise<void> => this.#progress(name, states);
+    const result = await search(model, space(), { invariants: [...builtIn, ...extra], maxStates, stuck, onProgress });
+    this.searches.push({ name, states: result.states, transitions: result.transitions });
+    const counterexample = await counterexampleOf(one, result, extra);
+    const violated = result.violations.map(({ invariant }) => invariant);
+    return { counterexample, violated, exhaustive: result.exhaustive && counterexample === null };
+  }
+
+  async #sweep(): Promise<Finding> {
+    const name = 'sweep: any faults in the removal of an orphan';
+    await this.#progress(name);
+    const { violation, ...size } = searchSweep();
+    this.searches.push({ name, ...size });
+    // A scenario has no orphan, so none can replay this.
+    return violation ? broken({ ...violation, scenario: {}, reproduces: false }) : nothing;
+  }
+
+  async #timed(): Promise<Finding> {
+    for (const run of this.#custom ? timedRunsOf(this.#custom) : builtInTimedRuns()) {
+      if (this.timedRuns++ % 32 === 0) await this.#progress('timed runs of the controller');
+      const found = await playTimed(run);
+      if (found === undefined) continue;
+      return broken({
+        ...found,
+        scenario: { title: `${found.invariant}: ${found.message}`, ...found.scenario },
+        reproduces: true,
+      });
+    }
+    return nothing;
+  }
+
+  /** Level 2 and the timed runs, up to the first violation. */
+  async system(): Promise<Finding> {
+    const stages = searchesOf(this.#custom, this.#options.deep ?? false).map((one) => () => this.#search(one));
+    // The built-in proof has its long searches last. With a user's resources, a search gives the shorter counterexample.
+    stages.splice(
+      this.#custom ? stages.length : quickSearches,
+      0,
+      () => this.#sweep(),
+      () => this.#timed(),
+    );
+    for (const stage of stages) {
+      const finding = await stage();
+      if (!finding.exhaustive) return finding;
+    }
+    return nothing;
+  }
+
+  async rates(): Promise<Rates> {
+    await this.#progress('rate beside @xstate/graph');
+    return compareRates(this.#custom ? (groupsOf(this.#custom).at(-1) ?? staged) : chain(false), () =>
+      together(1, false),
+    );
+  }
+}
+
 /** Proves the chart, and then the real core against the fake world's ground truth. It stops at the first violation. */
 export async function verify(options: VerifyOptions = {}): Promise<Proof> {
-  const { deep = false, invariants: extra = [], maxStates = 15_000_000 } = options;
+  const { deep = false, invariants: extra = [] } = options;
   if (!Array.isArray(extra) || extra.some((one) => typeof one?.name !== 'string' || typeof one.check !== 'function')) {
     throw new CloseoutError('bad-request', 'invariants must be an array, each with a name and a check function.');
   }
+  refuseUnknown('verify', options, ['deep', 'resources', 'interactive', 'invariants', 'maxStates', 'onProgress']);
   const startedAt = performance.now();
-  const custom = options.resources && modelOf(options.resources, options.interactive);
-  if (custom) shapesOf(custom);
-  const invariants = [...builtIn, ...extra];
-  const searches: Proof['searches'][number][] = [];
-  const progress = async (name: string, states: number): Promise<void> => {
-    options.onProgress?.({ search: name, states });
-    await setImmediate();
-  };
-
-  const charts: ChartProof[] = [];
-  for (const shapes of (custom ? groupsOf(custom) : [chain(true), staged, ordered]).map(shapesOf)) {
-    const name = `chart: ${shapes.map(({ resource }) => resource).join(', ')}`;
-    await progress(name, 0);
-    const proof = proveChart(shapes);
-    charts.push(proof);
-    searches.push({ name, states: proof.states, transitions: proof.transitions });
-  }
-
-  const planned = searchesOf(custom, deep);
-  let counterexample: Counterexample | null = null;
-  let violated: string[] = [];
-  let exhaustive = true;
-  for (const one of planned) {
-    const { name, model, space, stuck } = one;
-    const result = await search(model, space(), {
-      invariants,
-      maxStates,
-      stuck,
-      onProgress: (states) => progress(name, states),
-    });
-    searches.push({ name, states: result.states, transitions: result.transitions });
-    violated = result.violations.map(({ invariant }) => invariant);
-    counterexample = await counterexampleOf(one, result, extra);
-    exhaustive = result.exhaustive && counterexample === null;
-    if (!exhaustive) break;
-  }
-
-  if (exhaustive) {
-    const name = 'sweep: any faults in the removal of an orphan';
-    await progress(name, 0);
-    const { violation, ...size } = searchSweep();
-    searches.push({ name, ...size });
-    // A scenario has no orphan, so none can replay this.
-    counterexample = violation ? { ...violation, scenario: {}, reproduces: false } : null;
-  }
-
-  let timedRuns = 0;
-  for (const run of exhaustive && !counterexample ? (custom ? timedRunsOf(custom) : builtInTimedRuns()) : []) {
-    if (timedRuns++ % 32 === 0) await progress('timed runs of the controller', 0);
-    const found = await playTimed(run);
-    if (found === undefined) continue;
-    counterexample = {
-      ...found,
-      scenario: { title: `${found.invariant}: ${found.message}`, ...found.scenario },
-      reproduces: true,
-    };
-    break;
-  }
-  if (exhaustive && counterexample) violated = [counterexample.invariant];
-  exhaustive &&= counterexample === null;
-
-  const chart = chartResults(charts);
-  if (exhaustive) await progress('rate beside @xstate/graph', 0);
-  const rates = exhaustive ? await compareRates(planned.at(-1)?.model ?? staged, () => together(1, false)) : null;
+  const prover = new Prover(options);
+  const chart = await prover.charts();
+  const { exhaustive, violated, counterexample } = await prover.system();
+  const rates = exhaustive ? await prover.rates() : null;
+  const { searches, timedRuns } = prover;
   return {
     ok: exhaustive && chart.every(({ holds }) => holds),
     exhaustive,

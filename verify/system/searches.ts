@@ -150,6 +150,9 @@ export const ordered: Model = {
   retry: true,
 };
 
+/** How many of the built-in searches take only a second or two. */
+export const quickSearches = 3;
+
 /** The quickest come first. Between them, the built-in searches give each mix of idempotent or not and window or not a lagging provider. */
 export function searchesOf(custom: Model | undefined, deep: boolean): Search[] {
   const all: Work = ['task', 'artifacts'];
@@ -164,12 +167,12 @@ export function searchesOf(custom: Model | undefined, deep: boolean): Search[] {
   return [
     ...joint('idempotent', chain(true), 0),
     ...joint('interactive', staged, 1),
+    ...joint('not idempotent', chain(false), 1),
+    ...joint('idempotent', chain(true), 1),
     ...inTurn('not idempotent', chain(false, { ...lag, ...window }, lag, { ...secret, ...bound }), some),
     ...inTurn('idempotent', chain(true, lag, {}, { ...lag, ...window, ...secret }), all),
     ...inTurn('interactive', staged, some),
     ...joint('deleteAfter and retry', ordered, deep ? 3 : 2),
-    ...joint('idempotent', chain(true), 1),
-    ...joint('not idempotent', chain(false), 1),
     ...(deep ? joint('mixed', chain(true, {}, { idempotentCreate: false }), 3) : []),
   ];
 }
