@@ -64,3 +64,14 @@ export async function readChecked<Event extends LogEvent = RunEvent>(
   }
   return events;
 }
+
+/** Decodes an entry that was read without its chain. Only the chain tells a newer event from a damaged one. */
+export async function decodeAlone(store: Store, stream: string, entry: Entry): Promise<LogEvent> {
+  try {
+    return decode(stream, entry);
+  } catch (error) {
+    const head = await store.head(stream);
+    if (head !== null) await readChecked(store, head);
+    throw error;
+  }
+}

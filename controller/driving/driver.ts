@@ -31,11 +31,11 @@ export interface DriverOptions extends Patience {
   readonly wasResting?: boolean;
 }
 
-/** A store that fails cannot be asked what a run has left, and the host's files may be what fills its disk. */
+/** A host that is a folder may be what fills the store's disk, and a store that fails cannot be asked where it is. */
 function namingHost(error: unknown, { context, position }: RunState): unknown {
   const { id } = resourceContext(context, 'host');
   const isOutage = error instanceof CloseoutError && error.code === 'store-unavailable';
-  if (!isOutage || id === null || position.value.host === 'gone') return error;
+  if (!isOutage || !id?.startsWith('/') || position.value.host === 'gone') return error;
   return new CloseoutError(error.code, `${error.message} The run's host is ${id}.`, { cause: error });
 }
 

@@ -6,7 +6,7 @@ import { activityOf, scheduleOf } from '../../machines/activity.js';
 import { restore } from '../../machines/restore.js';
 import { recordOf } from '../../projections/completion.js';
 import type { RunRecord } from '../../projections/record.js';
-import { decode, type LogEvent, readChecked } from '../../stores/codec.js';
+import { decodeAlone, type LogEvent, readChecked } from '../../stores/codec.js';
 import type { Head, HeadQuery, Store } from '../../stores/store.js';
 import { sleep } from '../../util/clock.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -121,7 +121,7 @@ export async function* follow(
   while (!signal?.aborted) {
     for (const entry of head.seq > seq ? await store.read(head.stream, seq) : []) {
       seq = entry.seq;
-      yield decode(head.stream, entry) as RunEvent;
+      yield (await decodeAlone(store, head.stream, entry)) as RunEvent;
     }
     if (!head.summary?.open || head.summary.resting || runtime.closing) return;
     await sleep(clock, pollMs, signal);
@@ -135,7 +135,9 @@ export async function readLog(
   limit: number,
 ): Promise<{ readonly events: LogEvent[]; readonly cursor: string | null }> {
   const page = await store.scan(cursor, limit);
-  return { events: page.entries.map((entry) => decode(entry.stream, entry)), cursor: page.cursor };
+  const events: LogEvent[] = [];
+  for (const entry of page.entries) events.push(await decodeAlone(store, entry.stream, entry));
+  return { events, cursor: page.cursor };
 }
 
 /** A scope that none of this many newest runs used is no longer swept. */

@@ -30,20 +30,18 @@ const reads: Read[] = [
   ['record', (controller) => controller.record('odd')],
   ['events', (controller) => controller.events('odd')],
   ['resume', (controller) => controller.resume('odd')],
-];
-const streamingReads: Read[] = [
   ['follow', (controller) => collect(controller.follow('odd'))],
   ['follow from the middle', (controller) => collect(controller.follow('odd', { afterSeq: 3 }))],
   ['readLog', (controller) => controller.readLog()],
 ];
 
 describe.each([
-  ['whole', 'store-too-new', /"task.teleported".*Upgrade closeout/, [...reads, ...streamingReads]],
-  ['broken', 'damaged', /is damaged: event \d+ was changed/, reads],
-] as const)('an event of an unknown type in a %s chain is %s', (chain, code, words, throwing) => {
+  ['whole', 'store-too-new', /"task.teleported".*Upgrade closeout/],
+  ['broken', 'damaged', /is damaged: event \d+ was changed/],
+] as const)('an event of an unknown type in a %s chain is %s', (chain, code, words) => {
   const message = expect.stringMatching(words);
 
-  test.each(throwing)('to %s', async (_, read) => {
+  test.each(reads)('to %s', async (_, read) => {
     await expect(read((await setUp(chain)).controller)).rejects.toMatchObject({ code, message });
   });
 
