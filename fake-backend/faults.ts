@@ -1,4 +1,4 @@
-import type { CallName, Failure } from '../events/command.js';
+import type { Failure } from '../events/command.js';
 
 export const faultNames = [
   'unavailable',
@@ -43,8 +43,6 @@ export interface ScriptedFault extends Fault {
   /** How many of those calls go through first. Default 0. */
   readonly after?: number | undefined;
 }
-
-export type FaultedCall = CallName | 'output';
 
 export const ownedCalls = ['create', 'inspect', 'list', 'delete'] as const;
 export const sharedCalls = ['capture', 'change', 'restore'] as const;
@@ -117,12 +115,12 @@ export function transportOf(given: Fault | undefined): Transport {
 }
 
 /** Hands out scripted faults to calls, and counts the calls. */
-export class FaultScript {
+export class FaultScript<Entry extends Pick<ScriptedFault, 'on' | 'times' | 'after'> = ScriptedFault> {
   /** By names such as `host.create`. */
   readonly calls = new Map<string, number>();
-  #left: { readonly fault: ScriptedFault; after: number; times: number }[];
+  #left: { readonly fault: Entry; after: number; times: number }[];
 
-  constructor(faults: readonly ScriptedFault[]) {
+  constructor(faults: readonly Entry[]) {
     this.#left = faults.map((fault) => ({
       fault,
       after: fault.after ?? 0,
@@ -134,7 +132,7 @@ export class FaultScript {
     this.#left = [];
   }
 
-  next(resource: string, call: FaultedCall): Fault | undefined {
+  next(resource: string, call: string): Entry | undefined {
     const names = [`${resource}.${call}`];
     this.calls.set(`${resource}.${call}`, (this.calls.get(`${resource}.${call}`) ?? 0) + 1);
     if (reads.includes(call)) {

@@ -52,6 +52,10 @@ export class LiveWorld {
   onSend: ((arrival: Arrival) => void) | undefined;
   /** The calls, by their context, that another instance answered. It also answers their question of which it is. */
   readonly misdirected = new WeakSet<CallContext>();
+  /** The controllers' clock is not always the true one, so the times in a log may not be true either. */
+  clockJumps = false;
+  /** The runs whose host gave nonsense in place of a report. */
+  readonly garbledReports = new Set<string>();
   readonly #options: LiveWorldOptions;
   readonly #states: Record<string, FakeProviderState>;
   readonly #watchers = new Set<() => void>();

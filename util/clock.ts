@@ -4,6 +4,8 @@ export interface Clock {
   now(): number;
   /** Calls back after this long, unless the function that it returns is called first. With 0, at the end of the tick. */
   after(ms: number, callback: () => void): () => void;
+  /** Repeats a background poll, until the function that it returns is called. By default, polls run on real time. */
+  every?(ms: number, callback: () => void): () => void;
 }
 
 /** Waits for this long, or until the signal aborts. */

@@ -3,10 +3,8 @@ import { CloseoutError } from '../events/errors.js';
 import { callsOf, providersOf } from '../fake-backend/backend.js';
 import { faultFits, faultNames } from '../fake-backend/faults.js';
 
-const ms = z
-  .int()
-  .min(0)
-  .max(365 * 86_400_000);
+const yearMs = 365 * 86_400_000;
+const ms = z.int().min(0).max(yearMs);
 const file = z.union([z.string(), z.strictObject({ symlink: z.string() }), z.strictObject({ bytes: z.int().min(0) })]);
 
 const task = z.strictObject({
@@ -20,6 +18,8 @@ const task = z.strictObject({
   output: z.string().optional(),
   /** Makes it an interactive task, whose function sends this many commands over its duration. */
   commands: z.int().min(1).max(1000).optional(),
+  /** The function of an interactive task throws an error of its own after its commands. */
+  throws: z.boolean().optional(),
 });
 
 const provider = z.strictObject({
@@ -28,6 +28,8 @@ const provider = z.strictObject({
   createWindowMs: ms.optional(),
   lookalikes: z.int().min(0).max(10_000).optional(),
   oneTimeSecret: z.boolean().optional(),
+  /** It has a secret for the task, and gives it again for as long as the resource exists. */
+  rereadableSecret: z.boolean().optional(),
   tries: z.int().min(1).max(100).optional(),
   microsPerHour: z.int().min(0).optional(),
   dependsOn: z.array(z.string()).optional(),
@@ -37,13 +39,35 @@ const provider = z.strictObject({
   splitRollout: z.boolean().optional(),
 });
 
-const fault = z.strictObject({
+const calls = {
   on: z.string(),
-  fault: z.enum(faultNames),
   times: z.union([z.int().min(0), z.literal('always')], 'must be a number or "always"').optional(),
   after: z.int().min(0).optional(),
-  ms: ms.optional(),
-});
+};
+const fault = z.strictObject({ ...calls, fault: z.enum(faultNames), ms: ms.optional() });
+
+export const nonsenseNames = [
+  'nothing',
+  'text',
+  'wrong-types',
+  'unreadable',
+  'throws-text',
+  'throws-nothing',
+  'throws-at-once',
+] as const;
+const nonsense = z.strictObject({ ...calls, answer: z.enum(nonsenseNames) });
+
+/** Counted from the first run's first commit. */
+const atMs = ms.min(1);
+const nth = z.int().min(1).optional();
+const disruption = z.discriminatedUnion('do', [
+  z.strictObject({ do: z.literal('shutdown'), atMs, by: nth, graceMs: ms.optional(), awayMs: ms.optional() }),
+  z.strictObject({ do: z.literal('store-outage'), atMs, ms, losesAnswer: z.boolean().optional() }),
+  z.strictObject({ do: z.literal('set-clock'), atMs, offsetMs: z.int().min(-yearMs).max(yearMs) }),
+  z.strictObject({ do: z.enum(['join', 'resume', 'cancel']), atMs, by: nth, run: nth }),
+  z.strictObject({ do: z.literal('cleanup'), atMs, by: nth, quick: z.boolean().optional() }),
+  z.strictObject({ do: z.literal('new-run'), atMs, by: nth }),
+]);
 
 const step = z.discriminatedUnion('do', [
   z.strictObject({ do: z.enum(['heal', 'cleanup', 'resolve-attempt', 'abandon-artifacts', 'new-run', 'converge']) }),
@@ -62,28 +86,61 @@ const schema = z
     /** How many runs start together. The record is the first one's. */
     runs: z.int().min(1).max(100).optional(),
     latenciesMs: z.array(ms).min(1).optional(),
+    /** How many controllers share the store. They start the runs in turn. */
+    controllers: z.int().min(1).max(10).optional(),
+    maxCallsPerScope: z.int().min(1).optional(),
+    hooks: z.enum(['throw', 'reject']).optional(),
+    nonsense: z.array(nonsense).max(1000).optional(),
+    quotesSecrets: z.boolean().optional(),
+    /** A controller that takes the place of another lacks the secrets that the request names. */
+    losesSecrets: z.boolean().optional(),
+    meanwhile: z.array(disruption).max(1000).optional(),
     afterwards: z.array(step).max(1000).optional(),
     expect: z.record(z.string(), z.json()).optional(),
   })
-  .superRefine(({ providers, faults = [] }, context) => {
-    const all = providersOf(providers);
-    if (all.host === undefined || all.host.shared)
-      context.addIssue({ code: 'custom', path: ['providers', 'host'], message: 'every run needs a host of its own' });
-    faults.forEach(({ on, fault: name }, index) => {
-      const [resource = '', call = ''] = on.split(/\.(.*)/);
-      const traits = Object.hasOwn(all, resource) ? all[resource] : undefined;
-      const calls = traits ? [...callsOf(resource, traits), 'read', 'confirm'] : [];
-      const refuse = (message: string): void => context.addIssue({ code: 'custom', path: ['faults', index], message });
-      if (traits === undefined) refuse(`"${on}" must start with one of ${Object.keys(all).join(', ')}`);
-      else if (!calls.includes(call)) refuse(`"${on}" is not a call; the ${resource} has ${calls.join(', ')}`);
-      else if (!faultFits(name, call)) refuse(`${name} cannot happen to ${on}`);
-    });
-  });
+  .superRefine(
+    ({ providers, faults = [], nonsense = [], meanwhile = [], controllers = 1, runs = 1, task }, context) => {
+      const refuse = (path: (string | number)[], message: string): void =>
+        context.addIssue({ code: 'custom', path, message });
+      const all = providersOf(providers);
+      if (all.host === undefined || all.host.shared) refuse(['providers', 'host'], 'every run needs a host of its own');
+      if (task?.throws && task.commands === undefined)
+        refuse(['task', 'throws'], 'only a task with commands can throw');
+
+      function checkCall(
+        path: (string | number)[],
+        on: string,
+        more: (resource: string) => string[],
+      ): string | undefined {
+        const [resource = '', call = ''] = on.split(/\.(.*)/);
+        const traits = Object.hasOwn(all, resource) ? all[resource] : undefined;
+        if (traits === undefined)
+          return void refuse(path, `"${on}" must start with one of ${Object.keys(all).join(', ')}`);
+        const known = [...callsOf(resource, traits), ...more(resource)];
+        if (known.includes(call)) return call;
+        return void refuse(path, `"${on}" is not a call; the ${resource} has ${known.join(', ')}`);
+      }
+      faults.forEach(({ on, fault: name }, index) => {
+        const call = checkCall(['faults', index], on, () => ['read', 'confirm']);
+        if (call !== undefined && !faultFits(name, call)) refuse(['faults', index], `${name} cannot happen to ${on}`);
+      });
+      nonsense.forEach(({ on }, index) => {
+        checkCall(['nonsense', index], on, (resource) => (providers?.[resource]?.rereadableSecret ? ['secrets'] : []));
+      });
+      meanwhile.forEach((one, index) => {
+        if ('by' in one && (one.by ?? 1) > controllers)
+          refuse(['meanwhile', index, 'by'], `"controllers" is only ${controllers}`);
+        if ('run' in one && (one.run ?? 1) > runs) refuse(['meanwhile', index, 'run'], `"runs" is only ${runs}`);
+      });
+    },
+  );
 
 /** A script for the fake world, as a scenario file holds it. */
 export type Scenario = z.input<typeof schema>;
 export type CheckedScenario = z.output<typeof schema>;
 export type Step = z.output<typeof step>;
+export type Disruption = z.output<typeof disruption>;
+export type Nonsense = z.output<typeof nonsense>;
 
 export function checkScenario(value: unknown): CheckedScenario {
   const parsed = schema.safeParse(value);

@@ -1,7 +1,7 @@
 import { type Controller, createController } from '../controller/controller.js';
 import type { RunRequest, TaskFunction } from '../controller/requests/request.js';
-import type { ControllerOptions } from '../controller/runtime/options.js';
-import { ProviderError } from '../events/errors.js';
+import type { ControllerOptions, RunCallbacks } from '../controller/runtime/options.js';
+import { CloseoutError, ProviderError } from '../events/errors.js';
 import type { RunEvent } from '../events/event.js';
 import { type FakeBackend, fakeSystem, type WorldSummary } from '../fake-backend/backend.js';
 import { type VirtualClock, virtualClock } from '../fake-backend/clock.js';
@@ -11,16 +11,26 @@ import { memoryStore } from '../stores/memory/index.js';
 import type { Store } from '../stores/store.js';
 import { sleep } from '../util/clock.js';
 import { converge } from './converge.js';
-import { Crashable } from './crashable.js';
+import { Fleet } from './fleet.js';
 import { type Invariant, invariants, liveness } from './invariants.js';
 import { Monitor, type Violation } from './monitor.js';
-import { type CheckedScenario, checkScenario, mismatches, type Scenario, type Step } from './scenario.js';
+import {
+  type CheckedScenario,
+  checkScenario,
+  type Disruption,
+  mismatches,
+  type Scenario,
+  type Step,
+} from './scenario.js';
+import { namedSecret, SecretSearch } from './secrets.js';
+import { SharedStore } from './shared-store.js';
+import { unrulyBackend } from './unruly-backend.js';
 
 /** How to run a scenario. */
 export interface SimulateOptions {
   /** An empty store. By default, one in memory. */
   readonly store?: Store;
-  /** Makes the controller, again after each crash. Pass your own, to put a service's wrapper of it under test. */
+  /** Makes the controller, again after each crash or shutdown. Pass your own, to put a service's wrapper of it under test. */
   readonly createController?: (options: ControllerOptions) => Controller;
   /** Checked beside the built-in ones. */
   readonly invariants?: readonly Invariant[];
@@ -46,11 +56,18 @@ function idOf({ request }: CheckedScenario, nth: number): string {
   return nth === 1 ? request.id : `${request.id}-${nth}`;
 }
 
-function requestOf({ request, task = {} }: CheckedScenario, id: string, monitor: Monitor): RunRequest {
-  const { commands, exitCode = 0 } = task;
+function secretNamesOf({ request }: CheckedScenario): string[] {
+  return Array.isArray(request?.secrets) ? request.secrets.map(String).filter((name) => /^\w+$/.test(name)) : [];
+}
+
+function requestOf(scenario: CheckedScenario, id: string, monitor: Monitor): RunRequest {
+  const { request, task = {} } = scenario;
+  const { commands, exitCode = 0, throws } = task;
+  const quoted = scenario.quotesSecrets ? secretNamesOf(scenario).map(namedSecret) : [];
   const interactive: TaskFunction = async (sandbox) => {
     try {
-      for (let sent = 0; sent < (commands ?? 0); sent++) await sandbox.exec(['step', String(sent + 1)]);
+      for (let sent = 0; sent < (commands ?? 0); sent++) await sandbox.exec(['step', String(sent + 1), ...quoted]);
+      if (throws) throw new Error(['the function failed', ...quoted].join(' with '));
     } catch (error) {
       monitor.functionEnded(
         sandbox.runId,
@@ -66,16 +83,37 @@ function requestOf({ request, task = {} }: CheckedScenario, id: string, monitor:
   return { ...work, deadlineMs, artifacts: ['report.json'], maxArtifactBytes: 2 ** 20, input: null, ...request, id };
 }
 
+/** Every hook that a caller can give, each failing as the scenario says. */
+function hooksOf({ hooks }: CheckedScenario): { ofController: Partial<ControllerOptions>; ofRun: RunCallbacks } {
+  if (hooks === undefined) return { ofController: {}, ofRun: {} };
+  const error = new Error('the hook failed');
+  const fail = (): never => {
+    if (hooks === 'throw') throw error;
+    return Promise.reject(error) as never;
+  };
+  const observers = [fail, () => ({ event: fail, call: fail, stopped: fail }), () => ({ call: () => fail })];
+  return {
+    ofController: { onAlert: fail, onOperation: fail, observers },
+    ofRun: { onEvent: fail, onOutput: fail, onProgress: fail },
+  };
+}
+
 interface Setup {
   readonly scenario: CheckedScenario;
   readonly clock: VirtualClock;
   readonly backend: FakeBackend;
-  readonly system: Crashable;
+  readonly store: SharedStore;
+  readonly fleet: Fleet;
   readonly monitor: Monitor;
-  startRun(controller: Controller): Promise<unknown>;
+  readonly secrets: SecretSearch;
+  readonly callbacks: RunCallbacks;
+  /** Resolves once the first run is in the log. */
+  readonly logged: Promise<void>;
+  /** Starts a new run, or joins the nth. */
+  run(controller: Controller, nth?: number): Promise<unknown>;
 }
 
-async function perform({ scenario, clock, backend, system, monitor, startRun }: Setup, step: Step): Promise<boolean> {
+async function perform({ scenario, clock, backend, fleet, monitor, run }: Setup, step: Step): Promise<boolean> {
   const firstRun = idOf(scenario, 1);
   switch (step.do) {
     case 'heal':
@@ -83,77 +121,161 @@ async function perform({ scenario, clock, backend, system, monitor, startRun }: 
       return true;
     case 'wait':
       await sleep(clock, step.ms);
+      await fleet.rest();
       return true;
     case 'converge': {
       backend.heal();
-      const problem = await converge(system, clock);
+      const problem = await converge(fleet);
       if (problem !== undefined) monitor.report(liveness.name, problem);
       return problem === undefined;
     }
     case 'cleanup':
-      return system.toRest((controller) => controller.cleanup());
+      return fleet.toRest((controller) => fleet.cleanup(controller));
     case 'resolve-attempt':
-      return system.toRest((controller) => controller.resolveAttempt(firstRun));
+      return fleet.toRest((controller) => controller.resolveAttempt(firstRun));
     case 'abandon-artifacts':
-      return system.toRest((controller) => controller.abandonArtifacts(firstRun));
+      return fleet.toRest((controller) => controller.abandonArtifacts(firstRun));
     case 'write-off':
-      return system.toRest((controller) => controller.writeOff(firstRun, step.reason ?? 'written off by the scenario'));
+      return fleet.toRest((controller) => controller.writeOff(firstRun, step.reason ?? 'written off by the scenario'));
     case 'reconcile-usage':
-      return system.toRest((controller) => controller.reconcileUsage(firstRun, step.micros));
+      return fleet.toRest((controller) => controller.reconcileUsage(firstRun, step.micros));
     case 'new-run':
-      return system.toRest(startRun);
+      return fleet.toRest(run);
+  }
+}
+
+async function disrupt({ scenario, store, fleet, callbacks, run }: Setup, step: Disruption): Promise<unknown> {
+  if (step.do === 'store-outage') return store.fail(step.ms, step.losesAnswer ?? false);
+  if (step.do === 'set-clock') {
+    fleet.offsetMs = step.offsetMs;
+    return undefined;
+  }
+  const { by = 1 } = step;
+  switch (step.do) {
+    case 'shutdown':
+      return fleet.shutDown(by, step.graceMs ?? 0, step.awayMs ?? defaultFaultMs);
+    case 'cleanup':
+      return fleet.act(by, (controller) =>
+        fleet.cleanup(controller, { quick: step.quick, onEvent: callbacks.onEvent }),
+      );
+    case 'new-run':
+      return fleet.act(by, run);
+    case 'join':
+      return fleet.act(by, (controller) => run(controller, step.run ?? 1));
+    case 'resume':
+      return fleet.act(by, (controller) => controller.resume(idOf(scenario, step.run ?? 1), callbacks));
+    case 'cancel':
+      return fleet.act(by, (controller) => controller.cancel(idOf(scenario, step.run ?? 1)));
   }
 }
 
 function setUp(scenario: CheckedScenario, options: SimulateOptions): Setup {
   const clock = virtualClock();
   const { durationMs = 5000, commands = 1 } = scenario.task ?? {};
-  const { backend, live } = fakeSystem({
+  const fake = fakeSystem({
     ...scenario,
     clock,
-    command: () => ({ durationMs: Math.ceil(durationMs / commands) }),
+    command: () => ({ durationMs: Math.ceil(durationMs / commands), stdout: scenario.task?.output ?? '' }),
     onCall({ fault, runId }) {
-      if (fault?.fault === 'crash-before' || fault?.fault === 'crash-after') system.crash(fault.ms ?? defaultFaultMs);
-      // The scenario's own wait sees the run to rest, and sees any error on the way.
-      if (fault?.fault === 'cancel' && runId !== undefined) system.controller.cancel(runId).catch(() => {});
+      if (fault?.fault === 'crash-before' || fault?.fault === 'crash-after')
+        fleet.crash(fleet.writerOf(runId), fault.ms ?? defaultFaultMs);
+      if (fault?.fault === 'cancel' && runId !== undefined) void fleet.act(1, (controller) => controller.cancel(runId));
     },
   });
-  const monitor = new Monitor(live, [...invariants, ...(options.invariants ?? [])]);
-  const store = clock.still(options.store ?? memoryStore());
-  const system = new Crashable({
-    backend,
+  fake.live.clockJumps = scenario.meanwhile?.some((step) => step.do === 'set-clock') ?? false;
+  const named = secretNamesOf(scenario);
+  const backend = unrulyBackend(fake.backend, fake.live, scenario, named);
+  const monitor = new Monitor(fake.live, [...invariants, ...(options.invariants ?? [])]);
+
+  let isLogged = (): void => {};
+  const logged = new Promise<void>((resolve) => {
+    isLogged = resolve;
+  });
+  const store = new SharedStore(clock.still(options.store ?? memoryStore()), clock, (event) => {
+    monitor.committed(event);
+    if (event.seq === 1) isLogged();
+  });
+  const { ofController, ofRun: callbacks } = hooksOf(scenario);
+  const { controllers = 1, maxCallsPerScope, losesSecrets, providers = {} } = scenario;
+  const fleet = new Fleet({
+    size: controllers,
     store,
     clock,
+    maxSilenceMs: Number(scenario.request?.deadlineMs ?? 0) + 3 * 3_600_000,
     create: options.createController ?? createController,
-    committed: (event) => monitor.committed(event),
+    options: (replacesAnother) => ({
+      backend,
+      owner: 'simulation',
+      secrets: (name) => (replacesAnother && losesSecrets ? undefined : namedSecret(name)),
+      // A refused retry and a failing hook are expected in some scenarios.
+      onError() {},
+      ...(maxCallsPerScope && { maxCallsPerScope }),
+      ...ofController,
+    }),
+    hidden: (message) => monitor.report('nothing-hidden', message),
   });
+
   let runs = 0;
-  const startRun = (controller: Controller): Promise<unknown> =>
-    controller.run(requestOf(scenario, idOf(scenario, ++runs), monitor));
-  return { scenario, clock, backend, system, monitor, startRun };
+  const run = (controller: Controller, nth = ++runs): Promise<unknown> =>
+    controller.run(requestOf(scenario, idOf(scenario, nth), monitor), callbacks).catch((error: unknown) => {
+      // The request was good enough for the first controller, so only the lost secrets can be wrong with it.
+      const lacksSecrets =
+        losesSecrets && store.runs.size > 0 && error instanceof CloseoutError && error.code === 'bad-request';
+      throw lacksSecrets ? new CloseoutError('not-allowed', error.message) : error;
+    });
+  const withSecrets = Object.keys(providers).filter(
+    (name) => providers[name]?.oneTimeSecret || providers[name]?.rereadableSecret,
+  );
+  const secrets = new SecretSearch(store.reliable, named, withSecrets);
+  return { scenario, clock, backend, store, fleet, monitor, secrets, callbacks, logged, run };
 }
 
 /** Runs the real controller against a scripted fake world, on a virtual clock, and checks every invariant on the way. */
 export async function simulate(given: Scenario, options: SimulateOptions = {}): Promise<Simulation> {
   const scenario = checkScenario(given);
   const setup = setUp(scenario, options);
-  // However it ends, no timer of the controller's is left to keep the virtual clock turning.
-  return play(setup).finally(() => setup.system.crash(0));
+  // However it ends, no timer of a controller's is left to keep the virtual clock turning.
+  return play(setup).finally(() => setup.fleet.killAll());
+}
+
+async function checkSecrets({ secrets, monitor }: Setup): Promise<void> {
+  const problem = await secrets.find();
+  if (problem !== undefined) monitor.report('no-secret-in-the-log', problem);
+}
+
+/** Starts the runs, plays what happens meanwhile, and waits until all is at rest. */
+async function playRuns(setup: Setup): Promise<void> {
+  const { scenario, clock, fleet, logged, run } = setup;
+  const started = Promise.all(Array.from({ length: scenario.runs ?? 1 }, (_, index) => fleet.act(index + 1, run)));
+  await Promise.race([logged, started]);
+  await Promise.all(
+    (scenario.meanwhile ?? []).map(async (step) => {
+      await sleep(clock, step.atMs);
+      await disrupt(setup, step);
+      await fleet.checkList();
+      await checkSecrets(setup);
+    }),
+  );
+  await fleet.rest();
 }
 
 async function play(setup: Setup): Promise<Simulation> {
-  const { scenario, system, monitor, backend } = setup;
+  const { scenario, fleet, monitor, backend } = setup;
+  async function check(): Promise<void> {
+    monitor.checkAll();
+    await fleet.checkLists();
+    await checkSecrets(setup);
+  }
 
-  await system.toRest((controller) =>
-    Promise.all(Array.from({ length: scenario.runs ?? 1 }, () => setup.startRun(controller))),
-  );
+  await playRuns(setup);
+  await check();
   const afterwards: Simulation['afterwards'][number][] = [];
   for (const step of scenario.afterwards ?? []) {
     afterwards.push({ do: step.do, ok: await perform(setup, step) });
-    monitor.checkAll();
+    await check();
   }
 
-  const { controller } = system;
+  const { controller } = fleet;
   const firstRun = idOf(scenario, 1);
   const output = {
     record: await controller.record(firstRun),

@@ -1,8 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import type { Head, Lease, Store } from '../../stores/store.js';
+import type { Clock } from '../../util/clock.js';
 import { livenessOf, ownIdentity } from './process-identity.js';
 
 const cancelPollMs = 250;
+
+function inRealTime(ms: number, callback: () => void): () => void {
+  const timer = setInterval(callback, ms).unref();
+  return () => clearInterval(timer);
+}
 
 /**
  * The leases that this process no longer holds and could not give up, as `HOLDER RUN`. Their holder's process is alive,
@@ -19,14 +25,22 @@ export class Leases {
   readonly #held = new Map<string, () => void>();
   /** Leases that could not be given up. Renewal would keep them alive for good, so each poll tries again. */
   readonly #unreleased = new Set<string>();
-  #timer: NodeJS.Timeout | undefined;
+  readonly #every: NonNullable<Clock['every']>;
+  #stopPolling: (() => void) | undefined;
   #polling = false;
   #failing = false;
   #renewedAt = 0;
 
-  constructor(store: Store, ttlMs: number, yieldsWhenExpired: boolean, onError: (error: unknown) => void) {
+  constructor(
+    store: Store,
+    clock: Clock,
+    ttlMs: number,
+    yieldsWhenExpired: boolean,
+    onError: (error: unknown) => void,
+  ) {
     this.#store = store;
     this.#onError = onError;
+    this.#every = clock.every?.bind(clock) ?? inRealTime;
     this.lease = { holder: [yieldsWhenExpired ? 'yields' : 'keeps', ownIdentity(), randomUUID()].join('|'), ttlMs };
   }
 
@@ -43,8 +57,7 @@ export class Leases {
   hold(runId: string, cancel: () => void): void {
     this.#held.set(runId, cancel);
     this.#forget(runId);
-    // Leases run on real time, whatever clock the lifecycle has.
-    this.#timer ??= setInterval(() => void this.#poll(), cancelPollMs).unref();
+    this.#stopPolling ??= this.#every(cancelPollMs, () => void this.#poll());
   }
 
   /** Stops holding a run. `released` says that its last append has given up the lease already. */
@@ -65,8 +78,8 @@ export class Leases {
   /** Stops polling, once there is no lease left to give up. Until then it goes on, but keeps no process alive. */
   stop(): void {
     if (this.#unreleased.size > 0) return;
-    clearInterval(this.#timer);
-    this.#timer = undefined;
+    this.#stopPolling?.();
+    this.#stopPolling = undefined;
   }
 
   async #poll(): Promise<void> {

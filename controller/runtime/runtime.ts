@@ -51,7 +51,8 @@ export class Runtime {
     this.clock = options.clock ?? systemClock;
     this.backends = new Map([...(options.backends ?? []), options.backend].map((backend) => [backend.name, backend]));
     this.secrets = options.secrets ?? ((name) => process.env[name]);
-    this.leases = new Leases(this.store, options.leaseMs ?? 15_000, options.yieldExpiredLeases ?? false, this.onError);
+    const { leaseMs = 15_000, yieldExpiredLeases = false } = options;
+    this.leases = new Leases(this.store, this.clock, leaseMs, yieldExpiredLeases, this.onError);
     this.alerts = new Alerts(async (alert) => void (await this.guarded(() => options.onAlert?.(alert))));
     this.#owner = options.owner;
   }

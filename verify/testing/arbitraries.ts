@@ -3,6 +3,7 @@ import { callsOf, providersOf } from '../../fake-backend/backend.js';
 import { faultFits, faultNames, type ScriptedFault } from '../../fake-backend/faults.js';
 import type { FakeFile } from '../../fake-backend/provider-state.js';
 import type { Scenario } from '../scenario.js';
+import { widened } from './widened.js';
 
 /** What to generate. */
 export interface ScenarioOptions {
@@ -12,6 +13,11 @@ export interface ScenarioOptions {
   readonly maxFaults?: number;
   /** How many runs may start together. Default 1. */
   readonly maxRuns?: number;
+  /**
+   * Also generate trouble around the controller: shutdowns, store outages, a second controller, clock jumps, a crowded
+   * gate, retries, failing hooks, adapters that talk nonsense or quote secrets, and more traits and faults of providers.
+   */
+  readonly wide?: boolean;
 }
 
 /** The latest that a generated create takes effect. One after its window or the lifetime is outside the guarantees. */
@@ -100,9 +106,10 @@ export function scenarioArbitrary({
   providers: given,
   maxFaults = 6,
   maxRuns = 1,
+  wide = false,
 }: ScenarioOptions = {}): fc.Arbitrary<Scenario> {
   const names = Object.keys(providersOf(given));
-  return fc
+  const narrow = fc
     .record({
       faults: fc.array(faultArbitrary(given), { maxLength: maxFaults }),
       traits: fc.tuple(...names.map(() => provider)),
@@ -124,4 +131,5 @@ export function scenarioArbitrary({
       };
       return JSON.parse(JSON.stringify(scenario));
     });
+  return wide ? widened(narrow, given) : narrow;
 }

@@ -5,14 +5,7 @@ import { systemClock } from '../../controller/runtime/system-clock.js';
 import { CloseoutError, ProviderError } from '../../events/errors.js';
 import type { Resource } from '../../events/resource.js';
 import { callsOf } from '../../fake-backend/backend.js';
-import {
-  defaultFaultMs,
-  type Fault,
-  type FaultedCall,
-  FaultScript,
-  type ScriptedFault,
-  transportOf,
-} from '../../fake-backend/faults.js';
+import { defaultFaultMs, type Fault, FaultScript, type ScriptedFault, transportOf } from '../../fake-backend/faults.js';
 import type { FakeProvider } from '../../fake-backend/provider-state.js';
 import type { Clock } from '../../util/clock.js';
 import { checkScenario } from '../scenario.js';
@@ -164,7 +157,7 @@ export function injectFaults<Name extends string>(
           const call = key === 'interact' ? 'execute' : key === 'instance' ? 'identify' : String(key);
           if (!calls.includes(call)) return value.bind(target);
           return (...args: unknown[]) =>
-            injector.call(call, args, script.next(resource, call as FaultedCall), async () => {
+            injector.call(call, args, script.next(resource, call), async () => {
               const answer = await value.apply(target, args);
               return key === 'interact' ? faulty(answer) : answer;
             });
