@@ -51,21 +51,35 @@ export class ScopeGate {
   #nextTrialAt = 0;
   #trying = false;
   #cancelTimer: (() => void) | undefined;
-  #pause: { readonly until: number; readonly message: string } | undefined;
+  /** No timer runs for a pause, so the steady clock could stand still in it. It goes by the wall clock. */
+  #pause: { until: number; readonly lengthMs: number; readonly message: string } | undefined;
+  readonly #wall: Clock;
 
   constructor(clock: Clock, maxCalls: number) {
     this.#clock = steadyClock(clock);
+    this.#wall = clock;
     this.#maxCalls = maxCalls;
+  }
+
+  /** What is left of the pause. If the clock has been set back, the pause starts again and no more. */
+  #pauseLeftMs(): number {
+    if (this.#pause === undefined) return 0;
+    const now = this.#wall.now();
+    this.#pause.until = Math.min(this.#pause.until, now + this.#pause.lengthMs);
+    const leftMs = this.#pause.until - now;
+    if (leftMs <= 0) this.#pause = undefined;
+    return Math.max(0, leftMs);
   }
 
   /** A pass, a failure to take in place of the call, or undefined: then `waiter` is called when to ask again. */
   enter(runId: string, call: CallName, waiter: Waiter): Pass | Failure | undefined {
     const now = this.#clock.now();
-    if (this.#pause !== undefined && now < this.#pause.until) {
+    const retryAfterMs = this.#pauseLeftMs();
+    if (this.#pause !== undefined) {
       return {
         kind: 'try-later',
         message: `not sent: ${this.#pause.message}`,
-        retryAfterMs: this.#pause.until - now,
+        retryAfterMs,
         unsent: true,
       };
     }
@@ -160,8 +174,8 @@ export class ScopeGate {
     } else {
       if (this.#failingRuns.size < runsInAnOutage) this.#failingRuns.add(runId);
       this.#failingCalls.add(call);
-      const until = now + (failure.retryAfterMs ?? 0);
-      if (until > Math.max(now, this.#pause?.until ?? 0)) this.#pause = { until, message: failure.message };
+      const { retryAfterMs: lengthMs = 0, message } = failure;
+      if (lengthMs > this.#pauseLeftMs()) this.#pause = { until: this.#wall.now() + lengthMs, lengthMs, message };
       if (wasTrial) this.#rounds++;
       if (wasTrial || this.#rounds === 0) {
         this.#nextTrialAt = now + backoffMs(policy.retries, this.#rounds);

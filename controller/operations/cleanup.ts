@@ -36,7 +36,7 @@ export interface CleanupReport {
   readonly driven: readonly string[];
   /** Stuck runs that a quick pass did not try. */
   readonly skipped: readonly string[];
-  /** Runs that could not be read or resumed. */
+  /** Runs that could not be read or resumed, or that became stuck while the cleanup ran. */
   readonly failed: readonly { readonly runId: string; readonly message: string }[];
   readonly sweep: SweepReport;
 }
@@ -68,7 +68,7 @@ export async function cleanup(runtime: Runtime, options: CleanupOptions): Promis
   }
 
   const records: RunRecord[] = [];
-  const driven: string[] = [];
+  const driven = new Set<string>();
   const failed: { runId: string; message: string }[] = [];
   const endsAt = options.quick ? clock.now() + quick.totalMs : Infinity;
 
@@ -99,18 +99,24 @@ export async function cleanup(runtime: Runtime, options: CleanupOptions): Promis
     if (clock.now() >= endsAt) return void skipped.push(runId);
     try {
       const result = await resume(await findRun(store, runId));
-      if (result === 'driven') driven.push(runId);
+      if (result === 'driven') driven.add(runId);
       else records.push(result);
     } catch (error) {
       failed.push({ runId, message: messageOf(error) });
     }
   });
 
-  return cleanupReport({
-    records,
-    driven,
-    skipped,
-    failed,
-    ...(options.runId === undefined && { sweep: await sweep(runtime, options) }),
-  });
+  const swept = options.runId === undefined && { sweep: await sweep(runtime, options) };
+
+  // All this can take minutes, in which another driver may have left its run. So the verdict rests on a last look.
+  const reported = new Set([...skipped, ...[...records, ...failed].map(({ runId }) => runId)]);
+  const heads = options.runId === undefined ? allHeads(store, 'open') : [await findRun(store, options.runId)];
+  for await (const head of heads) {
+    if (reported.has(head.stream) || !head.summary?.open) continue;
+    if ((await activityIn(runtime, head)) !== 'stuck') continue;
+    if (options.quick) skipped.push(head.stream);
+    else failed.push({ runId: head.stream, message: 'It became stuck while the cleanup ran. Run the cleanup again.' });
+    driven.delete(head.stream);
+  }
+  return cleanupReport({ records, driven: [...driven], skipped, failed, ...swept });
 }

@@ -84,7 +84,9 @@ class Sweep {
       return reply;
     } catch (thrown) {
       const error = failureOf(thrown, secrets);
-      pass(!call.signal.aborted && isScopeWide(thrown, false) ? error : undefined);
+      // The gate hands this to runs, which log it. The sweep knows no secret to mask, so it gives none of the text.
+      const shared = { ...error, message: `the sweep's ${name} failed` };
+      pass(!call.signal.aborted && isScopeWide(thrown, false) ? shared : undefined);
       return { kind: 'failed', error };
     } finally {
       cancel?.();

@@ -20,22 +20,28 @@ function givers({ journal, backend }: DrivenRun): string[] {
     });
 }
 
-async function askFor(run: DrivenRun, resource: string, maxMs: number): Promise<void> {
+/** False if the provider answers with nothing. The task can do without, but that does not show that there is no secret. */
+async function askFor(run: DrivenRun, resource: string, maxMs: number): Promise<boolean> {
   const provider = providerOf(run, resource) as Provider;
   const id = resourceContext(run.journal.state.context, resource).id ?? '';
   const call = run.newCall(resource);
   const timeoutMs = Math.min(maxMs, timeoutMsOf(provider, 'secrets'));
-  run.secrets.grant((await call.within(timeoutMs, async () => provider.secrets?.(id, call))) ?? {});
+  const answer = await call.within(timeoutMs, async () => provider.secrets?.(id, call));
+  if (answer === undefined || answer === null) return false;
+  run.secrets.grant(answer);
   run.secrets.asked.set(resource, Promise.resolve(true));
+  return true;
 }
 
-/** Gathers the secrets of the request and of each resource for the task, at the moment of use. */
-export async function gatherSecrets(run: DrivenRun): Promise<void> {
+/** Gathers the secrets of the request and of each resource for the task, at the moment of use. False if one gave nothing. */
+export async function gatherSecrets(run: DrivenRun): Promise<boolean> {
   const { secrets, journal, runtime } = run;
   const [unset] = await secrets.resolve(journal.state.plan.request.secrets, runtime.secrets);
   if (unset !== undefined) throw new CallError('refused', `the secret ${unset} is not set in this process`);
-  for (const resource of givers(run)) await askFor(run, resource, Infinity);
+  let gaveAll = true;
+  for (const resource of givers(run)) gaveAll = (await askFor(run, resource, Infinity)) && gaveAll;
   if (secrets.malformed !== undefined) throw secrets.malformed;
+  return gaveAll;
 }
 
 /**
@@ -49,10 +55,7 @@ export async function learnSecrets(run: DrivenRun, { again }: { readonly again: 
   for (const resource of givers(run)) {
     const earlier = secrets.asked.get(resource);
     if (earlier === undefined || (again && !(await earlier) && !journal.state.position.is(resource, 'settled'))) {
-      const asking = askFor(run, resource, maskingTimeoutMs).then(
-        () => true,
-        () => false,
-      );
+      const asking = askFor(run, resource, maskingTimeoutMs).catch(() => false);
       secrets.asked.set(resource, asking);
     }
     if (!(await secrets.asked.get(resource))) unknown ??= `a secret of the ${resource}, which could not be read`;

@@ -68,8 +68,7 @@ export class OutputPump {
     const { backend, journal } = this.#run;
     if (backend.providers.host.masksOutput) return true;
     if (journal.state.plan.request.secrets.length > 0 || hasLostSecret(journal.state)) return false;
-    await gatherSecrets(this.#run);
-    return true;
+    return gatherSecrets(this.#run);
   }
 
   /** Call it when the run's state has changed. Once the task has ended, the next empty page is the last. */
