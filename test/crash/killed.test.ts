@@ -22,6 +22,7 @@ const dyingStore = `
     pass();
     const result = await real.append(given);
     appendFileSync('committed', given.entries.map(({ hash }) => hash + '\\n').join(''));
+    if (given.summary?.open === false) console.error('last append');
     pass();
     return result;
   }
@@ -77,27 +78,41 @@ describe.concurrent('a controller that is killed', () => {
     expect(outcomes.size).toBeGreaterThanOrEqual(10);
   });
 
-  /** How long a run lasts from its first append, on this machine and under its present load. */
-  let span: Promise<number> | undefined;
+  /** How long a run lasts from its first append to its last, on this machine and under its present load. */
   async function measure(t: TestContext) {
     const running = startRun(user(t));
     await running.said('first append');
     const from = performance.now();
+    await running.said('last append');
+    const spanMs = performance.now() - from;
     await running.done;
-    return performance.now() - from;
+    return spanMs;
   }
 
-  const shares = fc.sample(fc.noBias(fc.nat(999)), { seed, numRuns: moments });
-  test.for(shares)('%i thousandths into its run does so too', async (share, t) => {
-    span ??= measure(t);
-    const spanMs = await span;
-    const me = user(t);
-    const running = startRun(me);
-    await running.said('first append');
-    await sleep((spanMs * share) / 1000);
-    running.child.kill('SIGKILL');
-    const { signal } = await running.done;
-    const outcome = await expectRecovery(me);
-    if (process.env.CLOSEOUT_TEST_KILLS) console.log(`${signal ?? 'too late'}: ${outcome}`);
+  test('at any moment in between does so too', { timeout: moments * 30_000 }, async (t) => {
+    let spanMs = await measure(t);
+    let midRun = 0;
+    // A kill before the first commit or after the last proves nothing, so up to two more are tried in its place.
+    const shares = fc.sample(fc.noBias(fc.nat(999)), { seed, numRuns: 3 * moments });
+    async function lane() {
+      while (midRun < moments && shares.length > 0) {
+        const me = user(t);
+        const afterMs = (spanMs * shares.pop()) / 1000;
+        const running = startRun(me);
+        await running.said('first append');
+        await sleep(afterMs);
+        running.child.kill('SIGKILL');
+        const { signal } = await running.done;
+        const store = sqliteStore(me.db);
+        const head = await store.head('victim').finally(() => store.close());
+        if (signal === 'SIGKILL' && head?.summary.open) midRun++;
+        // The load has fallen since the run was measured.
+        else if (head !== null) spanMs = afterMs;
+        const outcome = await expectRecovery(me);
+        if (process.env.CLOSEOUT_TEST_KILLS) console.log(`${head?.summary.open ? 'mid-run' : 'missed'}: ${outcome}`);
+      }
+    }
+    await Promise.all([lane(), lane(), lane()]);
+    expect(midRun, 'kills that landed while the run was open').toBeGreaterThanOrEqual(moments);
   });
 });
