@@ -89,8 +89,7 @@ function isPlayable(scenario) {
 console.log(`Seeds from ${firstSeed}. To play the same again: --seed ${firstSeed} --runs ${wanted}`);
 const failures = new Map();
 let [seed, runs, playedMs, saidAt] = [firstSeed, 0, 0, performance.now()];
-const progress = () =>
-  `${runs} runs in ${seed - firstSeed} scenarios, ${Math.round((runs * 1000) / playedMs)} runs a second`;
+const progress = () => `${runs} runs, ${Math.round((runs * 1000) / playedMs)} runs a second`;
 
 for (; runs < wanted; seed++) {
   const from = performance.now();

@@ -58,10 +58,10 @@ export function unrulyBackend(
       const id = hostId ?? (typeof args[0] === 'string' ? args[0] : undefined);
       if (call === 'execute') given.set(id ?? '', Object.values((args[1] as TaskSpec).secrets.env ?? {}));
       const kind = script.next(resource, call)?.answer;
-      const quoted = quotation(resource, id);
-      if (kind === 'throws-at-once') throw new TypeError(`nonsense${quoted}`);
+      if (kind === 'throws-at-once') throw new TypeError(`nonsense${quotation(resource, id)}`);
       return method(...args).then(
         (answer) => {
+          const quoted = quotation(resource, id);
           if (kind !== undefined) {
             const runId = live.provider(resource).created.find((one) => one.id === id)?.labels.run;
             if (runId && ['execute', 'report', 'finish'].includes(name)) live.garbledReports.add(runId);
@@ -79,7 +79,7 @@ export function unrulyBackend(
           };
         },
         (error: unknown) => {
-          if (error instanceof Error) error.message += quoted;
+          if (error instanceof Error) error.message += quotation(resource, id);
           throw error;
         },
       );

@@ -6,9 +6,10 @@ import { afterAll, expect, test } from 'vitest';
 import { memoryStore } from '../../stores/memory/index.js';
 import { sqliteStore } from '../../stores/sqlite/index.js';
 import { simulate } from '../../verify/index.js';
+import { simulateStrictly } from '../../verify/strictly.js';
 import { scenarioArbitrary } from '../../verify/testing/index.js';
 
-// Level 3 of the proof. For a longer hunt, set CLOSEOUT_SEED and CLOSEOUT_SCALE.
+// Level 3 of the proof. For a longer hunt, set CLOSEOUT_SEED and CLOSEOUT_SCALE, or use "npm run soak".
 const seed = Number(process.env.CLOSEOUT_SEED ?? 1);
 const scale = Number(process.env.CLOSEOUT_SCALE ?? 1);
 const scratch = mkdtempSync(join(tmpdir(), 'closeout-generated-'));
@@ -18,20 +19,30 @@ let stores = 0;
 const sqlite = () => sqliteStore(join(scratch, `${stores++}.db`));
 
 test.for([
-  { name: 'memory', open: memoryStore, numRuns: 150, providers: {} },
-  { name: 'memory, with a shared resource', open: memoryStore, numRuns: 50, providers: { staging: { shared: true } } },
-  { name: 'SQLite', open: sqlite, numRuns: 30, providers: {} },
+  { name: 'memory', open: memoryStore, numRuns: 40, maxFaults: 10 },
+  { name: 'memory, in wide scenarios', open: memoryStore, numRuns: 70, wide: true },
+  {
+    name: 'memory, with a shared resource',
+    open: memoryStore,
+    numRuns: 20,
+    wide: true,
+    providers: { staging: { shared: true } },
+  },
+  { name: 'SQLite', open: sqlite, numRuns: 15, wide: true },
 ])(
   'the real controller keeps every invariant on $name',
   { timeout: 120_000 * scale },
-  async ({ open, numRuns, providers }) => {
+  async ({ open, numRuns, providers, maxFaults, wide }) => {
     const seen = new Set();
-    const property = fc.asyncProperty(scenarioArbitrary({ providers, maxRuns: 4, maxFaults: 10 }), async (scenario) => {
-      const store = open();
-      const { violations, events } = await simulate(scenario, { store }).finally(() => store.close());
-      for (const { type } of events) seen.add(type);
-      expect(violations).toEqual([]);
-    });
+    const property = fc.asyncProperty(
+      scenarioArbitrary({ providers, maxRuns: 3, maxFaults, wide }),
+      async (scenario) => {
+        const store = open();
+        const { violations, events } = await simulateStrictly(scenario, { store }).finally(() => store.close());
+        for (const { type } of events) seen.add(type);
+        expect(violations).toEqual([]);
+      },
+    );
     const details = await fc.check(property, { seed, numRuns: numRuns * scale });
     if (details.failed) {
       mkdirSync('.cache', { recursive: true });
@@ -63,4 +74,16 @@ test('a failure shrinks to a scenario file with one fault', async () => {
   expect((await simulate(JSON.parse(file), { invariants })).violations).toEqual([
     { invariant: 'calm', message: 'a call failed' },
   ]);
+});
+
+test('wide scenarios have every kind of trouble, and other scenarios have none of them', () => {
+  const kinds = `shutdown graceMs store-outage losesAnswer set-clock join resume quick controllers maxCallsPerScope
+    host.finish throws retry hooks nonsense quotesSecrets losesSecrets rereadableSecret namesInstance deleteAfter
+    other-instance skipped`.split(/\s+/);
+  const foundIn = (options) => {
+    const text = JSON.stringify(fc.sample(scenarioArbitrary(options), { seed: 1, numRuns: 200 }));
+    return kinds.filter((kind) => text.includes(`"${kind}"`));
+  };
+  expect(foundIn({ wide: true })).toEqual(kinds);
+  expect(foundIn({})).toEqual(['host.finish']);
 });

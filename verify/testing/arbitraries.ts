@@ -88,8 +88,8 @@ const step = fc.oneof(
 ) as fc.Arbitrary<NonNullable<Scenario['afterwards']>[number]>;
 
 function withinAssumptions(fault: ScriptedFault, providers: NonNullable<Scenario['providers']>): ScriptedFault {
-  // Reading output is no step of a run and uses no tries, so a controller that always dies there never gets further.
-  if (fault.on === 'host.output' && fault.fault.startsWith('crash-') && fault.times === 'always')
+  // These calls can be no step of a run and use no tries, so a controller that always dies there never gets further.
+  if (/\.(output|identify)$/.test(fault.on) && fault.fault.startsWith('crash-') && fault.times === 'always')
     return { ...fault, times: 5 };
   if (fault.fault !== 'late') return fault;
   const windowMs = providers[fault.on.split('.')[0] ?? '']?.createWindowMs ?? Infinity;

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { callsOf, providersOf } from '../../fake-backend/backend.js';
 import type { ScriptedFault } from '../../fake-backend/faults.js';
+import { mapValues } from '../../util/map-values.js';
 import { type Disruption, nonsenseNames, type Scenario } from '../scenario.js';
 
 type Providers = NonNullable<Scenario['providers']>;
@@ -74,7 +75,13 @@ function extrasFor(given: Scenario['providers']) {
       times,
       after,
     }),
-    fc.record({ on: name.map((one) => `${one}.identify`), fault: broken, times, after }),
+    // A takeover asks this before it logs anything, so a controller that always dies there never gets further.
+    fc.record({
+      on: name.map((one) => `${one}.identify`),
+      fault: broken,
+      times: fc.constantFrom(undefined, 2, 20),
+      after,
+    }),
     fc.record({
       on: fc.tuple(name, fc.constantFrom('read', 'confirm')).map((on) => on.join('.')),
       fault: fc.constant('other-instance'),
@@ -106,6 +113,23 @@ function extrasFor(given: Scenario['providers']) {
     },
     { ...some, requiredKeys: ['meanwhile', 'faults'] },
   );
+}
+
+/**
+ * A clock that moves ahead, even to be put right, cuts short the waits for a resource to show. So a scenario has either
+ * such a move or something to wait for.
+ */
+function withinAssumptions(scenario: Scenario, given: Scenario['providers']): Scenario {
+  const { meanwhile = [], providers = {}, faults = [] } = scenario;
+  const jumps = meanwhile.filter((step) => step.do === 'set-clock');
+  if (jumps.length <= 1 && jumps.every(({ offsetMs }) => offsetMs <= 0)) return scenario;
+  if (Object.values(given ?? {}).some((traits) => traits?.readLagMs))
+    return { ...scenario, meanwhile: meanwhile.filter((step) => step.do !== 'set-clock') };
+  return {
+    ...scenario,
+    providers: mapValues(providers, (traits) => traits && { ...traits, readLagMs: undefined }),
+    faults: faults.filter(({ fault }) => fault !== 'late' && fault !== 'skipped'),
+  };
 }
 
 /** Adds trouble around the controller to generated scenarios. What `given` states of a provider stays. */
@@ -154,6 +178,6 @@ export function widened(scenarios: fc.Arbitrary<Scenario>, given: Scenario['prov
       hooks,
       meanwhile,
     };
-    return JSON.parse(JSON.stringify(scenario));
+    return JSON.parse(JSON.stringify(withinAssumptions(scenario, given)));
   });
 }
