@@ -61,13 +61,14 @@ export function unrulyBackend(
       if (kind === 'throws-at-once') throw new TypeError(`nonsense${quotation(resource, id)}`);
       return method(...args).then(
         (answer) => {
-          const quoted = quotation(resource, id);
           if (kind !== undefined) {
             const runId = live.provider(resource).created.find((one) => one.id === id)?.labels.run;
             if (runId && ['execute', 'report', 'finish'].includes(name)) live.garbledReports.add(runId);
-            return nonsenseFor(answer, kind, `nonsense${quoted}`);
+            return nonsenseFor(answer, kind, `nonsense${quotation(resource, id)}`);
           }
           if (name === 'interact') return wrapAll(resource, answer as object, id);
+          // A task can only print the secrets that it was given.
+          const quoted = quotesSecrets ? (given.get(id ?? '') ?? []).join(' ') : '';
           if (name === 'exec') return { ...(answer as object), stderr: quoted };
           if (name !== 'output' || quoted === '') return answer;
           // Single bytes, so that every secret is cut in two.
