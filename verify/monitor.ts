@@ -129,7 +129,12 @@ export class Monitor {
   ): void {
     const now = this.#live.clock.now();
     const ended = outlived ? 'outlived' : (this.#functions.get(record.runId) ?? null);
-    const truth = truthOf(this.#live.world, state.plan, now, { waitEndsAt, function: ended, cutOff });
+    const truth = truthOf(this.#live.world, state.plan, now, {
+      waitEndsAt,
+      function: ended,
+      cutOff,
+      garbled: this.#live.garbledReports.has(record.runId),
+    });
     const moment = { ...step, state, record, truth, log, digestOf, expired: now >= state.plan.expiresAt };
     for (const invariant of this.#invariants) {
       const message = invariant.check(moment);

@@ -199,8 +199,8 @@ export class Prover {
     stages.splice(
       this.#custom ? stages.length : quickSearches,
       0,
-      () => this.#sweep(),
       () => this.#timed(),
+      () => this.#sweep(),
     );
     for (const stage of stages) {
       const finding = await stage();

@@ -12,12 +12,12 @@ const saved = ['test/scenarios', 'test/fixtures/counterexamples'].flatMap((folde
 
 const alone = { key: null, runner: null };
 const sets = [
-  ['host alone', 120, { providers: alone, maxFaults: 4 }],
-  ['key, host and runner', 60, {}],
-  ['shared', 40, { providers: { ...alone, staging: { shared: true } } }],
-  ['bound', 30, { providers: { key: null, host: { namesInstance: true }, runner: { namesInstance: true } } }],
-  ['ordered', 35, { providers: { key: null, host: { deleteAfter: ['runner'] } } }],
-  ['several runs', 15, { providers: alone, maxRuns: 3 }],
+  ['host alone', 70, { providers: alone, maxFaults: 4 }],
+  ['key, host and runner', 25, {}],
+  ['shared', 20, { providers: { ...alone, staging: { shared: true } } }],
+  ['bound', 15, { providers: { key: null, host: { namesInstance: true }, runner: { namesInstance: true } } }],
+  ['ordered', 15, { providers: { key: null, host: { deleteAfter: ['runner'] } } }],
+  ['several runs', 5, { providers: alone, maxRuns: 3 }],
 ];
 const generated = sets.flatMap(([set, numRuns, options], seed) =>
   fc

@@ -37,7 +37,7 @@ function isTrue(said: Ending, moment: Moment): boolean {
     case 'cancelled':
       return event?.type === 'task.cancelled';
     case 'platform-loss':
-      if (!record.task.trusted) return real === 'nonsense' || ended === 'outlived';
+      if (!record.task.trusted) return real === 'nonsense' || ended === 'outlived' || truth.task.garbled === true;
       return !truth.resources.host?.exists || (isFunction && (ended === 'platform' || cutOff));
     case 'no-report':
       return isFunction ? cutOff : truth.task.waitEndsAt <= state.context.now;

@@ -151,7 +151,7 @@ export const ordered: Model = {
 };
 
 /** How many of the built-in searches take only a second or two. */
-export const quickSearches = 3;
+export const quickSearches = 2;
 
 /** The quickest come first. Between them, the built-in searches give each mix of idempotent or not and window or not a lagging provider. */
 export function searchesOf(custom: Model | undefined, deep: boolean): Search[] {
