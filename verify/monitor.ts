@@ -36,6 +36,7 @@ interface Watched {
   /** Set once the task is sent. */
   waitEndsAt: number;
   cutOff: boolean;
+  died: boolean;
   outlived: boolean;
   /** For each call such as `host.create`: intents committed, less calls that have gone out. */
   readonly credit: Map<string, number>;
@@ -80,6 +81,7 @@ export class Monitor {
         log: [],
         waitEndsAt: Infinity,
         cutOff: false,
+        died: false,
         outlived: false,
         credit: new Map(),
       });
@@ -98,6 +100,7 @@ export class Monitor {
     if (event.type === 'task.executeSent') run.waitEndsAt = Date.parse(event.at) + plan.request.deadlineMs + 30_000;
     run.outlived ||= event.type === 'task.interrupted';
     run.cutOff ||= run.waitEndsAt < Infinity && cutsOff(event);
+    run.died ||= run.waitEndsAt < Infinity && event.type === 'run.resumed';
     run.state = stepped.state;
     run.facts = advance(factsProjection, run.facts, [event], plan);
     run.record = assembleRecord(plan, run.facts, before.requestedAt, event.at);
@@ -124,7 +127,7 @@ export class Monitor {
   }
 
   #check(
-    { state, record, log, waitEndsAt, cutOff, outlived }: Watched,
+    { state, record, log, waitEndsAt, cutOff, died, outlived }: Watched,
     step: Pick<Moment, 'before' | 'event' | 'effect'>,
   ): void {
     const now = this.#live.clock.now();
@@ -133,6 +136,7 @@ export class Monitor {
       waitEndsAt,
       function: ended,
       cutOff,
+      died,
       garbled: this.#live.garbledReports.has(record.runId),
     });
     const moment = { ...step, state, record, truth, log, digestOf, expired: now >= state.plan.expiresAt };

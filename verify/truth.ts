@@ -16,6 +16,8 @@ export interface ControllerSide {
   readonly function: FunctionTruth | null;
   /** A crash, a failed call or a pause has come between the task's function and its host. */
   readonly cutOff: boolean;
+  /** The process that ran the function has died. */
+  readonly died: boolean;
   /** An adapter has answered with nonsense in place of the task's report. */
   readonly garbled?: boolean;
 }

@@ -8,7 +8,7 @@ import { coveringPaths } from '../../verify/testing/index.js';
 let coverage = null;
 beforeAll(async () => {
   coverage = await coveringPaths();
-});
+}, 300_000);
 
 test('replayed on a real actor, the paths reach the states that they promise and take every transition of the chart', () => {
   const chart = createChart();

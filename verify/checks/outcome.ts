@@ -18,7 +18,7 @@ function realEnding({ truth }: Moment): Ending | 'nonsense' | undefined {
 function isTrue(said: Ending, moment: Moment): boolean {
   const { truth, event, record, state } = moment;
   const real = realEnding(moment);
-  const { function: ended, cutOff, outlivedWait } = truth.task;
+  const { function: ended, cutOff, died, outlivedWait } = truth.task;
   const isFunction = state.plan.request.phases.length === 0;
   // What befalls a task after the platform has cut its function off from it is the platform's doing.
   const isTasksOwn = !isFunction || ended === 'outlived' || !cutOff;
@@ -38,9 +38,9 @@ function isTrue(said: Ending, moment: Moment): boolean {
       return event?.type === 'task.cancelled';
     case 'platform-loss':
       if (!record.task.trusted) return real === 'nonsense' || ended === 'outlived' || truth.task.garbled === true;
-      return !truth.resources.host?.exists || (isFunction && (ended === 'platform' || cutOff));
+      return !truth.resources.host?.exists || (isFunction && !died && (ended === 'platform' || cutOff));
     case 'no-report':
-      return isFunction ? cutOff : truth.task.waitEndsAt <= state.context.now;
+      return (isFunction && died) || truth.task.waitEndsAt <= state.context.now;
   }
 }
 

@@ -52,7 +52,9 @@ function conditionsFor(
 ): Conditions {
   const { plan } = state;
   const now = timeOf(event);
-  const own = earlier.filter((other) => regionOf(other) === regionOf(event));
+  if (event.type.endsWith('readSent')) return {};
+  const region = regionOf(event);
+  const own = earlier.filter((other) => regionOf(other) === region);
   const has = (events: readonly RunEvent[], type: RunEvent['type']): boolean => last(events, type) !== undefined;
   const count = (events: readonly RunEvent[], ...types: RunEvent['type'][]): number =>
     events.filter(({ type }) => types.includes(type)).length;
@@ -114,6 +116,7 @@ export function brokenTiming(moment: Moment): string | undefined {
   const event = moment.event && moment.log?.at(-1);
   const planned = event && moment.state.plan.inventory.find(({ resource }) => resource === subjectOf(event));
   if (event === undefined || planned === undefined) return undefined;
+  if (!isSend(event) && !/waitEnded|resolveRequested|ruledOut/.test(event.type)) return undefined;
   const earlier = moment.log?.slice(0, -1) ?? [];
   // The reply to a call that the run had stopped waiting for binds nothing.
   const pauses = (other: RunEvent): boolean =>

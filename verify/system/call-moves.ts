@@ -169,6 +169,14 @@ export function callMoves(system: System, command: Command, moves: Move[], withF
   for (const fault of faults) {
     // A read changes nothing, so when it was lost makes no difference.
     const isSame = isRead && (fault.fault === 'late' || fault.fault === 'response-lost');
+    // A change of owner means the same with a function as without, so only the searches with none have it this early.
+    if (
+      fault.fault === 'relabelled' &&
+      resource === 'host' &&
+      isFunction &&
+      !system.state.position.is('task', 'settled')
+    )
+      continue;
     if (!isSame && canHappen(fault, call, provider)) add('fault', fault);
   }
 }

@@ -52,7 +52,10 @@ export function stepped(system: System, event: NewEvent): System {
     world,
     calls,
     landed,
-    side: cutsOff(event) && isFunctionSent(system) ? { ...system.side, cutOff: true } : system.side,
+    side:
+      cutsOff(event) && isFunctionSent(system)
+        ? { ...system.side, cutOff: true, died: system.side.died || event.type === 'run.resumed' }
+        : system.side,
     trouble,
     last: { event, transitions: result.transitions, projected },
   };
@@ -71,7 +74,7 @@ export function initialSystem(model: Model): System {
     world: Object.fromEntries(states),
     calls: {},
     landed: false,
-    side: { waitEndsAt: Infinity, function: null, cutOff: false },
+    side: { waitEndsAt: Infinity, function: null, cutOff: false, died: false },
     trouble: 'none',
   };
   return stepped(system, { type: 'run.requested', data: plan });
