@@ -24,8 +24,10 @@ Monitor.prototype.committed = ({ seq }) => {
 
 const { call } = LiveWorld.prototype;
 LiveWorld.prototype.call = function (resource, sent, ...rest) {
-  calls[resource] ??= [];
-  calls[resource].push(sent.call);
+  // Output is read beside the run's own calls, so where it falls among them is only a matter of time.
+  const sequence = sent.call === 'output' ? `${resource}.output` : resource;
+  calls[sequence] ??= [];
+  calls[sequence].push(sent.call);
   return call.call(this, resource, sent, ...rest);
 };
 

@@ -10,6 +10,12 @@ const saved = ['test/scenarios', 'test/fixtures/counterexamples'].flatMap((folde
     .map((name) => ({ name: `${folder}/${name}`, scenario: JSON.parse(readFileSync(`${folder}/${name}`, 'utf8')) })),
 );
 
+/** A controller that dies at the same call for ever may never come to rest, and then there is nothing to compare. */
+const withFewCrashes = ({ faults, ...scenario }) => ({
+  ...scenario,
+  faults: faults.map((one) => (one.fault.startsWith('crash-') && one.times === 'always' ? { ...one, times: 5 } : one)),
+});
+
 const alone = { key: null, runner: null };
 const sets = [
   ['host alone', 70, { providers: alone, maxFaults: 4 }],
@@ -22,7 +28,7 @@ const sets = [
 const generated = sets.flatMap(([set, numRuns, options], seed) =>
   fc
     .sample(scenarioArbitrary(options), { seed, numRuns })
-    .map((scenario, index) => ({ name: `${set} ${index}`, scenario })),
+    .map((scenario, index) => ({ name: `${set} ${index}`, scenario: withFewCrashes(scenario) })),
 );
 
 console.log(JSON.stringify([...saved, ...generated]));

@@ -23,7 +23,7 @@ const { seed, count, jobs, survivors, only, fresh, proofSeconds } = program
   .option('--survivors', 'try again those that survived an earlier proof')
   .option('--only <ids...>', 'try these mutants again, and no others')
   .option('--fresh', "forget this seed's results first")
-  .option('--proof-seconds <n>', "the proof's time limit (default: three times the unmutated proof's time)", whole)
+  .option('--proof-seconds <n>', "the proof's limit of processor time (default: twice the unmutated proof's)", whole)
   .parse()
   .opts();
 
@@ -116,7 +116,7 @@ async function measure(mutant) {
     save(mutant, { behaviour });
   }
   if (proof !== undefined || !changes({ behaviour }) || !sample().includes(mutant)) return;
-  proof = { ...(await attempt('proof', mutant, proofSeconds ?? 3 * passing.seconds)), version };
+  proof = { ...(await attempt('proof', mutant, proofSeconds ?? 2 * passing.seconds)), version };
   save(mutant, { behaviour, proof });
   const done = sample().filter(({ id }) => results.get(id)?.proof).length;
   const verdict = survives({ proof }) ? 'SURVIVES' : (proof.by ?? proof.kind);

@@ -43,7 +43,7 @@ export function report({ seed, total, scenarios, drawn, version }) {
     '  By search:',
     ...tally(caught.map(({ proof }) => proof.search)),
     '',
-    `The scenarios took ${seconds('behaviour', drawn)} s, and the proofs ${seconds('proof', changing)} s.`,
+    `In processor time, the scenarios took ${seconds('behaviour', drawn)} s, and the proofs ${seconds('proof', changing)} s.`,
     ...changing
       .filter(survives)
       .sort((a, b) => a.file.localeCompare(b.file) || a.line - b.line)

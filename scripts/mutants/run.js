@@ -3,6 +3,7 @@ import { execFile } from 'node:child_process';
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
 import { build } from 'esbuild';
 import { mutated } from './mutate.js';
 
@@ -53,33 +54,28 @@ export async function bundle(entry, mutant) {
 
 let bundles = 0;
 
+// The limit is on processor time. By the wall clock, a busy machine would make a passing proof look like a catch.
+const limited = 'ulimit -c 0 && ulimit -S -t "$0" && exec "$@"';
+const tellsTime = `process.on('exit', () => console.error('cpu', process.cpuUsage().user + process.cpuUsage().system));`;
+
 /** Runs a bundle. `result` is the JSON that it printed, or else has the `kind` `crash` or `limit`. */
-export function run(code, limitSeconds, ...args) {
+export async function run(code, cpuSeconds, ...args) {
   const path = join(scratch, `${bundles++}.mjs`);
-  writeFileSync(path, code);
-  const startedAt = performance.now();
-  const options = { cwd: root, timeout: Math.ceil(limitSeconds * 1000), killSignal: 'SIGKILL', maxBuffer: 2 ** 28 };
-  return new Promise((resolve) => {
-    const child = execFile(
-      process.execPath,
-      [`--max-old-space-size=${heapMb}`, path, ...args],
-      options,
-      (error, stdout, stderr) => {
-        children.delete(child);
-        // A signal from outside, such as Ctrl-C, says nothing about the mutant.
-        if (error && !error.killed && /^SIG(INT|TERM|HUP|KILL)$/.test(error.signal)) process.exit(130);
-        rmSync(path);
-        const seconds = Math.round((performance.now() - startedAt) / 100) / 10;
-        if (!error) return resolve({ result: JSON.parse(stdout), seconds });
-        const what = error.killed
-          ? `no end within ${Math.round(limitSeconds)} s`
-          : (stderr.match(/^(\w*Error|FATAL ERROR)\b.*/m)?.[0].slice(0, 200) ?? `exit ${error.code ?? error.signal}`);
-        resolve({
-          result: { kind: error.killed || what.includes('out of memory') ? 'limit' : 'crash', what },
-          seconds,
-        });
-      },
-    );
-    children.add(child);
-  });
+  writeFileSync(path, `${tellsTime}\n${code}`);
+  const limit = Math.ceil(cpuSeconds);
+  const command = ['-c', limited, String(limit), process.execPath, `--max-old-space-size=${heapMb}`, path, ...args];
+  const options = { cwd: root, timeout: 30 * limit * 1000, killSignal: 'SIGKILL', maxBuffer: 2 ** 28 };
+  const running = promisify(execFile)('sh', command, options);
+  children.add(running.child);
+  const { stdout, stderr, code: exitCode, signal } = await running.catch((error) => error);
+  children.delete(running.child);
+  rmSync(path);
+
+  const seconds = Math.round(Number(stderr.match(/^cpu (\d+)$/m)?.[1] ?? 0) / 1e5) / 10;
+  if (signal === 'SIGXCPU') return { result: { kind: 'limit', what: `no end within ${limit} s` }, seconds: limit };
+  if (stderr.includes('out of memory')) return { result: { kind: 'limit', what: 'out of memory' }, seconds };
+  if (signal) throw new Error(`A child was ended by ${signal}, which says nothing about its mutant. Run this again.`);
+  if (!exitCode) return { result: JSON.parse(stdout), seconds };
+  const what = stderr.match(/^\w*Error\b.*/m)?.[0].slice(0, 200) ?? `exit ${exitCode}`;
+  return { result: { kind: 'crash', what }, seconds };
 }
