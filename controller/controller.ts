@@ -119,8 +119,14 @@ export function createController<Name extends string>(options: ControllerOptions
     record,
     list: (given) => records(runtime, known('list', given, ['open', 'stuck', 'limit', 'onDamaged'])),
     events: async (runId) => readChecked(store, await findRun(store, runId)),
-    follow: (runId, { afterSeq = 0, signal } = {}) => follow(runtime, runId, afterSeq, signal),
-    readLog: ({ cursor = null, limit = 1000 } = {}) => readLog(store, cursor, limit),
+    follow(runId, given) {
+      const { afterSeq = 0, signal } = known('follow', given, ['afterSeq', 'signal']);
+      return follow(runtime, runId, afterSeq, signal);
+    },
+    async readLog(given) {
+      const { cursor = null, limit = 1000 } = known('readLog', given, ['cursor', 'limit']);
+      return readLog(store, cursor, limit);
+    },
     output: async (runId) => store.blobs.getOutput((await findRun(store, runId)).stream),
     saveArtifacts: (runId, out) =>
       checkFolder(out).then(async () => saveArtifacts(store.blobs, await record(runId), out)),

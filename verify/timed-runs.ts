@@ -1,5 +1,7 @@
 import { callsOf } from '../fake-backend/backend.js';
 import { faultFits, faultNames, type ScriptedFault } from '../fake-backend/faults.js';
+import { memoryStore } from '../stores/memory/index.js';
+import type { Store } from '../stores/store.js';
 import { timeline } from '../views/timeline.js';
 import { pace } from './checks/pace.js';
 import type { Violation } from './monitor.js';
@@ -28,7 +30,7 @@ function preludes(resource: string, call: string): ScriptedFault[][] {
 
 function baseOf({ providers, interactive }: Model): Scenario {
   const rated = Object.entries(providers).map(([name, traits]) => [name, { ...traits, microsPerHour: 1_000_000 }]);
-  const task = interactive ? { commands: 1 } : {};
+  const task = { output: 'hello', ...(interactive && { commands: 1 }) };
   return {
     providers: { key: null, runner: null, ...Object.fromEntries(rated) },
     task,
@@ -147,9 +149,18 @@ export function builtInTimedRuns(): TimedRun[] {
   ];
 }
 
-function unfinished({ record, events }: Simulation): Violation | undefined {
+async function unfinished(
+  { record, events }: Simulation,
+  { task }: Scenario,
+  { blobs }: Store,
+): Promise<Violation | undefined> {
+  const kept = Buffer.from((await blobs.getOutput(record.runId)) ?? []).toString();
   const neededHelp = events.some(({ type }) => type === 'resource.woken' || type === 'artifacts.woken');
-  if (record.phase === 'complete' && !neededHelp) return undefined;
+  if (record.phase === 'complete' && !neededHelp) {
+    return kept === (task?.output ?? '')
+      ? undefined
+      : { invariant: 'does-the-job', message: "the task's output is not kept" };
+  }
   const ending = neededHelp ? 'needs an operator' : `ends as ${record.task.reason ?? record.phase}`;
   return { invariant: 'does-the-job', message: `with only faults that retries get over, the run ${ending}` };
 }
@@ -159,7 +170,8 @@ export async function playTimed({
   scenario,
   completes,
 }: TimedRun): Promise<(Violation & { scenario: Scenario; timeline: string[] }) | undefined> {
-  const simulation = await simulate(scenario, { invariants: [pace] });
-  const violation = simulation.violations[0] ?? (completes ? unfinished(simulation) : undefined);
+  const store = memoryStore();
+  const simulation = await simulate(scenario, { store, invariants: [pace] });
+  const violation = simulation.violations[0] ?? (completes ? await unfinished(simulation, scenario, store) : undefined);
   return violation && { ...violation, scenario, timeline: timeline(simulation.events) };
 }
