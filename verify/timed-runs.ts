@@ -141,6 +141,7 @@ export function builtInTimedRuns(): TimedRun[] {
     }),
     ...faultRuns(interactive, 'host', ['execute', 'exec', 'finish']),
     ...beside('runner', { idempotentCreate: false, oneTimeSecret: true }),
+    ...faultRuns({ providers: { host: { ...host, oneTimeSecret: true } } }, 'host', ['handshake']),
     ...beside('staging', { shared: true, ...lag }),
     ...faultRuns({ providers: { access: { ...host, deleteAfter: ['host'] }, host: { ...host, ...lag } } }, 'host', [
       'create',

@@ -147,7 +147,7 @@ export class Driver implements ActiveDriver {
     this.#cancelTimer?.();
     try {
       if (this.#phase === 'driving') this.#drive();
-      else if (!this.#dispatcher.isBusy) this.#halt();
+      else this.#windDown();
       this.#dispatcher.notice();
       this.#committer.schedule();
     } catch (error) {
@@ -163,6 +163,13 @@ export class Driver implements ActiveDriver {
     const waitMs = waitOrLeave(this.journal.state, listed, now, this.#options);
     if (waitMs === 'leave') return this.#halt();
     if (waitMs < Infinity) this.#cancelTimer = this.journal.clock.after(waitMs, () => this.advance());
+  }
+
+  /** A driver that is leaving makes no new call. It still closes a run whose last reply has come. */
+  #windDown(): void {
+    const closing = pending(this.journal.state).find(({ event }) => event.type === 'usage.released');
+    if (closing !== undefined) this.#mustAccept(closing.event);
+    if (!this.#dispatcher.isBusy) this.#halt();
   }
 
   /** False if the call has to wait at its scope's gate. */

@@ -45,7 +45,9 @@ export interface CleanupReport {
 export function cleanupReport(parts: Partial<Omit<CleanupReport, 'ok'>>): CleanupReport {
   const { records = [], driven = [], skipped = [], failed = [], sweep = { ok: true, orphans: [], failed: [] } } = parts;
   const ok =
-    sweep.ok && skipped.length + failed.length === 0 && records.every(({ cleanup }) => cleanup.status !== 'unresolved');
+    sweep.ok &&
+    skipped.length + failed.length === 0 &&
+    records.every(({ usage }) => usage.reservation.status === 'released');
   return { ok, records, driven, skipped, failed, sweep };
 }
 

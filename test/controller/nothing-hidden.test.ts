@@ -67,3 +67,14 @@ test('a run whose controller closed while the store was out is cleaned up by the
   expect(await next.cleanup()).toMatchObject({ ok: true, driven: [], records: [{ phase: 'complete' }] });
   expect(backend.world().alive).toEqual({ key: 0, host: 0, runner: 0 });
 });
+
+test('a controller that closes during the last read of a teardown still closes the run', async () => {
+  const { controller, another } = setUp({ providers: { key: null, runner: null } });
+  let isDeleted = false;
+  const onEvent = ({ type }) => {
+    isDeleted ||= type === 'resource.deleteAccepted';
+    if (isDeleted && type === 'resource.readSent') void controller.close();
+  };
+  expect((await controller.run(request, { onEvent })).phase).toBe('complete');
+  expect(await stuck(another())).toBe(0);
+});

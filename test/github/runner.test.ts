@@ -105,7 +105,7 @@ test.each([
   [{ repository: 'app' }, /repository must be written as OWNER\/NAME/],
   [{ baseUrl: '127.0.0.1/api/v3' }, /baseUrl must be an http or https URL/],
   [{ baseUrl: 'http://me:hunter2@127.0.0.1' }, /^(?!.*hunter2).*baseUrl must have no user, password/],
-  [{ repo: 'acme/app' }, /Unrecognized key: "repo"/],
+  [{ repo: 'acme/app' }, /has no option called "repo"/],
 ])('the options %j are refused with the reason', (options, message) => {
   expect(() => runner(options)).toThrow(message);
 });

@@ -112,6 +112,14 @@ function conditionsFor(
   }
 }
 
+/** Whether a call to the host has failed, and the host has not been read since. A pause may put that read off. */
+function awaitsProbe(earlier: readonly RunEvent[]): boolean {
+  const after = since(earlier, 'task.callFailed', 'artifacts.callFailed');
+  if (after.length === earlier.length || earlier.some((event) => errorOf(event)?.retryAfterMs !== undefined))
+    return false;
+  return !after.some((event) => regionOf(event) === 'host' && !isSend(event));
+}
+
 export function brokenTiming(moment: Moment): string | undefined {
   const event = moment.event && moment.log?.at(-1);
   const planned = event && moment.state.plan.inventory.find(({ resource }) => resource === subjectOf(event));
@@ -126,6 +134,7 @@ export function brokenTiming(moment: Moment): string | undefined {
   const problem = firstFalse({
     'during a retry-after':
       !isSend(event) || !earlier.some((other) => errorOf(other)?.retryAfterMs !== undefined && pauses(other)),
+    'before the host was read after a failed call': !isSend(event) || 'name' in event.data || !awaitsProbe(earlier),
     ...conditionsFor(event, earlier, planned, moment),
   });
   return problem && `${event.type} of the ${planned.resource} comes ${problem}`;
