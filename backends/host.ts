@@ -12,7 +12,12 @@ export interface TaskSpec {
   readonly secrets: Secrets;
   /** Digests of baked assets, by path, to check again before the task's output is accepted. */
   readonly assets: Readonly<Record<string, string>>;
+  /** Where the phases and commands start, relative to the workspace. */
+  readonly workdir?: string;
 }
+
+/** A part of a request that a host must state it honours, since one that ignored it would run another task. */
+export type HostFeature = 'finally' | 'git' | 'stdin' | 'workdir';
 
 /** A piece of a task's output. */
 export interface OutputChunk {
@@ -72,10 +77,20 @@ export interface Host extends Provider {
   readonly pin?: Pin;
   /** `output` has the task's secrets masked already, so a driver that does not know them can still copy it. */
   readonly masksOutput?: boolean;
+  /** A request that needs a feature which is not named here is refused. */
+  readonly features?: readonly HostFeature[];
   /** `wanted` names the tools and assets to report on. */
   handshake(id: string, wanted: Pin, context: CallContext): Promise<Handshake>;
-  /** Copies the inputs in. It must be safe to repeat, and must not bring a deleted host back. */
-  stage(id: string, input: Input | null, context: CallContext): Promise<Staged>;
+  /**
+   * Copies the inputs in. It must be safe to repeat, and must not bring a deleted host back. A host that tells
+   * `onStaged` of each file lets the record mark the artifacts that the task left unchanged.
+   */
+  stage(
+    id: string,
+    input: Input | null,
+    context: CallContext,
+    onStaged?: (path: string, sha256: string) => void,
+  ): Promise<Staged>;
   /** Starts the task under the supervisor, at most once, and waits. An abort ends the wait, never the task. */
   execute(id: string, task: TaskSpec, context: CallContext): Promise<Report>;
   /** Starts an interactive task in place of `execute`, where the host supports them. */

@@ -1,36 +1,21 @@
 import { execFile } from 'node:child_process';
-import { createHash } from 'node:crypto';
 import { existsSync, lstatSync, readdirSync, readlinkSync } from 'node:fs';
 import { realpath } from 'node:fs/promises';
 import { dirname, join, posix, relative } from 'node:path';
-import { setImmediate } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { ProviderError } from '../events/errors.js';
-import type { Staged } from '../events/report.js';
 import type { Input } from '../events/request.js';
 import { messageOf } from '../util/message-of.js';
 import { tidyPath } from '../util/paths.js';
 import { filePattern, isWithin, pathPrefixes } from './file-patterns.js';
-
-/** One thing to copy into a host. */
-export interface InputFile {
-  /** Relative to the input's folder, with `/` between its parts. */
-  readonly path: string;
-  readonly kind: 'file' | 'symlink' | 'folder';
-  /** The permission bits, without setuid, setgid and sticky. */
-  readonly mode: number;
-  /** 0 unless it is a file. */
-  readonly size: number;
-  readonly mtimeMs: number;
-  /** Where a symlink points. */
-  readonly target: string | null;
-}
+import type { TreeEntry, TreeNode } from './tree.js';
+import { createPacer, fileBytes } from './tree.js';
 
 /**
  * What a task gets a copy of, sorted by path, with each folder listed before what it holds. Nothing in the `skip`
  * folders (absolute paths, such as closeout's state) is listed.
  */
-export async function inputFiles(input: Input, skip: readonly string[] = []): Promise<InputFile[]> {
+export async function inputFiles(input: Input, skip: readonly string[] = []): Promise<TreeNode[]> {
   const root = await realpath(input.dir).catch((error: unknown) => {
     throw new ProviderError('refused', `Cannot read the input folder: ${messageOf(error)}`);
   });
@@ -40,11 +25,11 @@ export async function inputFiles(input: Input, skip: readonly string[] = []): Pr
   const excludes = input.exclude.map(filePattern);
   const isLeftOut = (path: string): boolean =>
     skipped.some((folder) => isWithin(path, tidyPath(folder))) || excludes.some((pattern) => pattern.matches(path));
-  const seen = new Map<string, InputFile | undefined>();
+  const seen = new Map<string, TreeNode | undefined>();
   const chosen = new Set<string>();
   const pace = createPacer();
 
-  async function look(path: string): Promise<InputFile | undefined> {
+  async function look(path: string): Promise<TreeNode | undefined> {
     if (seen.has(path)) return seen.get(path);
     await pace();
     // Git still lists a tracked file after its folder has become a symlink, which may lead anywhere.
@@ -67,7 +52,7 @@ export async function inputFiles(input: Input, skip: readonly string[] = []): Pr
 
   async function addMatches(text: string): Promise<void> {
     const pattern = filePattern(text);
-    const found: InputFile[] = [];
+    const found: TreeNode[] = [];
     const queue = pattern.base === '.' ? readdirSync(root) : [pattern.base];
     for (const path of queue) {
       const file = await look(path);
@@ -85,35 +70,15 @@ export async function inputFiles(input: Input, skip: readonly string[] = []): Pr
   return [...new Set([...chosen].flatMap(pathPrefixes))].sort().flatMap((path) => seen.get(path) ?? []);
 }
 
-/** Sums up a copy. `sha256Of` gives the hex hash of the bytes that were copied for a file. */
-export function stagedOf(files: readonly InputFile[], sha256Of: (file: InputFile) => string): Staged {
-  const hash = createHash('sha256');
-  for (const file of files) {
-    const content = file.kind === 'file' ? sha256Of(file) : file.target;
-    hash.update(`${JSON.stringify([file.path, file.kind, file.mode, content])}\n`);
+/** The input with its bytes, ready to be copied into a host. */
+export async function* inputEntries(input: Input, skip: readonly string[]): AsyncGenerator<TreeEntry> {
+  const pace = createPacer();
+  for (const node of await inputFiles(input, skip)) {
+    yield node.kind === 'file' ? { ...node, bytes: fileBytes(join(input.dir, node.path), node.size, pace) } : node;
   }
-  return {
-    digest: hash.digest('hex'),
-    files: files.filter(({ kind }) => kind !== 'folder').length,
-    bytes: files.reduce((sum, { size }) => sum + size, 0),
-  };
 }
 
-/**
- * On thousands of small files, blocking calls are several times faster than promises. Await this between them, and
- * other work gets its turn every few milliseconds.
- */
-export function createPacer(signal?: AbortSignal): () => Promise<void> {
-  let turnEndsAt = 0;
-  return async () => {
-    if (performance.now() < turnEndsAt) return;
-    await setImmediate();
-    signal?.throwIfAborted();
-    turnEndsAt = performance.now() + 5;
-  };
-}
-
-function describe(root: string, path: string): InputFile | undefined {
+function describe(root: string, path: string): TreeNode | undefined {
   const stats = lstatSync(join(root, path), { throwIfNoEntry: false });
   if (!stats) {
     if (!path.includes('\uFFFD')) return undefined;

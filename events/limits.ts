@@ -9,6 +9,7 @@ export const defaults = {
   maxArtifactBytes: 512 * MiB,
   maxArtifactTotalBytes: 2048 * MiB,
   maxArtifactFiles: 10_000,
+  maxCheckpointBytes: 8192 * MiB,
   maxOutputBytes: 8 * MiB,
 } as const;
 

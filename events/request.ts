@@ -5,6 +5,8 @@ import type { Labels, Params } from './resource.js';
 export interface Phase {
   readonly name: string;
   readonly argv: readonly string[];
+  /** It runs also after a failed phase. Only the last one can, and it is called `finally`. */
+  readonly always?: boolean;
 }
 
 /** The folder that a task gets a copy of. In a git work tree, ignored files are left out unless included. */
@@ -15,6 +17,8 @@ export interface Input {
   readonly exclude: readonly string[];
   /** Copy nothing unless `dir` is in a git work tree. It is set when the caller named no folder. */
   readonly gitOnly: boolean;
+  /** The copy is a private, whole git repository. */
+  readonly git?: boolean;
 }
 
 /** A requested artifact as the log holds it, with every default filled in. */
@@ -49,6 +53,16 @@ export interface LoggedRequest {
   readonly tags: Readonly<Record<string, string>>;
   readonly source: string | null;
   readonly retry: boolean;
+  // A request that does not use one of the parts below lacks its key, and so equals the same request of format 1.
+  /** Patterns of files to leave out of the artifacts. */
+  readonly excludedArtifacts?: readonly string[];
+  readonly keepLinks?: boolean;
+  readonly checkpoint?: { readonly when: 'always' | 'failure'; readonly maxBytes: number };
+  /** The run whose checkpoint is the input. `input` is null then. */
+  readonly fromRun?: string;
+  readonly workdir?: string;
+  /** The task's standard input, which is among the run's stored bytes. */
+  readonly stdin?: { readonly sha256: string; readonly bytes: number };
 }
 
 /** What the chart needs to know of a resource. */

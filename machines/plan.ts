@@ -25,6 +25,7 @@ export interface PlanOptions {
 }
 
 export function withDefaults(given: PlanOptions['request']): LoggedRequest {
+  const { excludedArtifacts, keepLinks, checkpoint, fromRun, workdir, stdin } = given;
   const deadlineMs = given.deadlineMs ?? defaults.deadlineMs;
   const artifacts = (given.artifacts ?? []).map(
     ({
@@ -61,6 +62,12 @@ export function withDefaults(given: PlanOptions['request']): LoggedRequest {
     tags: given.tags ?? {},
     source: given.source ?? null,
     retry: given.retry ?? false,
+    ...(excludedArtifacts?.length && { excludedArtifacts }),
+    ...(keepLinks && { keepLinks }),
+    ...(checkpoint && { checkpoint }),
+    ...(fromRun && { fromRun }),
+    ...(workdir && { workdir }),
+    ...(stdin && { stdin }),
   };
 }
 

@@ -2,6 +2,7 @@ import { CloseoutError, ProviderError, refuseUnknown } from '../../events/errors
 import type { Pin } from '../../events/report.js';
 import { messageOf } from '../../util/message-of.js';
 import type { Host } from '../host.js';
+import { inputEntries } from '../input-files.js';
 import { stateHome } from '../local/state-home.js';
 import type { CallContext } from '../provider.js';
 import { boot } from './boot.js';
@@ -18,7 +19,7 @@ import { awaitReport } from './report.js';
 import { deleteResource, inspectResource, listResources } from './resources.js';
 import { openSession } from './session.js';
 import { type ContainerSettings, settingsOf } from './settings.js';
-import { stageInput } from './stage.js';
+import { stage } from './stage.js';
 import { startTask, stopTask } from './start.js';
 
 /** The container settings here are defaults, which a request's host params override. */
@@ -70,6 +71,7 @@ export function dockerHost(options: DockerHostOptions = {}): Host {
     scope: engine.endpoint.scope,
     instance: ({ signal }) => names.read(signal),
     pin: options.pin,
+    features: ['finally', 'git', 'stdin', 'workdir'],
     createWindowMs,
     timeoutsMs: { create: pullTimeoutMs + createWindowMs, handshake: READ_MS, output: READ_MS, listFiles: READ_MS },
 
@@ -91,7 +93,8 @@ export function dockerHost(options: DockerHostOptions = {}): Host {
     delete: (id, _revision, context) => deleteResource(at(id, context)),
 
     handshake: (id, wanted, context) => handshake(at(id, context), [options.pin ?? {}, wanted], context.count),
-    stage: (id, input, context) => stageInput(at(id, context), input, [stateHome()]),
+    stage: (id, input, context, onStaged) =>
+      stage(at(id, context), input && inputEntries(input, [stateHome()]), onStaged),
     async execute(id, task, context) {
       const target = at(id, context);
       const waiting = await boot(target);

@@ -2,9 +2,11 @@ import { ProviderError, refuseUnknown } from '../../events/errors.js';
 import type { Report } from '../../events/report.js';
 import type { Resource } from '../../events/resource.js';
 import type { Host, TaskSpec } from '../host.js';
+import { inputEntries } from '../input-files.js';
 import type { CallContext } from '../provider.js';
 import { isWhole } from '../supervisor/control.js';
 import type { Assignment } from '../supervisor/messages.js';
+import type { OnStaged } from '../tree.js';
 import { assignmentOf } from './assignment.js';
 import { checkSandbox } from './bubblewrap.js';
 import { listFiles, readFile } from './files.js';
@@ -19,6 +21,7 @@ import { resolveRoot, scopeOfRoot } from './root.js';
 import { openSession } from './session.js';
 import { checkUserCanReach, hostOptionNames, type LocalHostOptions, settingsOf } from './settings.js';
 import { stage } from './stage.js';
+import { stateHome } from './state-home.js';
 import { isRunning, stopTask } from './stop.js';
 import { unlessAborted } from './wait.js';
 
@@ -54,6 +57,7 @@ export function localHost(options: LocalHostOptions = {}): Host {
 
   return {
     scope: scopeOfRoot(root),
+    features: ['finally', 'git', 'stdin', 'workdir'],
     createWindowMs: CREATE_WINDOW_MS,
     pin,
     masksOutput: true,
@@ -88,7 +92,9 @@ export function localHost(options: LocalHostOptions = {}): Host {
       if (!isWhole(layoutOf(id).control)) throw new ProviderError('refused', `The create of ${id} was cut short.`);
       return handshake(runtimeId, [pin, wanted], context);
     }),
-    stage: whilePresent((id, input, { signal }) => stage(id, input, signal)),
+    stage: whilePresent((id, input, { signal }, onStaged?: OnStaged) =>
+      stage(id, input && inputEntries(input, [stateHome(), root]), signal, onStaged),
+    ),
     execute: whilePresent(async (id, task, context) => {
       if (task.phases.length === 0) throw new ProviderError('refused', 'A task needs at least one phase.');
       const assignment = assign(id, task, context);

@@ -29,6 +29,9 @@ export interface PinFlags {
 export interface RunFlags extends CommonFlags, PinFlags {
   readonly id?: string;
   readonly phase?: readonly Pair[];
+  readonly finally?: string;
+  readonly workdir?: string;
+  readonly stdin?: boolean;
   readonly deadline?: number;
   readonly lifetime?: number;
   readonly retry?: boolean;
@@ -37,6 +40,8 @@ export interface RunFlags extends CommonFlags, PinFlags {
   readonly budget?: number;
   readonly enqueue?: boolean;
   readonly in?: string | false;
+  readonly from?: string;
+  readonly git?: boolean;
   readonly include?: readonly string[];
   readonly exclude?: readonly string[];
   readonly env?: readonly Pair[];
@@ -46,6 +51,9 @@ export interface RunFlags extends CommonFlags, PinFlags {
   readonly optionalArtifact?: readonly string[];
   readonly expectSha256?: readonly Pair[];
   readonly validate?: readonly Pair[];
+  readonly keepLinks?: boolean;
+  readonly checkpoint?: 'always' | 'failure';
+  readonly maxCheckpointBytes?: number;
   readonly out?: string;
   readonly maxArtifactBytes?: number;
   readonly maxArtifactTotalBytes?: number;
@@ -78,6 +86,8 @@ export function addRunFlags(command: Command): Command {
     .optionsGroup('The run:')
     .option('--id <id>', 'its id; the same id and request join the existing run')
     .option('--phase <name=command>', 'a named shell command to run first, in order (repeatable)', pairs)
+    .option('--finally <command>', 'a shell command to run last, also after a failure', nonEmpty)
+    .option('--workdir <dir>', 'the folder of the workspace to start in', nonEmpty)
     .option('--deadline <duration>', 'how long the task may take, such as 90s (default: 30m)', durationMs)
     .option('--lifetime <duration>', 'when the resources expire (default: 15m more)', durationMs)
     .option('--retry', 'run once more if the platform fails')
@@ -88,20 +98,30 @@ export function addRunFlags(command: Command): Command {
     .optionsGroup('What the task gets:')
     .option('--in <dir>', 'the folder to copy (default: this one, if it is in a git work tree)', nonEmpty)
     .option('--no-in', 'copy nothing')
+    .option('--from <run>', "start from that run's checkpoint", nonEmpty)
+    .option('--git', 'give it a private copy of the git repository')
     .option('--include <glob>', 'also copy files that git ignores (repeatable)', many)
     .option('--exclude <glob>', 'leave files out (repeatable)', many)
     .option('--env <name=value>', 'a variable, which is logged (repeatable)', pairs)
     .option('--secret <name>', 'pass on a variable of yours, unlogged (repeatable)', many)
+    .option('--stdin', 'pass standard input on')
     .option('--temp-key', 'a fresh SSH key, with its path in CLOSEOUT_KEY_FILE')
     .optionsGroup('What is saved:')
-    .option('--artifact <path>', 'a file, folder or glob that the task must leave (repeatable)', many)
+    .option(
+      '--artifact <path>',
+      'a file, folder or glob that the task must leave; !GLOB leaves files out (repeatable)',
+      many,
+    )
     .option('--optional-artifact <path>', 'one that it may leave (repeatable)', many)
     .option('--expect-sha256 <path=sha256>', 'an artifact and the hash that it must have (repeatable)', pathPairs)
     .option('--validate <path=validator>', 'an artifact and its validator in the config (repeatable)', pathPairs)
+    .option('--keep-links', 'save symlinks that stay inside the workspace, as links')
+    .addOption(new Option('--checkpoint <when>', 'save the whole workspace, for --from').choices(['always', 'failure']))
     .option('--out <dir>', 'also copy the artifacts there', nonEmpty)
     .option('--max-artifact-bytes <size>', 'for each file (default: 512MB)', sizeBytes)
     .option('--max-artifact-total-bytes <size>', 'for all files (default: 2GB)', sizeBytes)
     .option('--max-artifact-files <count>', 'how many files (default: 10000)', count)
+    .option('--max-checkpoint-bytes <size>', 'for the checkpoint (default: 8GB)', sizeBytes)
     .option('--max-output-bytes <size>', 'how much output is kept for "logs" (default: 8MB)', sizeBytes)
     .optionsGroup('Where it runs:')
     .option('--backend <name>', 'local (the default), docker, or one from --config', nonEmpty)

@@ -19,9 +19,10 @@ function workOf({ phase = [] }: RunFlags, argv: readonly string[]): Pick<RunRequ
   return { phases: argv.length === 0 ? phases : [...phases, { name: 'task', argv }] };
 }
 
-function inputOf({ in: dir, include, exclude }: RunFlags): RunRequest['input'] {
-  if (dir !== false) return { dir, include, exclude };
+function inputOf({ in: dir, include, exclude, git, from }: RunFlags): RunRequest['input'] {
+  if (dir !== false) return { dir, include, exclude, git, fromRun: from };
   if (include || exclude) throw badUsage('--no-in copies nothing, so --include and --exclude do not apply.');
+  if (git || from) throw badUsage(`--no-in copies nothing, so --${git ? 'git' : 'from'} does not apply.`);
   return null;
 }
 
@@ -95,12 +96,17 @@ export function requestOf(flags: RunFlags, argv: readonly string[], backend: Bac
   }
   return {
     ...workOf(flags, argv),
+    finally: flags.finally,
+    workdir: flags.workdir,
     id: flags.id,
     backend: backend.name,
     deadlineMs: flags.deadline,
     lifetimeMs: flags.lifetime,
     input: inputOf(flags),
     artifacts: artifactsOf(flags),
+    keepLinks: flags.keepLinks,
+    checkpoint: flags.checkpoint,
+    maxCheckpointBytes: flags.maxCheckpointBytes,
     maxArtifactBytes: flags.maxArtifactBytes,
     maxArtifactTotalBytes: flags.maxArtifactTotalBytes,
     maxArtifactFiles: flags.maxArtifactFiles,

@@ -1,9 +1,10 @@
 import { resolve } from 'node:path';
 import * as z from 'zod';
 import { badRequest } from '../../events/errors.js';
-import { limits } from '../../events/limits.js';
+import { defaults, limits } from '../../events/limits.js';
 import { policy } from '../../events/policy.js';
 import type { LoggedRequest } from '../../events/request.js';
+import type { PlanOptions } from '../../machines/plan.js';
 import { withDefaults } from '../../machines/plan.js';
 import { pathProblem, tidyPath } from '../../util/paths.js';
 import type { RunRequest } from './request.js';
@@ -16,11 +17,13 @@ const argv = z
   .array(text)
   .min(1, 'is empty; give a command')
   .refine(([command]) => command !== '', 'starts with an empty command');
-const path = z.string().transform((value, context) => {
+
+function tidied(value: string, context: z.RefinementCtx): string {
   const problem = pathProblem(value);
   if (problem !== undefined) context.addIssue(`${JSON.stringify(value)} ${problem}`);
   return tidyPath(value);
-});
+}
+const path = z.string().transform(tidied);
 
 /** A run's id becomes a label at every provider, and Kubernetes allows the least. The rest is room for `-retry`. */
 const runId = z
@@ -30,13 +33,17 @@ const runId = z
 
 const artifact = z.preprocess(
   (value) => (typeof value === 'string' ? { path: value } : value),
-  z.strictObject({
-    path,
-    required: z.boolean().default(true),
-    maxBytes: count.optional(),
-    sha256: digest.optional(),
-    validator: z.string().optional(),
-  }),
+  z
+    .strictObject({
+      path: z.string(),
+      required: z.boolean().default(true),
+      maxBytes: count.optional(),
+      sha256: digest.optional(),
+      validator: z.string().optional(),
+    })
+    // "./!name" is a file whose name starts with "!".
+    .transform((spec) => ({ ...spec, excludes: spec.path.startsWith('!'), path: spec.path.replace(/^!/, '') }))
+    .transform((spec, context) => ({ ...spec, path: tidied(spec.path, context) })),
 );
 
 const phase = z.strictObject({
@@ -54,13 +61,26 @@ const schema = z.strictObject({
     .refine((phases) => new Set(phases.map(({ name }) => name)).size === phases.length, 'has two with one name')
     .optional(),
   task: z.custom((value) => typeof value === 'function', 'must be a function').optional(),
+  finally: z
+    .preprocess((value) => (typeof value === 'string' && value ? ['/bin/sh', '-c', value] : value), argv)
+    .optional(),
+  workdir: path.optional(),
   backend: z.string().optional(),
   deadlineMs: z.int().min(1, 'must be more than 0').max(limits.deadlineMs, 'is over the limit of 7 days').optional(),
   lifetimeMs: z.int().min(1, 'must be more than 0').max(limits.lifetimeMs, 'is over the limit of 14 days').optional(),
   input: z
-    .strictObject({ dir: text.min(1).optional(), include: z.array(path).optional(), exclude: z.array(path).optional() })
+    .strictObject({
+      dir: text.min(1).optional(),
+      include: z.array(path).optional(),
+      exclude: z.array(path).optional(),
+      git: z.boolean().optional(),
+      fromRun: z.string().min(1).optional(),
+    })
     .nullish(),
   artifacts: z.array(artifact).max(limits.artifacts, `has more than ${limits.artifacts}; use a glob`).optional(),
+  keepLinks: z.boolean().optional(),
+  checkpoint: z.enum(['always', 'failure']).optional(),
+  maxCheckpointBytes: count.optional(),
   maxArtifactBytes: count.optional(),
   maxArtifactTotalBytes: count.optional(),
   maxArtifactFiles: count.max(limits.artifactFiles).optional(),
@@ -86,6 +106,45 @@ function describe(issue: z.core.$ZodIssue): string {
   return `${z.core.toDotPath(issue.path) || 'request'}: ${message}`;
 }
 
+type Parsed = z.output<typeof schema>;
+
+function phasesOf({ phases, argv, finally: last }: Parsed): LoggedRequest['phases'] {
+  const main = phases ?? (argv ? [{ name: 'task', argv }] : []);
+  if (last === undefined) return main;
+  if (main.length === 0) throw badRequest('A task function takes no "finally". Use a finally block in it.');
+  if (main.length === limits.phases) throw badRequest(`With "finally" there are more than ${limits.phases} phases.`);
+  if (main.some(({ name }) => name === 'finally')) throw badRequest('A phase is called "finally" already. Rename it.');
+  return [...main, { name: 'finally', argv: last, always: true }];
+}
+
+function inputOf({ input }: Parsed): Pick<LoggedRequest, 'input' | 'fromRun'> {
+  if (input === null) return { input };
+  const { dir, include = [], exclude = [], fromRun } = input ?? {};
+  const git = input?.git === true || include.includes('.git');
+  if (fromRun === undefined) {
+    const others = include.filter((pattern) => pattern !== '.git');
+    return {
+      input: { dir: resolve(dir ?? '.'), include: others, exclude, gitOnly: dir === undefined, ...(git && { git }) },
+    };
+  }
+  if (dir === undefined && !git && include.length + exclude.length === 0) return { input: null, fromRun };
+  throw badRequest('A checkpoint is the whole input, so it takes no folder, git repository, include or exclude.');
+}
+
+function resultsOf(data: Parsed): Pick<PlanOptions['request'], 'artifacts' | 'excludedArtifacts' | 'checkpoint'> {
+  const { artifacts: given = [], checkpoint: when, maxCheckpointBytes: maxBytes = defaults.maxCheckpointBytes } = data;
+  const artifacts = given
+    .filter(({ excludes }) => !excludes)
+    .map((spec) => ({ ...spec, maxBytes: spec.maxBytes ?? data.maxArtifactBytes }));
+  const exclusions = given.filter(({ excludes }) => excludes);
+  const checked = exclusions.find(({ sha256, validator }) => (sha256 ?? validator) !== undefined);
+  if (checked) throw badRequest(`"!${checked.path}" leaves files out, so it takes no hash or validator.`);
+  if (artifacts.length === 0 && exclusions.length > 0) {
+    throw badRequest('An artifact that starts with "!" leaves files out of the others, and there is no other.');
+  }
+  return { artifacts, excludedArtifacts: exclusions.map(({ path }) => path), checkpoint: when && { when, maxBytes } };
+}
+
 /** Checks a request, fills in its defaults, and gives each part one spelling, so that equal requests compare equal. */
 export function parseRequest(request: RunRequest, defaultBackend: string): LoggedRequest {
   const parsed = schema.safeParse(request);
@@ -98,13 +157,14 @@ export function parseRequest(request: RunRequest, defaultBackend: string): Logge
   const doubled = data.secrets?.find((name) => Object.hasOwn(data.env ?? {}, name));
   if (doubled !== undefined) throw badRequest(`${doubled} is given both as a logged variable and as a secret.`);
 
-  const { dir, include = [], exclude = [] } = data.input ?? {};
   const logged = withDefaults({
     ...data,
+    ...inputOf(data),
+    checkpoint: undefined,
+    ...resultsOf(data),
     backend: data.backend ?? defaultBackend,
-    phases: data.phases ?? (data.argv ? [{ name: 'task', argv: data.argv }] : []),
-    input: data.input === null ? null : { dir: resolve(dir ?? '.'), include, exclude, gitOnly: dir === undefined },
-    artifacts: data.artifacts?.map((spec) => ({ ...spec, maxBytes: spec.maxBytes ?? data.maxArtifactBytes })),
+    phases: phasesOf(data),
+    workdir: data.workdir === '.' ? undefined : data.workdir,
     secrets: [...new Set(data.secrets)].sort(),
     with: [...new Set(data.with)].sort(),
   });

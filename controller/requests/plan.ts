@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import { createRequire } from 'node:module';
 import { type Backend, isShared } from '../../backends/backend.js';
+import type { Host, HostFeature } from '../../backends/host.js';
 import type { ProviderTraits } from '../../backends/provider.js';
 import { badRequest } from '../../events/errors.js';
 import { pinMismatches } from '../../events/report.js';
@@ -65,11 +66,27 @@ function resourcesOf(backend: Backend, request: LoggedRequest): ResourceShape[] 
     }));
 }
 
+/** The parts of a request that a host would pass over in silence, by their names in the request. */
+function featuresLacking(request: LoggedRequest, host: Host): string[] {
+  const needed: Record<HostFeature, unknown> = {
+    finally: request.phases.at(-1)?.always,
+    git: request.input?.git,
+    stdin: request.stdin,
+    workdir: request.workdir,
+  };
+  const stated = new Set<string>(host.features);
+  return Object.entries(needed).flatMap(([name, isUsed]) => (isUsed && !stated.has(name) ? [name] : []));
+}
+
 /** Lets the backend refuse a request before anything is logged, and adds the backend's own pin to it. */
 export async function fitToBackend(request: LoggedRequest, backend: Backend): Promise<LoggedRequest> {
   const { host } = backend.providers;
   if (request.phases.length === 0 && host.interact === undefined) {
     throw badRequest(`The host of the backend "${backend.name}" cannot run an interactive task.`);
+  }
+  const lacking = featuresLacking(request, host);
+  if (lacking.length > 0) {
+    throw badRequest(`The host of the backend "${backend.name}" does not support ${lacking.join(' or ')}.`);
   }
   const own = host.pin ?? {};
   const mismatches = pinMismatches(request.pin, own, { partial: true });

@@ -38,6 +38,10 @@ export interface RunRequest<Name extends string = string> {
   /** Named commands, run in order under the one deadline until one fails. */
   readonly phases?: readonly Phase[];
   readonly task?: TaskFunction;
+  /** A last phase that runs also after a failed one, within the same deadline. A string is a shell command. */
+  readonly finally?: string | readonly string[];
+  /** The folder of the workspace in which the task starts. Artifacts' paths stay relative to the workspace. */
+  readonly workdir?: string;
   readonly backend?: string;
   /** Default 30 minutes. */
   readonly deadlineMs?: number;
@@ -48,8 +52,19 @@ export interface RunRequest<Name extends string = string> {
     readonly dir?: string;
     readonly include?: readonly string[];
     readonly exclude?: readonly string[];
+    /** Gives the task a private, whole git repository, with its submodules. */
+    readonly git?: boolean;
+    /** Starts from that run's checkpoint, in place of a folder. */
+    readonly fromRun?: string;
   } | null;
+  /** A string that starts with `!` leaves the files that it matches out of the others. */
   readonly artifacts?: readonly (string | ArtifactRequest)[];
+  /** Saves a symlink that stays inside the workspace as a link, and reads paths through it. By default it is refused. */
+  readonly keepLinks?: boolean;
+  /** Saves the whole workspace for another run to start from: always, or unless the task succeeds. */
+  readonly checkpoint?: 'always' | 'failure';
+  /** Default 8 GiB. */
+  readonly maxCheckpointBytes?: number;
   /** For each file. Default 512 MiB. */
   readonly maxArtifactBytes?: number;
   /** Default 2 GiB, or the largest limit for one file if that is more. */
