@@ -127,6 +127,19 @@ function broken(counterexample: Counterexample): Finding {
   return { counterexample, violated: [counterexample.invariant], exhaustive: false };
 }
 
+/** A search of some of the resources has no record of the others, so an invariant that reads one cannot be asked there. */
+function wherePossible(invariant: Invariant): Invariant {
+  const check: Invariant['check'] = (moment) => {
+    try {
+      return invariant.check(moment);
+    } catch (error) {
+      if (error instanceof TypeError) return undefined;
+      throw error;
+    }
+  };
+  return { ...invariant, check };
+}
+
 /** One proof in the making: its options, and the size of each search so far. */
 export class Prover {
   readonly searches: Proof['searches'][number][] = [];
@@ -159,8 +172,10 @@ export class Prover {
   }
 
   async #search(one: Search): Promise<Finding> {
-    const { invariants: extra = [], maxStates = 15_000_000 } = this.#options;
+    const { invariants: given = [], maxStates = 15_000_000 } = this.#options;
     const { name, model, space, stuck } = one;
+    const isPart = Object.keys(model.providers).length < Object.keys(this.#custom?.providers ?? {}).length;
+    const extra = isPart ? given.map(wherePossible) : given;
     const onProgress = (states: number): Promise<void> => this.#progress(name, states);
     const result = await search(model, space(), { invariants: [...builtIn, ...extra], maxStates, stuck, onProgress });
     this.searches.push({ name, states: result.states, transitions: result.transitions });

@@ -77,6 +77,8 @@ export const defects = [
       ],
     ],
     resources: idempotent,
+    // The first key is wrong too, and only the search sees the key that a command carries.
+    replays: false,
   },
   {
     name: 'an unanswered execute is sent again',
@@ -300,6 +302,8 @@ export const defects = [
     name: 'a function that returns anything but false passes',
     caughtBy: 'gates-kept',
     edits: [['machines/task/function.ts', 'code < 256 ? code : 1', 'code < 256 ? code : Number(code === false)']],
+    // A scenario's function returns only numbers.
+    replays: false,
     interactive: true,
   },
   {
