@@ -40,6 +40,23 @@ export type FileRead =
       sha256(): string | Promise<string>;
     };
 
+/** What a listing is asked for beside its pattern. A host that gets these also gives modes and kinds. */
+export interface FileListOptions {
+  /** Follows symlinks that stay inside the workspace on the way to a match. */
+  readonly keepLinks: boolean;
+  /** Patterns of what to leave out, before the limit is counted. */
+  readonly exclude: readonly string[];
+}
+
+/** One file of a stream, or the error that kept it alone from being read. */
+export type StreamedFile = { readonly path: string } & (FileRead | { readonly error: unknown });
+
+/** The workspace as a tar archive, or why it may not leave. */
+export type WorkspaceRead = FileRead & {
+  /** The paths of what an archive cannot hold, such as sockets. Called once `bytes` has ended. */
+  leftOut?(): readonly string[];
+};
+
 /** One command of an interactive task. */
 export interface ExecSpec {
   readonly argv: readonly string[];
@@ -110,6 +127,33 @@ export interface Host extends Provider {
    */
   stop(id: string, options: { readonly unstartedOnly: boolean }, context: CallContext): Promise<'shut-out' | 'started'>;
   /** Expands a file, folder or glob (dot files too), following no symlink. It may stop after `limit + 1` entries. */
-  listFiles(id: string, pattern: string, limit: number, context: CallContext): Promise<readonly FileEntry[]>;
+  listFiles(
+    id: string,
+    pattern: string,
+    limit: number,
+    context: CallContext,
+    options?: FileListOptions,
+  ): Promise<readonly FileEntry[]>;
   readFile(id: string, path: string, maxBytes: number, context: CallContext): Promise<FileRead>;
+  /**
+   * Reads many files in one stream, in any order, each as `readFile` would. The caller may leave a file's bytes unread,
+   * and asks again for any file that does not come.
+   */
+  readFiles?(
+    id: string,
+    wanted: readonly { readonly path: string; readonly maxBytes: number }[],
+    context: CallContext,
+  ): AsyncIterable<StreamedFile>;
+  /** Reads the whole workspace, with its modes and links, for a checkpoint. The task has ended. */
+  readWorkspace?(id: string, context: CallContext): Promise<WorkspaceRead>;
+  /**
+   * As `stage`, from a checkpoint's tar archive. The controller has checked that every entry stays inside the
+   * workspace, and that none lies behind a symlink.
+   */
+  writeWorkspace?(
+    id: string,
+    archive: AsyncIterable<Uint8Array>,
+    context: CallContext,
+    onStaged?: (path: string, sha256: string) => void,
+  ): Promise<Staged>;
 }

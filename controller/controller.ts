@@ -15,6 +15,7 @@ import type { RunRequest } from './requests/request.js';
 import type { ControllerOptions, RunOptions } from './runtime/options.js';
 import { Runtime } from './runtime/runtime.js';
 import { checkFolder, saveArtifacts } from './task/save-artifacts.js';
+import { readArtifact } from './task/stored-bytes.js';
 
 /** Runs tasks and answers for them. A method that takes a run's id throws `not-found` unless it is exact. */
 export interface Controller<Name extends string = string> {
@@ -60,9 +61,14 @@ export interface Controller<Name extends string = string> {
   output(runId: string): Promise<Uint8Array | null>;
   /** Checks the collected files again, copies them into a folder, and gives their paths. */
   saveArtifacts(runId: string, out: string): Promise<string[]>;
+  /** Streams one collected file. It throws on the first read if there is none, and at the end if the bytes have changed. */
+  readArtifact(runId: string, path: string): AsyncIterable<Uint8Array>;
   /** Checks every hash chain, and rebuilds every record. */
   audit(): Promise<AuditReport>;
-  /** Removes the artifacts and output of closed runs whose last event is older than this. The log stays. */
+  /**
+   * Removes the artifacts and output of closed runs whose last event is older than this. The log stays, and so does all of a run
+   * whose checkpoint an open run starts from.
+   */
   prune(options: { olderThanMs: number }): Promise<PruneReport>;
 
   /**
@@ -130,6 +136,9 @@ export function createController<Name extends string>(options: ControllerOptions
     output: async (runId) => store.blobs.getOutput((await findRun(store, runId)).stream),
     saveArtifacts: (runId, out) =>
       checkFolder(out).then(async () => saveArtifacts(store.blobs, await record(runId), out)),
+    async *readArtifact(runId, path) {
+      yield* readArtifact(store.blobs, await record(runId), path);
+    },
     audit: () => audit(store),
     prune: async (given) => prune(runtime, known('prune', given, ['olderThanMs']).olderThanMs ?? Number.NaN),
     close: async (given) => close(runtime, known('close', given, ['graceMs']).graceMs ?? 0),

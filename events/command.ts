@@ -15,19 +15,28 @@ export type ResourceCall = {
   | { readonly call: 'delete'; readonly id: string; readonly revision: string | null }
 );
 
+/** One file to read from a host. */
+export interface WantedFile {
+  readonly path: string;
+  readonly maxBytes: number;
+  /** The indexes, in the request, of the artifacts that this file matched. */
+  readonly specs: readonly number[];
+}
+
 /** A call that only a host takes. */
 export type HostCall = { readonly id: string } & (
   | { readonly call: 'handshake' | 'stage' | 'execute' | 'listFiles' }
   | { readonly call: 'report'; readonly waitMs: number }
   | { readonly call: 'finish'; readonly exitCode: number }
   | { readonly call: 'stop'; readonly unstartedOnly: boolean }
+  | ({ readonly call: 'readFile' } & WantedFile)
+  /** Each file gets an `entry` reply as it arrives, and one more reply ends the call. */
   | {
-      readonly call: 'readFile';
-      readonly path: string;
-      readonly maxBytes: number;
-      /** The indexes, in the request, of the artifacts that this file matched. */
-      readonly specs: readonly number[];
+      readonly call: 'readFiles';
+      readonly files: readonly (WantedFile & { readonly item: number })[];
+      readonly maxTotalBytes: number;
     }
+  | { readonly call: 'readWorkspace'; readonly maxBytes: number }
 );
 
 /** A call for a driver to make to the provider of `resource`. A region has at most one in flight. */
@@ -67,10 +76,14 @@ export interface Failure {
 }
 
 /** Why a file is not among the saved artifacts. */
-export type MissingReason = 'not-run' | 'not-found' | 'too-large' | 'not-a-plain-file' | 'rejected' | 'unreachable';
+export type MissingReason =
+  'not-run' | 'not-found' | 'too-large' | 'not-a-plain-file' | 'unreadable' | 'rejected' | 'unreachable';
 
-/** What came back from a command. `interpret` says what it means. */
-export type Reply =
+/** What came back from a command. `interpret` says what it means. An `entry` is one file of `readFiles`, which goes on. */
+export type Reply = CallReply | { readonly kind: 'entry'; readonly item: number; readonly reply: FileReply };
+
+/** A reply that ends its call. */
+type CallReply =
   | { readonly kind: 'failed'; readonly error: Failure }
   /** For `create` and `change`. `hasSecrets`: the answer held secrets, which now live in the driver's memory only. */
   | { readonly kind: 'created'; readonly id: string; readonly hasSecrets: boolean }
@@ -94,12 +107,14 @@ export type Reply =
       readonly instance?: string;
     }
   | { readonly kind: 'handshake'; readonly handshake: Handshake }
-  | { readonly kind: 'staged'; readonly staged: Staged }
+  /** `existing` has the SHA-256 of each input file that an artifact names. */
+  | { readonly kind: 'staged'; readonly staged: Staged; readonly existing?: Readonly<Record<string, string>> }
   /** For `execute`, `finish` and `report`. */
   | { readonly kind: 'report'; readonly report: Report }
   | { readonly kind: 'stopped'; readonly shutOut: boolean }
   /** The matches of each of the request's artifacts, in order. */
   | { readonly kind: 'files'; readonly matches: readonly (readonly FileEntry[])[] }
+  /** For `readFile` and `readWorkspace`. */
   | {
       readonly kind: 'file';
       readonly bytes: number;
@@ -108,5 +123,11 @@ export type Reply =
       readonly sourceSha256: string;
       /** What a validator objected to, if one did. */
       readonly objection: string | null;
+      /** What a checkpoint could not hold. */
+      readonly leftOut?: string;
     }
-  | { readonly kind: 'fileRefused'; readonly reason: 'not-found' | 'too-large' | 'not-a-plain-file' };
+  | { readonly kind: 'fileRefused'; readonly reason: 'not-found' | 'too-large' | 'not-a-plain-file' }
+  | { readonly kind: 'streamEnded' };
+
+/** What became of one file. */
+export type FileReply = Extract<CallReply, { kind: 'file' | 'fileRefused' | 'failed' }>;

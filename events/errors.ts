@@ -32,6 +32,12 @@ export type ErrorCode =
   /** An unconfirmed create or the budget keeps the run out. Nothing was created. */
   | 'admission-refused'
   | 'not-found'
+  /** A path that was to be read as a file is a folder. */
+  | 'is-a-folder'
+  /** It is a symlink, lies behind one, or is a special file. */
+  | 'not-a-plain-file'
+  /** A file is over the limit for reading it. */
+  | 'too-large'
   /** The run's state does not allow this now. */
   | 'not-allowed'
   /** Another driver holds the run, or appended first. */

@@ -20,6 +20,14 @@ export interface ListedItem {
   readonly required: boolean;
   /** Set if the item is refused without being read. */
   readonly reason: MissingReason | null;
+  readonly detail?: string;
+  readonly mode?: number;
+  /** It is a symlink to this, and is saved without being read. */
+  readonly link?: string;
+  /** Where its bytes are, if its path leads through a symlink. */
+  readonly realPath?: string;
+  /** It is the whole workspace. It comes last. */
+  readonly checkpoint?: boolean;
 }
 
 /** What a type of event means, as a sentence. `data` exists only for the compiler. */
@@ -81,7 +89,7 @@ export const eventTypes = {
   'task.callFailed': holds<Failed>('A call to the host failed'),
   'task.handshakeMatched': holds<{ readonly handshake: Handshake }>('The handshake matched the pin'),
   'task.stageSent': holds<Sent>('The inputs were sent'),
-  'task.staged': holds<Staged>('The inputs are in the host'),
+  'task.staged': holds<Staged & { readonly existing?: Readonly<Record<string, string>> }>('The inputs are in the host'),
   'task.executeSent': holds<Sent>('The task was sent, for the only time'),
   'task.commandSent': holds<
     { readonly command: number } & ({ readonly argv: readonly string[] } | { readonly writes: string })
@@ -119,12 +127,18 @@ export const eventTypes = {
 
   'artifacts.stopSent': holds<Sent>('A stop was sent, since no report shows that the task has ended'),
   'artifacts.stopped': holds<{ readonly shutOut: boolean }>('The task is stopped, or shut out'),
-  'artifacts.readSent': holds<Sent>('A listing or a file was asked for'),
+  'artifacts.readSent': holds<Sent>('A listing, files or the checkpoint were asked for'),
   'artifacts.callFailed': holds<Failed>('A stop or a transfer failed'),
-  'artifacts.listed': holds<{ readonly items: readonly ListedItem[] }>('The artifacts were expanded into files'),
-  'artifacts.collected': holds<{ readonly item: number; readonly bytes: number; readonly sha256: string }>(
-    'A file was checked and stored',
+  'artifacts.listed': holds<{ readonly items: readonly ListedItem[]; readonly emptyFolders?: readonly string[] }>(
+    'The artifacts were expanded into files',
   ),
+  'artifacts.collected': holds<{
+    readonly item: number;
+    readonly bytes: number;
+    readonly sha256: string;
+    readonly unchanged?: boolean;
+    readonly detail?: string;
+  }>('A file was checked and stored'),
   'artifacts.refused': holds<{
     readonly item: number;
     readonly reason: MissingReason;
@@ -133,6 +147,10 @@ export const eventTypes = {
     readonly bytes: number | null;
     readonly sha256: string | null;
   }>('A file will not be among the artifacts'),
+  'artifacts.fileFailed': holds<Failed & { readonly item: number }>(
+    'One file of a stream did not arrive whole, and the stream goes on',
+  ),
+  'artifacts.streamEnded': holds<Empty>('A stream of files has ended'),
   'artifacts.gaveUp': holds<Explained>('The host is held, since it may have the only copy'),
   'artifacts.woken': holds<Empty>('The region has a fresh budget'),
   'artifacts.abandoned': holds<Empty>('An operator gave up the unsaved files'),

@@ -14,6 +14,8 @@ export const policy = {
   reportGraceMs: 30_000,
   /** The pause before a host that is out of contact is asked again. */
   recontactMs: 30_000,
+  /** The longest that a provider may take to say which instance answers, where a create or a takeover waits for that. */
+  identifyMs: 5000,
   /** The least time between the two empty searches that settle an unanswered create. */
   searchGapMs: 2000,
   /** How long a resting run is left before a worker tries it again, and how late a worker may be for a queued one. */

@@ -45,13 +45,22 @@ export interface Staged {
   readonly bytes: number;
 }
 
-/** One match of an artifact's path or glob. Folders are expanded, never listed. */
+/** One match of an artifact's path or glob. A folder is listed only if it is empty or unreadable. */
 export interface FileEntry {
   /** Relative to the workspace, with `/` between its parts. */
   readonly path: string;
   /** False for a symlink, a special file, and anything under a symlink. */
   readonly plain: boolean;
   readonly bytes: number;
+  // The rest is given only to a caller that passes a listing's options.
+  /** A plain file's permission bits. */
+  readonly mode?: number;
+  /** What it is, if it is not plain. A `link` is one that may be kept, and an `outside-link` one that may not. */
+  readonly kind?: 'link' | 'outside-link' | 'special' | 'empty-folder' | 'unreadable-folder';
+  /** Where a `link` points: a relative path, with `..` only at its start. */
+  readonly link?: string;
+  /** The path that it comes to once every symlink is followed, if that is another. */
+  readonly realPath?: string;
 }
 
 /** Each way in which a handshake, or another pin, contradicts a pin. */

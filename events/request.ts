@@ -83,6 +83,8 @@ export interface PlannedResource extends ResourceShape {
   readonly scope: string;
   /** Its provider can say which instance answers, so it is bound to that one before its create. */
   readonly namesInstance?: boolean;
+  /** It is a host that can send many files in one stream. */
+  readonly readsInBulk?: boolean;
   readonly idempotentCreate: boolean;
   readonly oneTimeSecret: boolean;
   readonly readLagMs: number;

@@ -58,9 +58,9 @@ export function providersOf(given: FakeOptions['providers']): Record<string, Fak
   );
 }
 
-export function callsOf(resource: string, { shared, namesInstance }: FakeProvider): readonly string[] {
+export function callsOf(resource: string, { shared, namesInstance, readsInBulk }: FakeProvider): readonly string[] {
   const own = shared ? sharedCalls : resource === 'host' ? [...ownedCalls, ...hostCalls, ...sessionCalls] : ownedCalls;
-  return namesInstance ? ['identify', ...own] : own;
+  return [...(namesInstance ? ['identify'] : []), ...own, ...(readsInBulk ? ['readFiles'] : [])];
 }
 
 function summarise(live: LiveWorld): WorldSummary {

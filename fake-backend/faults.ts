@@ -55,7 +55,14 @@ export const hostCalls = [
   'stop',
   'listFiles',
   'readFile',
+  'readWorkspace',
 ] as const;
+/** The names that scenarios have for these methods. */
+export const callNames: Readonly<Record<string, string>> = {
+  instance: 'identify',
+  interact: 'execute',
+  writeWorkspace: 'stage',
+};
 /** The calls of an interactive task's session. */
 export const sessionCalls = ['exec', 'writeFile', 'finish'] as const;
 const reads: readonly string[] = ['inspect', 'list', 'capture', 'read', 'confirm'];
@@ -68,7 +75,7 @@ const onlyOn: Partial<Record<FaultName, readonly string[]>> = {
   ignored: deletes,
   slow: deletes,
   mismatch: ['handshake'],
-  corrupt: ['readFile'],
+  corrupt: ['readFile', 'readFiles', 'readWorkspace'],
   skipped: ['list'],
   'other-instance': reads,
 };

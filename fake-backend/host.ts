@@ -1,12 +1,16 @@
-import { createHash } from 'node:crypto';
-import { filePattern, isWithin } from '../backends/file-patterns.js';
+import { hash } from 'node:crypto';
+import { filePattern, isWithin, pathPrefixes } from '../backends/file-patterns.js';
 import type { ExecResult, ExecSpec, FileRead, Host, Session, TaskSpec } from '../backends/host.js';
+import { readInTurn } from '../backends/read-files.js';
+import { packed, tarEntriesOf, treeOf } from '../backends/tar.js';
+import type { TreeEntry } from '../backends/tree.js';
+import { hashing, stageTree } from '../backends/tree.js';
 import { ProviderError } from '../events/errors.js';
 import type { Report } from '../events/report.js';
 import type { LiveWorld } from './live-world.js';
 import { changed, type FakeFile, type FakeProvider, type Process } from './provider-state.js';
 import { fakeProvider } from './providers.js';
-import { type FakeTask, fakeRuntimeId, outputOf, reportOf, sizeOf, startProcess } from './world-host.js';
+import { type FakeTask, fakeInput, fakeRuntimeId, outputOf, reportOf, sizeOf, startProcess } from './world-host.js';
 
 /** What one command of an interactive task does on the fake host. By default it exits 0 at once. */
 export type FakeCommand = (
@@ -24,17 +28,32 @@ function* chunksOf(file: FakeFile): Iterable<Uint8Array> {
   else for (let left = sizeOf(file); left > 0; left -= 65_536) yield Buffer.alloc(Math.min(left, 65_536));
 }
 
-function streamOf(file: FakeFile, corrupt: boolean): FileRead {
-  const hash = createHash('sha256');
-  async function* bytes(): AsyncIterable<Uint8Array> {
-    for (const chunk of chunksOf(file)) {
-      hash.update(chunk);
-      yield corrupt ? chunk.map((byte) => byte ^ 1) : chunk;
-    }
-    // An empty file has no byte to damage, so its hash is damaged instead.
-    if (corrupt) hash.update('!');
+async function* bytesOf(file: FakeFile): AsyncGenerator<Uint8Array> {
+  yield* chunksOf(file);
+}
+
+function streamOf(source: AsyncIterable<Uint8Array>, corrupt: boolean): FileRead {
+  const { bytes, sha256 } = hashing(source);
+  async function* damaged(): AsyncIterable<Uint8Array> {
+    for await (const chunk of bytes) yield chunk.map((byte) => byte ^ 1);
   }
-  return { bytes: bytes(), sha256: () => hash.digest('hex') };
+  // An empty file has no byte to damage, so the hash is damaged too.
+  return corrupt ? { bytes: damaged(), sha256: () => `${sha256()}!` } : { bytes, sha256 };
+}
+
+async function* treeOfFiles(files: Process['files']): AsyncGenerator<TreeEntry> {
+  const node = { mode: 0o755, size: 0, mtimeMs: 0, target: null };
+  const folders = new Set(Object.keys(files).flatMap((path) => pathPrefixes(path).slice(0, -1)));
+  for (const path of folders) yield { ...node, path, kind: 'folder' };
+  for (const [path, file] of Object.entries(files)) {
+    if (typeof file === 'object' && 'symlink' in file) yield { ...node, path, kind: 'symlink', target: file.symlink };
+    else yield { ...node, path, kind: 'file', size: sizeOf(file), bytes: bytesOf(file) };
+  }
+}
+
+/** Reads every file of a tree, as a host that kept them would. */
+async function drain(tree: AsyncIterable<TreeEntry>): Promise<void> {
+  for await (const { bytes = [] } of tree) for await (const _ of bytes);
 }
 
 function sessionOf(live: LiveWorld, id: string, command: FakeCommand): Session {
@@ -71,12 +90,21 @@ export function fakeHost(live: LiveWorld, traits: FakeProvider, script: HostScri
     reportOf((await live.whileRunning(id, waitMs, signal)).process, live.clock.now());
   const start = (id: string, task: FakeTask, { deadlineMs }: TaskSpec): Promise<{ readonly report: Report }> =>
     live.call<'report'>('host', { call: 'execute', id, start: (now) => startProcess(task, deadlineMs, now) });
+  async function read(call: 'readFile' | 'readFiles', id: string, path: string, maxBytes: number): Promise<FileRead> {
+    const reply = await live.call<'file' | 'fileRefused'>('host', { call, id, path, maxBytes, specs: [] });
+    if (reply.kind === 'fileRefused') return { refused: reply.reason };
+    return streamOf(bytesOf(live.host(id).process?.files[path] ?? ''), reply.sha256 !== reply.sourceSha256);
+  }
 
   return {
     ...fakeProvider(live, 'host', traits),
+    features: ['finally', 'git', 'stdin', 'workdir'],
     pin: { runtimeId: fakeRuntimeId },
     handshake: async (id) => (await live.call<'handshake'>('host', { call: 'handshake', id })).handshake,
-    stage: async (id) => (await live.call<'staged'>('host', { call: 'stage', id })).staged,
+    async stage(id, input, _context, onStaged) {
+      if (input) onStaged?.(fakeInput.path, hash('sha256', fakeInput.text));
+      return (await live.call<'staged'>('host', { call: 'stage', id })).staged;
+    },
     async execute(id, spec, { signal }) {
       await start(id, script.task(spec), spec);
       return reportAfter(id, Infinity, signal);
@@ -101,26 +129,29 @@ export function fakeHost(live: LiveWorld, traits: FakeProvider, script: HostScri
     async stop(id, { unstartedOnly }) {
       return (await live.call<'stopped'>('host', { call: 'stop', id, unstartedOnly })).shutOut ? 'shut-out' : 'started';
     },
-    async listFiles(id, given) {
+    async listFiles(id, given, _limit, _context, options) {
       const pattern = filePattern(given);
       const isOnTheWay = (path: string): boolean => isWithin(pattern.base, path);
       const matchers = [(path: string): boolean => pattern.matches(path) || isOnTheWay(path)];
       const [entries = []] = (await live.call<'files'>('host', { call: 'listFiles', id, matchers })).matches;
       // A symlinked folder on the way to a pattern stands in for all that would be under it.
-      return entries.flatMap((entry) =>
-        pattern.matches(entry.path) ? [entry] : entry.plain ? [] : [{ ...entry, path: given }],
+      const found = entries.flatMap((entry) =>
+        pattern.matches(entry.path) ? [entry] : entry.plain ? [] : [{ path: given, plain: false, bytes: 0 }],
       );
+      return options ? found : found.map(({ path, plain, bytes }) => ({ path, plain, bytes }));
     },
-    async readFile(id, path, maxBytes) {
-      const reply = await live.call<'file' | 'fileRefused'>('host', {
-        call: 'readFile',
-        id,
-        path,
-        maxBytes,
-        specs: [],
-      });
-      if (reply.kind === 'fileRefused') return { refused: reply.reason };
-      return streamOf(live.host(id).process?.files[path] ?? '', reply.sha256 !== reply.sourceSha256);
+    readFile: (id, path, maxBytes) => read('readFile', id, path, maxBytes),
+    ...(traits.readsInBulk && {
+      readFiles: (id, wanted) => readInTurn(wanted.toReversed(), (path, max) => read('readFiles', id, path, max)),
+    }),
+    async readWorkspace(id) {
+      const reply = await live.call<'file'>('host', { call: 'readWorkspace', id, maxBytes: Infinity });
+      const archive = packed(tarEntriesOf(treeOfFiles(live.host(id).process?.files ?? {})));
+      return streamOf(archive, reply.sha256 !== reply.sourceSha256);
+    },
+    async writeWorkspace(id, archive) {
+      await live.call('host', { call: 'stage', id });
+      return stageTree(treeOf(archive), drain);
     },
   };
 }

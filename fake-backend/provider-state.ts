@@ -19,6 +19,8 @@ export interface FakeProvider {
   readonly deleteAfter?: readonly string[] | undefined;
   /** It says which instance answers, so its resource is bound to that one. */
   readonly namesInstance?: boolean | undefined;
+  /** The host has `readFiles`. It sends the files in reverse, and each counts as one `host.readFiles` call for faults. */
+  readonly readsInBulk?: boolean | undefined;
   /** It is changed and restored, as a staging deployment is. */
   readonly shared?: boolean | undefined;
   /** Its baseline has two versions at 50%. */
@@ -68,7 +70,9 @@ export type WorldCall =
   | Exclude<ResourceCall, { call: 'create' | 'list' }>
   | { readonly call: 'create'; readonly intent: Intent }
   | { readonly call: 'list'; readonly name: string | undefined; readonly labels: Partial<Labels> }
-  | Extract<HostCall, { call: 'report' | 'finish' | 'stop' | 'readFile' }>
+  | Extract<HostCall, { call: 'report' | 'finish' | 'stop' | 'readFile' | 'readWorkspace' }>
+  /** One file of the stream. */
+  | { readonly call: 'readFiles'; readonly id: string; readonly path: string; readonly maxBytes: number }
   | { readonly call: 'handshake' | 'stage' | 'output' | 'exec' | 'writeFile'; readonly id: string }
   | { readonly call: 'execute'; readonly id: string; readonly start: (now: number) => Process }
   | { readonly call: 'listFiles'; readonly id: string; readonly matchers: readonly ((path: string) => boolean)[] };

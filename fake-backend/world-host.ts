@@ -77,6 +77,17 @@ function isLink(file: FakeFile | undefined): boolean {
   return typeof file === 'object' && 'symlink' in file;
 }
 
+/** Every fake file has this mode, with a set-id bit that must not be saved. */
+export const fakeMode = 0o4750;
+
+/** The one file that the fake host finds in any input. */
+export const fakeInput = { path: 'fake-input.txt', text: 'input' };
+
+/** The fake host calls every symlink one that may be kept, as a host that the task has fooled would. */
+function detailsOf(file: FakeFile): Partial<FileEntry> {
+  return typeof file === 'object' && 'symlink' in file ? { kind: 'link', link: file.symlink } : { mode: fakeMode };
+}
+
 /** The pure world holds no bytes, so a word stands for a file's hash. The async backend streams and hashes real ones. */
 export function wordFor(file: FakeFile): string {
   return `hash of ${JSON.stringify(file)}`;
@@ -147,13 +158,19 @@ export function answerHost(
     }
     case 'listFiles': {
       const entries = Object.entries(files).map(
-        ([path, file]): FileEntry => ({ path, plain: !isLink(file), bytes: sizeOf(file) }),
+        ([path, file]): FileEntry => ({ path, plain: !isLink(file), bytes: sizeOf(file), ...detailsOf(file) }),
       );
       return {
         provider,
         reply: { kind: 'files', matches: call.matchers.map((matches) => entries.filter(({ path }) => matches(path))) },
       };
     }
+    case 'readWorkspace':
+      return {
+        provider,
+        reply: readFile({ '.': JSON.stringify(files) }, '.', call.maxBytes, fault?.fault === 'corrupt'),
+      };
+    case 'readFiles':
     case 'readFile':
       return { provider, reply: readFile(files, call.path, call.maxBytes, fault?.fault === 'corrupt') };
     default:

@@ -18,7 +18,8 @@ function awaited(state: RunState, region: string, { inFlight }: CallState): Due[
 }
 
 /** Whether a reply is on its way that the run must wait for. A task that has an outcome waits for few of its own. */
-export function awaitsReply({ position, context }: RunState): boolean {
+export function awaitsReply(state: RunState): boolean {
+  const { position, context } = state;
   const { inFlight, owesLastAsk } = context.task;
   if (inFlight !== null && (!position.is('task', 'settled') || inFlight.call === 'stage' || owesLastAsk)) return true;
   return (

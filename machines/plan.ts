@@ -90,6 +90,7 @@ export function createPlan(options: PlanOptions): Plan {
       idempotencyKey: given.idempotencyKey ?? `${name}-${expiresAt}`,
       scope: given.scope ?? given.resource,
       namesInstance: given.namesInstance ?? false,
+      ...(given.readsInBulk && { readsInBulk: true }),
       idempotentCreate: given.idempotentCreate ?? false,
       oneTimeSecret: given.oneTimeSecret ?? false,
       readLagMs: given.readLagMs ?? 0,

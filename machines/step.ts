@@ -45,6 +45,9 @@ export function fold(plan: Plan, before: RunContext, event: NewEvent, now: numbe
   const pace = paceOf(plan, 'host', now);
   if (event.type === 'task.cancelled' || event.type === 'run.cancelledLate') context.cancelled = true;
   if (isOf('task', event)) context.task = foldTask(before.task, event, plan.request, pace);
+  if (event.type === 'task.staged' && event.data.existing) {
+    context.artifacts = { ...before.artifacts, existing: event.data.existing };
+  }
   if (isOf('artifacts', event)) context.artifacts = foldArtifacts(before.artifacts, event, before.expiresAt, pace);
   if (
     event.type === 'task.callFailed' ||

@@ -30,7 +30,7 @@ function adviceFor(plan: Plan, planned: PlannedResource, facts: ResourceFacts): 
   if (record.id !== null || !createUnanswered) return [['cleanup', 'try again', retryAfterAt]];
 
   const search: Advice = ['cleanup', 'search again, in case the create has landed', retryAfterAt];
-  const lastSentAt = Date.parse(record.attempts.at(-1)?.at ?? '');
+  const lastSentAt = Date.parse(record.attempts.at(-1)?.at ?? '') + (record.instance === null ? 0 : policy.identifyMs);
   const landsByAt =
     planned.createWindowMs === null
       ? plan.expiresAt + policy.resolveGraceMs

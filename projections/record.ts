@@ -86,6 +86,14 @@ export interface ArtifactItem {
    */
   readonly bytes: number | null;
   readonly sha256: string | null;
+  /** A file's permission bits, without set-id bits. Null where the host does not say. */
+  readonly mode: number | null;
+  /** Where it points, if it was saved as a symlink. It has no bytes then. */
+  readonly link: string | null;
+  /** The input had the same bytes at this path, so the task may never have written it. */
+  readonly unchanged: boolean;
+  /** The path that it comes to in the workspace, if it is a symlink or lies behind one. */
+  readonly realPath: string | null;
 }
 
 /** Which results were saved. */
@@ -96,6 +104,10 @@ export interface ArtifactsRecord {
   /** An operator gave up the files that were not saved. */
   readonly abandoned: boolean;
   readonly items: readonly ArtifactItem[];
+  /** The saved folders that hold nothing. */
+  readonly emptyFolders: readonly string[];
+  /** The whole workspace as a tar archive, which is required. Null if the run is not to save one. */
+  readonly checkpoint: ArtifactItem | null;
   readonly errors: readonly RecordedError[];
 }
 

@@ -40,7 +40,7 @@ function applyToTask(task: Draft<TaskRecord>, event: EventOf<'task', TimedEvent>
       task.readiness.handshakeAt = at;
       return resolveErrors(task.errors, event);
     case 'task.staged':
-      task.input = { ...event.data };
+      task.input = { digest: event.data.digest, files: event.data.files, bytes: event.data.bytes };
       return resolveErrors(task.errors, event);
     case 'task.executeSent':
       task.startedAt = at;

@@ -1,4 +1,5 @@
 import type { NewEvent } from '../events/event.js';
+import { itemsAndCheckpoint } from '../projections/artifacts.js';
 import type { ArtifactItem, RecordedError, ResourceStatus, RunRecord } from '../projections/record.js';
 import { disagreement } from './agreement.js';
 import { hiddenRun } from './checks/activity.js';
@@ -52,7 +53,7 @@ function countErrors({ task, artifacts, cleanup }: RunRecord): number {
 /** A required artifact that a host, if it is still there, has the only copy of, and that nobody has given up. */
 export function onlyCopyAtRisk({ artifacts }: RunRecord, truth: Truth, expired: boolean): ArtifactItem | undefined {
   if (expired || !truth.taskStarted || artifacts.abandoned) return undefined;
-  return artifacts.items.find(
+  return itemsAndCheckpoint(artifacts).find(
     ({ required, status, reason }) =>
       required && (status === 'pending' || reason === 'unreachable' || reason === 'not-run'),
   );
@@ -191,6 +192,8 @@ export const invariants: readonly Invariant[] = [
       if (usage.reservation.status === 'held') return undefined;
       const saved = artifacts.items.filter(({ status }) => status === 'collected').map(({ path }) => path);
       if (Object.keys(truth.task.files).some((path) => !saved.includes(path))) return `${despite}, a file is not saved`;
+      if (artifacts.checkpoint && artifacts.checkpoint.status !== 'collected')
+        return `${despite}, there is no checkpoint`;
       return phase === 'complete' && truth.executes === 1 ? undefined : `${despite}, the run ends as ${phase}`;
     },
   },

@@ -35,6 +35,7 @@ const provider = z.strictObject({
   dependsOn: z.array(z.string()).optional(),
   deleteAfter: z.array(z.string()).optional(),
   namesInstance: z.boolean().optional(),
+  readsInBulk: z.boolean().optional(),
   shared: z.boolean().optional(),
   splitRollout: z.boolean().optional(),
 });

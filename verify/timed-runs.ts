@@ -1,5 +1,6 @@
 import { callsOf } from '../fake-backend/backend.js';
 import { faultFits, faultNames, type ScriptedFault } from '../fake-backend/faults.js';
+import { fakeInput } from '../fake-backend/world-host.js';
 import { memoryStore } from '../stores/memory/index.js';
 import type { Store } from '../stores/store.js';
 import { timeline } from '../views/timeline.js';
@@ -9,6 +10,7 @@ import type { Scenario } from './scenario.js';
 import { type Simulation, simulate } from './simulate.js';
 import type { Model } from './system/model.js';
 import { isPassing } from './system/move.js';
+import { streaming } from './system/searches.js';
 
 // The searches keep no real times and no history, and have one small request. These runs of the real controller make up
 // for that: every fault on every call, a few times and for good, and then the request's limits and the long waits.
@@ -114,9 +116,65 @@ function limitRuns(model: Model): TimedRun[] {
   return changes.map(([change, completes = false]) => ({ scenario: { ...baseOf(model), ...change }, completes }));
 }
 
+/** Links, exclusions, old files, checkpoints, and more files than a step has tries. */
+function fileRuns(model: Model): TimedRun[] {
+  const on = model.providers.host?.readsInBulk ? 'host.readFiles' : 'host.readFile';
+  const many = Object.fromEntries(Array.from({ length: 33 }, (_, index) => [`a/${index}`, String(index)]));
+  const links = { 'a/1': 'one', 'a/near': { symlink: '1' }, 'a/up': { symlink: '../a/1' } };
+  const outward = ['/etc', '../..', 'up/../..'].map((symlink): [Scenario] => [
+    { task: { files: { ...links, 'a/out': { symlink } } }, request: { artifacts: ['a'], keepLinks: true } },
+  ]);
+  const changes: [Scenario, completes?: true][] = [
+    ...outward,
+    [{ task: { files: links }, request: { artifacts: ['a'] } }],
+    [{ task: { files: links }, request: { artifacts: ['a'], keepLinks: true } }, true],
+    [
+      {
+        task: { files: links },
+        request: { artifacts: [{ path: 'a/up', sha256: '0'.repeat(64) }, 'a'], keepLinks: true },
+      },
+    ],
+    [{ task: { files: links }, request: { artifacts: ['a', '!a/near', '!a/up'] } }, true],
+    ...[fakeInput.text, 'new'].map((text): [Scenario, true] => [
+      { task: { files: { [fakeInput.path]: text } }, request: { artifacts: [fakeInput.path], input: { dir: '.' } } },
+      true,
+    ]),
+    [{ task: { files: many }, request: { artifacts: ['a'] }, faults: [{ on, fault: 'refused', times: 8 }] }, true],
+    [{ task: { files: many }, request: { artifacts: ['a'] }, faults: [{ on, fault: 'unavailable', after: 4 }] }, true],
+    [{ request: { artifacts: [], checkpoint: 'always', maxArtifactTotalBytes: 0 } }, true],
+    [{ request: { checkpoint: 'always', maxCheckpointBytes: 100 } }],
+    [{ task: { exitCode: 1 }, request: { artifacts: [], checkpoint: 'failure' } }],
+    [
+      {
+        request: { artifacts: [], checkpoint: 'always' },
+        faults: [{ on: 'host.listFiles', fault: 'refused', times: 'always' }],
+      },
+      true,
+    ],
+    [
+      {
+        request: { artifacts: [{ path: 'report.json', required: false }], checkpoint: 'always' },
+        faults: [{ on: 'host.listFiles', fault: 'refused', times: 'always' }],
+      },
+    ],
+    [{ request: { checkpoint: 'always' }, faults: [{ on: 'host.readWorkspace', fault: 'corrupt', times: 4 }] }, true],
+  ];
+  if (model.providers.host?.readsInBulk) {
+    const broken: ScriptedFault = { on, fault: 'request-lost', times: 'always' };
+    changes.push([{ task: { files: many }, request: { artifacts: ['a'] }, faults: [broken] }, true]);
+  }
+  return changes.map(([change, completes = false]) => ({ scenario: { ...baseOf(model), ...change }, completes }));
+}
+
 /** The runs for a model: the faults of these resources' calls and, with the host among them, the limits. */
 export function timedRunsOf(model: Model, resources: readonly string[] = Object.keys(model.providers)): TimedRun[] {
-  const unused = model.interactive ? ['output', 'writeFile'] : ['output', 'exec', 'writeFile', 'finish'];
+  const unused = [
+    'output',
+    'writeFile',
+    'readFiles',
+    'readWorkspace',
+    ...(model.interactive ? [] : ['exec', 'finish']),
+  ];
   const runs = resources.flatMap((name) =>
     faultRuns(
       model,
@@ -124,7 +182,7 @@ export function timedRunsOf(model: Model, resources: readonly string[] = Object.
       callsOf(name, model.providers[name] ?? {}).filter((call) => !unused.includes(call)),
     ),
   );
-  return resources.includes('host') && !model.interactive ? [...limitRuns(model), ...runs] : runs;
+  return resources.includes('host') && !model.interactive ? [...limitRuns(model), ...fileRuns(model), ...runs] : runs;
 }
 
 const lag = { readLagMs: 3000 };
@@ -139,6 +197,7 @@ export function builtInTimedRuns(): TimedRun[] {
     ...timedRunsOf({
       providers: { host: { ...host, ...lag, idempotentCreate: false, createWindowMs: 20_000, namesInstance: true } },
     }),
+    ...[limitRuns, fileRuns].flatMap((runsOf) => runsOf(streaming())),
     ...faultRuns(interactive, 'host', ['execute', 'exec', 'finish']),
     ...beside('runner', { idempotentCreate: false, oneTimeSecret: true }),
     ...faultRuns({ providers: { host: { ...host, oneTimeSecret: true } } }, 'host', ['handshake']),

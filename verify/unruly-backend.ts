@@ -2,16 +2,13 @@ import type { OutputPage, TaskSpec } from '../backends/host.js';
 import type { Secrets } from '../backends/provider.js';
 import { ProviderError } from '../events/errors.js';
 import type { FakeBackend } from '../fake-backend/backend.js';
-import { FaultScript } from '../fake-backend/faults.js';
+import { callNames, FaultScript } from '../fake-backend/faults.js';
 import type { LiveWorld } from '../fake-backend/live-world.js';
 import { mapValues } from '../util/map-values.js';
 import type { CheckedScenario, Nonsense } from './scenario.js';
 import { namedSecret, secretOf } from './secrets.js';
 
 type Method = (...args: unknown[]) => Promise<unknown>;
-
-/** The names that scenarios have for these methods. */
-const callNames: Readonly<Record<string, string>> = { instance: 'identify', interact: 'execute' };
 
 /** The same shape, with text for all that is no text, and a number for all that is. */
 function withWrongTypes(value: unknown, text: string): unknown {
@@ -91,7 +88,9 @@ export function unrulyBackend(
     return Object.fromEntries(
       Object.entries(methods).map(([name, value]) => [
         name,
-        typeof value === 'function' && name !== 'manualRestore' ? wrap(resource, name, value, hostId) : value,
+        typeof value === 'function' && name !== 'manualRestore' && name !== 'readFiles'
+          ? wrap(resource, name, value, hostId)
+          : value,
       ]),
     );
   }

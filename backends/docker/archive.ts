@@ -1,32 +1,25 @@
 import { posix } from 'node:path';
-import { Readable } from 'node:stream';
-import { pipeline } from 'node:stream/promises';
-import tar, { type Header } from 'tar-stream';
 import { z } from 'zod';
+import type { TarEntry } from '../tar.js';
+import { extracted, packed } from '../tar.js';
 import { needContainer, pathOf, type Target } from './container.js';
 
 /** A path in a container. A symlink is not followed. */
 export interface PathStat {
   readonly kind: 'file' | 'folder' | 'symlink' | 'special';
   readonly size: number;
+  readonly mode: number;
   readonly mtimeMs: number;
   /** Where a symlink leads in the end. */
   readonly linkTarget: string;
 }
 
-export interface Entry {
-  readonly header: Partial<Header> & Pick<Header, 'name'>;
-  readonly body?: Uint8Array | AsyncIterable<Uint8Array>;
-}
+export type Entry = TarEntry;
 
 export interface ReadEntry {
-  /** Absolute. */
-  readonly path: string;
-  readonly type: Header['type'];
-  readonly size: number;
-  /** For a hard link, the absolute path of the earlier entry that holds its bytes. */
-  readonly original: string;
-  readonly body: AsyncIterable<Buffer>;
+  /** Its name is absolute, and so is the `linkname` of a hard link, which is the earlier entry that holds its bytes. */
+  readonly header: Entry['header'];
+  readonly body: AsyncIterable<Uint8Array>;
 }
 
 const statSchema = z.object({ size: z.number(), mode: z.number(), mtime: z.string(), linkTarget: z.string() });
@@ -49,28 +42,18 @@ export async function statPath(target: Target, path: string): Promise<PathStat |
   }
   const { size, mode, mtime, linkTarget } = statSchema.parse(JSON.parse(Buffer.from(`${header}`, 'base64').toString()));
   const kind = (['symlink', 'folder', 'special'] as const).find((name) => mode & MODE[name]) ?? 'file';
-  return { kind, size, mtimeMs: Date.parse(mtime), linkTarget };
+  return { kind, size, mode: mode & 0o777, mtimeMs: Date.parse(mtime), linkTarget };
 }
 
 /** Streams a file or folder out. The engine locks the container meanwhile, so read to the end or leave the loop. */
 export async function* readArchive(target: Target, path: string): AsyncGenerator<ReadEntry> {
   const call = { query: { path }, signal: target.signal };
   const response = await target.engine.open('GET', pathOf(target, '/archive'), call);
-  const extract = tar.extract();
-  // A failure reaches the loop below through `extract`.
-  pipeline(whole(response), extract).catch(() => {});
   const absolute = (name: string): string => posix.resolve(posix.dirname(path), `./${name}`);
   try {
-    for await (const body of extract) {
-      const { name, type, size = 0, linkname } = body.header;
-      yield {
-        path: absolute(name),
-        type,
-        size,
-        original: absolute(linkname ?? ''),
-        body: body as AsyncIterable<Buffer>,
-      };
-      body.resume();
+    for await (const { header, body } of extracted(whole(response))) {
+      const linkname = header.type === 'link' ? absolute(header.linkname ?? '') : header.linkname;
+      yield { header: { ...header, name: absolute(header.name), linkname }, body };
     }
   } finally {
     response.destroy();
@@ -96,33 +79,18 @@ export async function writeArchive(
   folder: string,
   entries: Iterable<Entry> | AsyncIterable<Entry>,
 ): Promise<void> {
-  const pack = tar.pack();
   let failure: unknown;
-  const fill = async (): Promise<void> => {
-    for await (const { header, body = Buffer.alloc(0) } of entries) {
-      if (header.type === 'directory' || header.type === 'symlink') {
-        await new Promise<void>((resolve, reject) =>
-          pack.entry(header, (error) => (error ? reject(error) : resolve())),
-        );
-      } else if (body instanceof Uint8Array) {
-        await pipeline([body], pack.entry({ ...header, size: body.length }));
-      } else {
-        await pipeline(Readable.from(body), pack.entry(header));
-      }
+  async function* archive(): AsyncGenerator<Uint8Array> {
+    try {
+      yield* packed(entries);
+    } catch (error) {
+      failure = error;
+      throw error;
     }
-    pack.finalize();
-  };
-  fill().catch((error: Error) => {
-    failure = error;
-    pack.destroy(error);
-  });
-  try {
-    const query = { path: folder, copyUIDGID: false };
-    const call = { query, tar: pack as AsyncIterable<Buffer>, signal: target.signal };
-    await target.engine.status('PUT', pathOf(target, '/archive'), call);
-  } catch (error) {
-    throw failure ?? error;
-  } finally {
-    pack.destroy();
   }
+  const call = { query: { path: folder, copyUIDGID: false }, tar: archive(), signal: target.signal };
+  // To the request, an entry that could not be read looks like a broken connection.
+  await target.engine.status('PUT', pathOf(target, '/archive'), call).catch((error: unknown) => {
+    throw failure ?? error;
+  });
 }

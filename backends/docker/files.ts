@@ -1,10 +1,10 @@
-import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
 import { ProviderError } from '../../events/errors.js';
-import type { FileEntry } from '../../events/report.js';
 import { pathProblem, tidyPath } from '../../util/paths.js';
-import { filePattern, isWithin, pathPrefixes } from '../file-patterns.js';
-import type { FileRead } from '../host.js';
+import { isWithin, pathPrefixes } from '../file-patterns.js';
+import type { FileRead, StreamedFile, WorkspaceRead } from '../host.js';
+import { checkpointOf, nodeOf } from '../tar.js';
+import { hashing, type TreeEntry } from '../tree.js';
 import { type PathStat, type ReadEntry, readArchive, statPath } from './archive.js';
 import type { Target } from './container.js';
 import { asEngineFailure } from './engine.js';
@@ -14,6 +14,8 @@ import { WORKSPACE } from './supervisor.js';
 const GLOB = /[*?[\\]/;
 /** Linux has no longer file name, and an engine answers 500 when it is asked for one. */
 const MAX_NAME_BYTES = 255;
+/** Up to this many files at the top of the workspace are cheaper to ask for one by one than the whole of it. */
+const FEW_FILES = 16;
 
 export function checkedPath(path: string): string {
   const problem = pathProblem(path);
@@ -22,89 +24,66 @@ export function checkedPath(path: string): string {
 }
 
 function inWorkspace(absolute: string): string {
-  return isWithin(absolute, WORKSPACE) ? tidyPath(posix.relative(WORKSPACE, absolute)) : '.';
+  return isWithin(absolute, WORKSPACE) ? tidyPath(absolute.slice(WORKSPACE.length)) : '.';
+}
+
+/** The path itself, or else the nearest folder above it, that an engine can be asked for. */
+export function askable(path: string): string {
+  return pathPrefixes(path).findLast((step) => !GLOB.test(step)) ?? '.';
+}
+
+/** One path, whose folder is known to be a real one. */
+export async function statInside(target: Target, absolute: string): Promise<PathStat | null> {
+  return Buffer.byteLength(posix.basename(absolute)) > MAX_NAME_BYTES ? null : statPath(target, absolute);
 }
 
 /** Goes down to a path one step at a time, since the engine follows symlinks on the way. It stops at the first. */
-async function descend(target: Target, path: string): Promise<(PathStat & { readonly path: string }) | null> {
+export async function descend(target: Target, path: string): Promise<PathStat | null> {
   const steps = pathPrefixes(posix.join(WORKSPACE, path).slice(1)).map((step) => `/${step}`);
   for (const step of steps) {
-    if (Buffer.byteLength(posix.basename(step)) > MAX_NAME_BYTES) break;
-    const stat = await statPath(target, step);
-    if (stat && (stat.kind === 'symlink' || step === steps.at(-1))) return { ...stat, path: inWorkspace(step) };
+    const stat = await statInside(target, step);
+    if (stat?.kind === 'symlink' || step === steps.at(-1)) return stat;
     if (stat?.kind !== 'folder') break;
   }
   return null;
 }
 
-/** The entries below a folder, in which a symlink is an entry of its own and is never entered. */
-async function* walk(target: Target, base: string): AsyncGenerator<ReadEntry> {
-  for await (const entry of readArchive(target, posix.join(WORKSPACE, base))) {
-    yield { ...entry, path: inWorkspace(entry.path), original: inWorkspace(entry.original) };
+/** The entries below a folder, named from the workspace. A symlink is an entry of its own, and is never entered. */
+export async function* walk(target: Target, base: string): AsyncGenerator<ReadEntry> {
+  try {
+    for await (const { header, body } of readArchive(target, posix.join(WORKSPACE, base))) {
+      const linkname = header.type === 'link' ? inWorkspace(header.linkname ?? '') : header.linkname;
+      yield { header: { ...header, name: inWorkspace(header.name), linkname }, body };
+    }
+  } catch (error) {
+    asEngineFailure(error);
   }
-}
-
-export async function listFiles(target: Target, text: string, limit: number): Promise<readonly FileEntry[]> {
-  const literal = checkedPath(text);
-  const pattern = filePattern(literal);
-  const base = await descend(target, pattern.base);
-  if (!base) return [];
-  if (base.kind === 'symlink') return [pattern.behindLink(base.path)];
-  if (base.kind !== 'folder') {
-    const plain = base.kind === 'file';
-    return pattern.matches(base.path) ? [{ path: base.path, plain, bytes: plain ? base.size : 0 }] : [];
-  }
-
-  const exact: FileEntry[] = [];
-  const globbed: FileEntry[] = [];
-  const links: FileEntry[] = [];
-  // A hard link has no size of its own in a tar, and any earlier file may turn out to be its original.
-  const sizes = new Map<string, number>();
-  for await (const { path, type, size, original } of walk(target, base.path)) {
-    if (type === 'file') sizes.set(path, size);
-    if (type === 'symlink' && path !== literal && isWithin(literal, path)) links.push(pattern.behindLink(path));
-    if (type === 'directory' || !pattern.matches(path)) continue;
-    const bytes = sizes.get(type === 'link' ? original : path);
-    const found = isWithin(path, literal) ? exact : globbed;
-    if (found.length <= limit) found.push({ path, plain: bytes !== undefined, bytes: bytes ?? 0 });
-    if (exact.length > limit) break;
-  }
-  return [exact, globbed].find((found) => found.length > 0) ?? links;
 }
 
 /** `listedSize` says that the path is known to be a plain file of that size, which saves the walk down to it. */
 export async function readFile(target: Target, text: string, maxBytes: number, listedSize?: number): Promise<FileRead> {
   const path = checkedPath(text);
-  const base = pathPrefixes(path).findLast((step) => !GLOB.test(step)) ?? '.';
+  const base = askable(path);
   const isKnown = listedSize !== undefined && base === path;
-  const stat = isKnown ? { path, kind: 'file', size: listedSize } : await descend(target, base).catch(asEngineFailure);
+  const stat = isKnown ? { kind: 'file', size: listedSize } : await descend(target, base).catch(asEngineFailure);
   if (!stat) return { refused: 'not-found' };
   if (stat.kind === 'symlink') return { refused: 'not-a-plain-file' };
   const file =
-    base === path ? { ...stat, plain: stat.kind === 'file' } : await search(target, base, path).catch(asEngineFailure);
+    base === path ? { path, size: stat.size, plain: stat.kind === 'file' } : await search(target, base, path);
   if (!file) return { refused: 'not-found' };
   if (!file.plain) return { refused: 'not-a-plain-file' };
   if (file.size > maxBytes) return { refused: 'too-large' };
 
-  const hash = createHash('sha256');
   // The archive opens only when the caller reads, so a caller that never does leaves no lock on the container.
   async function* bytes({ path, size }: { path: string; size: number }): AsyncGenerator<Uint8Array> {
-    try {
-      for await (const entry of walk(target, base)) {
-        if (entry.path !== path) continue;
-        if (entry.type !== 'file' || entry.size !== size) break;
-        for await (const piece of entry.body) {
-          hash.update(piece);
-          yield piece;
-        }
-        return;
-      }
-    } catch (error) {
-      asEngineFailure(error);
+    for await (const { header, body } of walk(target, base)) {
+      if (header.name !== path) continue;
+      if (header.type !== 'file' || header.size !== size) break;
+      return yield* body;
     }
     throw new Error(`${JSON.stringify(path)} changed while it was being read.`);
   }
-  return { bytes: bytes(file), sha256: () => hash.copy().digest('hex') };
+  return hashing(bytes(file));
 }
 
 /** Finds the entry that holds a path's bytes in the archive of a folder above it. */
@@ -113,13 +92,53 @@ async function search(
   base: string,
   path: string,
 ): Promise<{ path: string; plain: boolean; size: number } | null> {
-  let original: string | undefined;
-  for await (const entry of walk(target, base)) {
-    if (entry.type === 'symlink' && isWithin(path, entry.path)) return { path, plain: false, size: 0 };
-    if (entry.path !== path) continue;
-    if (entry.type !== 'link') return { path, plain: entry.type === 'file', size: entry.size };
-    original = entry.original;
+  let original: string | null | undefined;
+  for await (const { header } of walk(target, base)) {
+    if (header.type === 'symlink' && isWithin(path, header.name)) return { path, plain: false, size: 0 };
+    if (header.name !== path) continue;
+    if (header.type !== 'link') return { path, plain: header.type === 'file', size: header.size ?? 0 };
+    original = header.linkname;
     break;
   }
-  return original === undefined || original === path ? null : search(target, base, original);
+  return !original || original === path ? null : search(target, base, original);
+}
+
+/** The folders whose archives hold several of these files, with as little else as their names can tell. */
+function foldersOf(paths: readonly string[]): string[] {
+  const groups = new Map<string, { folder: string; count: number }>();
+  for (const path of paths) {
+    const own = askable(posix.dirname(path));
+    const [top = '.'] = own.split('/');
+    const { folder = own, count = 0 } = groups.get(top) ?? {};
+    groups.set(top, { folder: pathPrefixes(folder).findLast((step) => isWithin(own, step)) ?? '.', count: count + 1 });
+  }
+  if (groups.size > FEW_FILES || (groups.get('.')?.count ?? 0) > FEW_FILES) return ['.'];
+  return [...groups.values()].flatMap(({ folder, count }) => (folder !== '.' && count > 1 ? folder : []));
+}
+
+/** Gives the plain files that the archives of a few folders hold, and takes them out of `wanted`, which has limits by path. */
+export async function* readTogether(target: Target, wanted: Map<string, number>): AsyncGenerator<StreamedFile> {
+  for (const folder of foldersOf([...wanted.keys()])) {
+    if ((await descend(target, folder).catch(asEngineFailure))?.kind !== 'folder') continue;
+    for await (const { header, body } of walk(target, folder)) {
+      const { name: path, type, size = 0 } = header;
+      const maxBytes = wanted.get(path);
+      if (maxBytes === undefined || type !== 'file') continue;
+      wanted.delete(path);
+      yield size > maxBytes ? { path, refused: 'too-large' } : { path, ...hashing(body) };
+      if (wanted.size === 0) return;
+    }
+  }
+}
+
+export async function readWorkspace(target: Target): Promise<WorkspaceRead> {
+  const root = await descend(target, '.').catch(asEngineFailure);
+  if (root?.kind !== 'folder') return { refused: root ? 'not-a-plain-file' : 'not-found' };
+  return checkpointOf(async function* (leaveOut): AsyncGenerator<TreeEntry> {
+    for await (const { header, body } of walk(target, '.')) {
+      const node = nodeOf(header);
+      if (node === undefined) leaveOut(header.name);
+      else if (node.path !== '.') yield node.kind === 'file' ? { ...node, bytes: body } : node;
+    }
+  });
 }

@@ -5,11 +5,14 @@ import type { Host } from '../host.js';
 import { inputEntries } from '../input-files.js';
 import { stateHome } from '../local/state-home.js';
 import type { CallContext } from '../provider.js';
+import { readInTurn } from '../read-files.js';
+import { treeOf } from '../tar.js';
 import { boot } from './boot.js';
 import type { Target } from './container.js';
 import { createContainer } from './create.js';
 import { endpointOf } from './endpoint.js';
 import { Engine } from './engine.js';
+import { readTogether, readWorkspace } from './files.js';
 import { handshake } from './handshake.js';
 import type { RegistryAuth } from './image.js';
 import { EngineNames } from './instance.js';
@@ -66,6 +69,7 @@ export function dockerHost(options: DockerHostOptions = {}): Host {
   const listings = new Listings();
   const names = new EngineNames(engine);
   const at = (id: string, { signal }: CallContext): Target => ({ engine, id, signal });
+  const readFile: Host['readFile'] = (id, path, maxBytes, context) => listings.read(at(id, context), path, maxBytes);
 
   return {
     scope: engine.endpoint.scope,
@@ -108,7 +112,16 @@ export function dockerHost(options: DockerHostOptions = {}): Host {
     report: (id, { waitMs }, context) => awaitReport(at(id, context), context.count, waitMs),
     output: (id, { cursor, waitMs }, context) => output.read(at(id, context), cursor, waitMs),
     stop: (id, { unstartedOnly }, context) => stopTask(at(id, context), unstartedOnly),
-    listFiles: (id, pattern, limit, context) => listings.list(at(id, context), pattern, limit),
-    readFile: (id, path, maxBytes, context) => listings.read(at(id, context), path, maxBytes),
+    listFiles: (id, pattern, limit, context, listing) => listings.list(at(id, context), pattern, limit, listing),
+    readFile,
+    async *readFiles(id, files, context) {
+      const wanted = new Map(files.map(({ path, maxBytes }) => [path, maxBytes]));
+      // A host that is made from this one with a `readFile` of its own must still see every file.
+      if (this.readFile === readFile) yield* readTogether(at(id, context), wanted);
+      const rest = files.filter(({ path }) => wanted.has(path));
+      yield* readInTurn(rest, (path, maxBytes) => this.readFile(id, path, maxBytes, context));
+    },
+    readWorkspace: (id, context) => readWorkspace(at(id, context)),
+    writeWorkspace: (id, archive, context, onStaged) => stage(at(id, context), treeOf(archive), onStaged),
   };
 }

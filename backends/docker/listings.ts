@@ -1,35 +1,87 @@
+import { posix } from 'node:path';
 import type { FileEntry } from '../../events/report.js';
-import type { FileRead } from '../host.js';
+import { pathPrefixes } from '../file-patterns.js';
+import type { FileListOptions, FileRead } from '../host.js';
+import { listMatches, type PathInfo, type WorkspaceView } from '../list-files.js';
 import { lifecycleOf, needContainer, type Target } from './container.js';
-import { listFiles, readFile } from './files.js';
+import { asEngineFailure } from './engine.js';
+import { askable, checkedPath, descend, readFile, statInside, walk } from './files.js';
+import { WORKSPACE } from './supervisor.js';
 
-const MAX_REMEMBERED = 100_000;
+/** How long the index of an ended container is kept for its next pattern or file. */
+const KEEP_MS = 30_000;
+const KINDS: Readonly<Record<string, PathInfo['kind']>> = { file: 'file', directory: 'folder', symlink: 'symlink' };
 
-/**
- * Checking a path costs the engine one call for each folder on the way. In a container that has ended nothing moves,
- * so a file that a listing has shown to be plain is read without that check, once.
- */
+/** What is known of a workspace. An engine cannot list a folder, so the folder's whole archive is read instead. */
+interface Index {
+  readonly paths: Map<string, (PathInfo & { readonly target?: string }) | undefined>;
+  /** The names in each folder that has been read. */
+  readonly names: Map<string, string[]>;
+}
+
+function viewOf(target: Target, index: Index): WorkspaceView {
+  async function read(folder: string): Promise<void> {
+    if (index.names.has(folder) || pathPrefixes(folder).some((step) => index.names.has(step))) return;
+    // Nothing is kept of an archive that breaks off, since half of a folder would pass for all of it.
+    const { paths, names }: Index = { paths: new Map(), names: new Map() };
+    for await (const { header } of walk(target, askable(folder))) {
+      const { name: path, type, size = 0, mode = 0, linkname } = header;
+      const own = { kind: KINDS[type ?? ''] ?? 'special', size, mode: mode & 0o777, target: linkname ?? undefined };
+      // A hard link has no size of its own in an archive.
+      paths.set(path, type === 'link' ? paths.get(linkname ?? '') : own);
+      if (path !== '.') names.get(posix.dirname(path))?.push(posix.basename(path));
+      if (type === 'directory') names.set(path, []);
+    }
+    for (const [path, info] of paths) index.paths.set(path, info);
+    for (const [path, inside] of names) index.names.set(path, inside);
+  }
+
+  return {
+    roots: [WORKSPACE],
+    async look(path) {
+      if (index.paths.has(path) || (path !== '.' && index.names.has(posix.dirname(path)))) return index.paths.get(path);
+      if (askable(path) !== path) await read(posix.dirname(path));
+      else {
+        const stat = path === '.' ? await descend(target, path) : await statInside(target, `${WORKSPACE}/${path}`);
+        index.paths.set(path, stat ?? undefined);
+      }
+      return index.paths.get(path);
+    },
+    async names(folder) {
+      await read(folder);
+      return index.names.get(folder) ?? [];
+    },
+    async readLink(path) {
+      // An engine describes a symlink only by where its whole chain ends.
+      await read(posix.dirname(path));
+      return index.paths.get(path)?.target ?? '';
+    },
+  };
+}
+
+/** In a container that has ended nothing moves, so what one listing has learnt serves the next, and the reads. */
 export class Listings {
-  readonly #sizes = new Map<string, number>();
+  readonly #indexes = new Map<string, Index>();
 
-  async list(target: Target, pattern: string, limit: number): Promise<readonly FileEntry[]> {
-    const ending = await endingOf(target);
-    const entries = await listFiles(target, pattern, limit);
-    if (this.#sizes.size > MAX_REMEMBERED) this.#sizes.clear();
-    for (const { path, plain, bytes } of entries) if (ending && plain) this.#sizes.set(`${ending} ${path}`, bytes);
-    return entries;
+  async #indexOf(target: Target): Promise<Index> {
+    const { Status, FinishedAt } = (await needContainer(target)).State;
+    const key = `${target.id} ${FinishedAt} ${Status}`;
+    const known = this.#indexes.get(key);
+    const index = known ?? { paths: new Map(), names: new Map() };
+    if (known === undefined && lifecycleOf(Status) === 'ended') {
+      this.#indexes.set(key, index);
+      setTimeout(() => this.#indexes.delete(key), KEEP_MS).unref();
+    }
+    return index;
+  }
+
+  async list(target: Target, pattern: string, limit: number, options?: FileListOptions): Promise<readonly FileEntry[]> {
+    const text = checkedPath(pattern);
+    return listMatches(viewOf(target, await this.#indexOf(target)), text, limit, options);
   }
 
   async read(target: Target, path: string, maxBytes: number): Promise<FileRead> {
-    const key = `${await endingOf(target)} ${path}`;
-    const size = this.#sizes.get(key);
-    this.#sizes.delete(key);
-    return readFile(target, path, maxBytes, size);
+    const info = (await this.#indexOf(target).catch(asEngineFailure)).paths.get(path);
+    return readFile(target, path, maxBytes, info?.kind === 'file' ? info.size : undefined);
   }
-}
-
-/** A key that is the same for as long as the container stays ended, or null while its files may change. */
-async function endingOf(target: Target): Promise<string | null> {
-  const { Status, FinishedAt } = (await needContainer(target)).State;
-  return lifecycleOf(Status) === 'ended' ? `${target.id} ${FinishedAt}` : null;
 }

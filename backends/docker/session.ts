@@ -128,8 +128,8 @@ async function outputOf(target: Target, id: string): Promise<Omit<ExecResult, 'e
   const output = { stdout: '', stderr: '', truncated: false };
   const folder = `${CONTROL}/${id}`;
   try {
-    for await (const { path, body } of readArchive(target, folder)) {
-      const stream = posix.relative(folder, path);
+    for await (const { header, body } of readArchive(target, folder)) {
+      const stream = posix.relative(folder, header.name);
       if (stream !== 'stdout' && stream !== 'stderr') continue;
       let kept: Buffer = Buffer.alloc(0);
       for await (const piece of body) kept = Buffer.concat([kept, piece]).subarray(-KEPT_BYTES);

@@ -1,13 +1,16 @@
 import { createHash, type Hash } from 'node:crypto';
-import { constants, type Stats } from 'node:fs';
-import { lstat, readdir } from 'node:fs/promises';
-import { join, posix } from 'node:path';
+import { accessSync, constants, lstatSync, readdirSync, type Stats } from 'node:fs';
+import { readlink } from 'node:fs/promises';
+import { join } from 'node:path';
 import { ProviderError } from '../../events/errors.js';
 import type { FileEntry } from '../../events/report.js';
 import { hasCode } from '../../util/has-code.js';
-import { filePattern, pathPrefixes } from '../file-patterns.js';
-import type { FileRead } from '../host.js';
+import type { FileListOptions, FileRead } from '../host.js';
+import type { WorkspaceView } from '../list-files.js';
+import { listMatches } from '../list-files.js';
 import type { User } from '../supervisor/messages.js';
+import { createPacer } from '../tree.js';
+import { INSIDE } from './bubblewrap.js';
 import { layoutOf } from './layout.js';
 import { openInside, workspacePath } from './open-inside.js';
 
@@ -25,40 +28,54 @@ function openFailure(verb: 'read' | 'write', path: string, error: unknown): unkn
     : error;
 }
 
-export async function listFiles(id: string, text: string, limit: number, signal: AbortSignal): Promise<FileEntry[]> {
-  const literal = workspacePath(text);
-  const pattern = filePattern(literal);
+export async function listFiles(
+  id: string,
+  text: string,
+  limit: number,
+  signal: AbortSignal,
+  options?: FileListOptions,
+): Promise<FileEntry[]> {
   const { workspace } = layoutOf(id);
-  const found: FileEntry[] = [];
-  const look = (path: string): Promise<Stats | undefined> =>
-    lstat(join(workspace, path)).catch((error: unknown) => {
-      if (hasCode(error, 'ENOENT', 'ENOTDIR', 'ENAMETOOLONG', 'ELOOP')) return undefined;
-      throw error;
-    });
-
-  async function walk(path: string): Promise<void> {
-    signal.throwIfAborted();
-    const stats = await look(path);
-    // A name that is not UTF-8 cannot be opened by its text, and must not go missing in silence.
-    if (!stats && !path.includes('\uFFFD')) return;
-    if (!stats?.isDirectory()) {
-      const plain = stats?.isFile() ?? false;
-      if (pattern.matches(path)) found.push({ path, plain, bytes: plain ? (stats?.size ?? 0) : 0 });
-    } else if (path === '.' || pattern.reaches(path)) {
-      for (const name of (await readdir(join(workspace, path))).sort()) {
-        if (found.length > limit) return;
-        await walk(posix.join(path, name));
+  const pace = createPacer(signal);
+  const view: WorkspaceView = {
+    roots: [workspace, INSIDE.workspace],
+    async look(path) {
+      await pace();
+      // The task may have put a symlink in the place of the workspace, or of the host's own folder.
+      if (path === '.' && isBehindLink(id)) return { kind: 'symlink', size: 0, mode: 0 };
+      try {
+        const stats = lstatSync(join(workspace, path));
+        const kind = stats.isFile()
+          ? 'file'
+          : stats.isDirectory()
+            ? 'folder'
+            : stats.isSymbolicLink()
+              ? 'symlink'
+              : 'special';
+        return { kind, size: stats.size, mode: stats.mode & 0o777 };
+      } catch (error) {
+        if (hasCode(error, 'ENOENT', 'ENOTDIR', 'ENAMETOOLONG', 'ELOOP')) return undefined;
+        // Behind a closed folder, a path stands for one, so that the listing names it.
+        if (hasCode(error, 'EACCES')) return { kind: 'folder', size: 0, mode: 0 };
+        throw error;
       }
-    }
-  }
+    },
+    async names(folder) {
+      try {
+        accessSync(join(workspace, folder), constants.X_OK);
+        return readdirSync(join(workspace, folder));
+      } catch (error) {
+        if (hasCode(error, 'EACCES')) return undefined;
+        throw error;
+      }
+    },
+    readLink: (path) => readlink(join(workspace, path)),
+  };
+  return listMatches(view, workspacePath(text), limit, options);
+}
 
-  // A name such as `app/[id].js` means that very file, if there is one.
-  const start = (await look(literal)) ? literal : pattern.base;
-  for (const step of ['..', '.', ...pathPrefixes(start)]) {
-    if ((await look(step))?.isSymbolicLink()) return [pattern.behindLink(step === '..' ? '.' : step)];
-  }
-  await walk(start);
-  return found;
+export function isBehindLink(id: string): boolean {
+  return [id, layoutOf(id).workspace].some((path) => lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink());
 }
 
 export async function readFile(id: string, path: string, maxBytes: number): Promise<FileRead> {

@@ -1,14 +1,17 @@
 import { ProviderError, refuseUnknown } from '../../events/errors.js';
 import type { Report } from '../../events/report.js';
 import type { Resource } from '../../events/resource.js';
-import type { Host, TaskSpec } from '../host.js';
+import type { FileListOptions, Host, TaskSpec } from '../host.js';
 import { inputEntries } from '../input-files.js';
 import type { CallContext } from '../provider.js';
+import { readInTurn } from '../read-files.js';
 import { isWhole } from '../supervisor/control.js';
 import type { Assignment } from '../supervisor/messages.js';
+import { treeOf } from '../tar.js';
 import type { OnStaged } from '../tree.js';
 import { assignmentOf } from './assignment.js';
 import { checkSandbox } from './bubblewrap.js';
+import { readWorkspace } from './checkpoint.js';
 import { listFiles, readFile } from './files.js';
 import { awaitOutput, awaitReport } from './follow.js';
 import { handshake } from './handshake.js';
@@ -125,8 +128,18 @@ export function localHost(options: LocalHostOptions = {}): Host {
     ),
     output: whilePresent((id, { cursor, waitMs }, { signal }) => awaitOutput(id, cursor, waitMs, signal)),
     stop: whilePresent((id, { unstartedOnly }, { signal }) => stopTask(id, unstartedOnly, signal)),
-    listFiles: whilePresent((id, pattern, limit, { signal }) => listFiles(id, pattern, limit, signal)),
+    listFiles: whilePresent((id, pattern, limit, { signal }, listing?: FileListOptions) =>
+      listFiles(id, pattern, limit, signal, listing),
+    ),
     readFile: whilePresent((id, path, maxBytes) => readFile(id, path, maxBytes)),
+    // Through `this`, a host that is made from this one with a `readFile` of its own still sees every file.
+    readFiles(id, wanted, context) {
+      return readInTurn(wanted, (path, maxBytes) => this.readFile(id, path, maxBytes, context));
+    },
+    readWorkspace: whilePresent(async (id, { signal }) => readWorkspace(id, signal)),
+    writeWorkspace: whilePresent((id, archive, { signal }, onStaged?: OnStaged) =>
+      stage(id, treeOf(archive), signal, onStaged),
+    ),
   };
 }
 

@@ -1,4 +1,15 @@
-import { closeSync, fchmodSync, futimesSync, linkSync, mkdirSync, openSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  closeSync,
+  fchmodSync,
+  futimesSync,
+  linkSync,
+  mkdirSync,
+  openSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { ProviderError } from '../../events/errors.js';
@@ -30,13 +41,21 @@ export async function stage(
 
 async function writeTree(root: string, entries: AsyncIterable<TreeEntry>, signal: AbortSignal): Promise<void> {
   const pace = createPacer(signal);
+  const folders: TreeEntry[] = [];
   for await (const entry of entries) {
     await pace();
     const place = join(root, entry.path);
     if (entry.kind === 'symlink') symlinkSync(entry.target ?? '', place);
     else if (entry.kind === 'hardlink') linkSync(join(root, entry.target ?? ''), place);
-    else if (entry.kind === 'folder') mkdirSync(place, entry.mode | 0o700);
-    else await writeFile(place, entry, pace);
+    else if (entry.kind === 'folder') {
+      mkdirSync(place, 0o700);
+      folders.push(entry);
+    } else await writeFile(place, entry, pace);
+  }
+  // A folder gets its mode and time only once it is filled, and before the one that holds it may be closed.
+  for (const { path, mode, mtimeMs } of folders.reverse()) {
+    utimesSync(join(root, path), new Date(), mtimeMs / 1000);
+    chmodSync(join(root, path), mode);
   }
 }
 
@@ -49,7 +68,7 @@ async function writeFile(place: string, { mode, mtimeMs, bytes }: TreeEntry, pac
     }
     // The copy gets the original's mode whatever the umask, and its times, which tools such as make compare.
     fchmodSync(file, mode);
-    futimesSync(file, new Date(), new Date(mtimeMs));
+    futimesSync(file, new Date(), mtimeMs / 1000);
   } finally {
     closeSync(file);
   }

@@ -81,7 +81,19 @@ const shapes = {
     chunks: z.array(z.object({ stream: z.enum(['stdout', 'stderr']), bytes })),
     cursor: z.string().nullable(),
   }),
-  listFiles: z.array(z.object({ path: z.string(), plain: z.boolean(), bytes: z.number() })),
+  listFiles: z.array(
+    z.object({
+      path: z.string(),
+      plain: z.boolean(),
+      bytes: z.number(),
+      mode: z.int().min(0).optional(),
+      kind: z.enum(['link', 'outside-link', 'special', 'empty-folder', 'unreadable-folder']).optional(),
+      link: name.optional(),
+      realPath: name.optional(),
+    }),
+  ),
+  readFiles: z.object({ path: z.string(), error: z.unknown().optional() }),
+  leftOut: z.array(z.string()),
   /** Only a refusal is checked here. Any other answer is a stream, which is checked as it is read. */
   readFile: z.object({ refused: z.enum(['not-found', 'too-large', 'not-a-plain-file']).optional() }),
   chunk: bytes,
@@ -129,7 +141,8 @@ const masks: { readonly [M in Method]?: (answer: Answers[M], secrets: Redactor) 
   listFiles: (entries, secrets) =>
     entries.map((entry) => {
       const path = secrets.maskName(entry.path).slice(0, maxNameLength);
-      return path === entry.path ? entry : { ...entry, path, plain: false };
+      const isLoggable = [entry.link, entry.realPath].every((text) => !text || secrets.maskName(text) === text);
+      return path === entry.path && isLoggable ? entry : { path, plain: false, bytes: entry.bytes };
     }),
   exec: (ended, secrets) => ({
     ...ended,

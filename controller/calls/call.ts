@@ -5,7 +5,12 @@ import type { Params } from '../../events/resource.js';
 import type { Clock } from '../../util/clock.js';
 import { messageOf } from '../../util/message-of.js';
 
-const defaultTimeoutsMs: Readonly<Record<string, number>> = { stage: 600_000, readFile: 600_000 };
+const defaultTimeoutsMs: Readonly<Record<string, number>> = {
+  stage: 600_000,
+  readFile: 600_000,
+  readWorkspace: 1_800_000,
+  writeWorkspace: 1_800_000,
+};
 
 export function timeoutMsOf(provider: ProviderTraits, call: string): number {
   return provider.timeoutsMs?.[call] ?? defaultTimeoutsMs[call] ?? 60_000;

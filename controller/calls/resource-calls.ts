@@ -2,16 +2,17 @@ import type { Page, Provider, ProviderTraits, Query, SharedProvider } from '../.
 import type { Reply, ResourceCall } from '../../events/command.js';
 import { ProviderError } from '../../events/errors.js';
 import { limits } from '../../events/limits.js';
+import { policy } from '../../events/policy.js';
 import type { Resource } from '../../events/resource.js';
 import { misdirectedCreate, needsInstance } from '../../machines/resource/instance.js';
 import { messageOf } from '../../util/message-of.js';
 import { ask } from './answers.js';
 import { Call, CallError, isProviderError } from './call.js';
 
-export function instanceOf(provider: ProviderTraits, call: Call): Promise<string> {
+export function instanceOf(provider: ProviderTraits, call: Call, timeoutMs?: number): Promise<string> {
   if (provider.instance === undefined)
     throw new CallError('refused', 'this provider cannot say which instance answers');
-  return ask(provider, 'instance', call, () => provider.instance?.(call));
+  return ask(provider, 'instance', call, () => provider.instance?.(call), timeoutMs);
 }
 
 /** Follows a listing to its end, and keeps only the entries that carry the owner's label. */
@@ -88,7 +89,7 @@ export async function callResource(
   if (bound === undefined) return callOnce(provider, command, call);
 
   if (command.call === 'create' || command.call === 'change') {
-    const answering = await instanceOf(provider, call).catch((error: unknown) => {
+    const answering = await instanceOf(provider, call, policy.identifyMs).catch((error: unknown) => {
       throw new ProviderError('try-later', `not sent: ${messageOf(error)}`, isProviderError(error) ? error : {});
     });
     const error = misdirectedCreate(command.resource, bound, answering);

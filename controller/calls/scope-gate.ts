@@ -23,7 +23,7 @@ const kinds = ['teardown', 'saving', 'starting'] as const;
 type Kind = (typeof kinds)[number];
 
 function kindOf(call: CallName): Kind {
-  if (call === 'listFiles' || call === 'readFile') return 'saving';
+  if (['listFiles', 'readFile', 'readFiles', 'readWorkspace'].includes(call)) return 'saving';
   return ['identify', 'create', 'change', 'handshake', 'stage'].includes(call) ? 'starting' : 'teardown';
 }
 

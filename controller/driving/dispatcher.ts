@@ -107,7 +107,7 @@ export class Dispatcher {
         // A resource that is about to be deleted cannot be asked for its secrets afterwards.
         if (this.#isResumed || command.call === 'delete') await learnSecrets(this.#run, { again: false });
         const stale = staleCreate(command, clock.now() - loggedAt, leases.lease.ttlMs);
-        reply = stale ? { kind: 'failed', error: stale } : await this.#perform(command, call);
+        reply = stale ? { kind: 'failed', error: stale } : await this.#perform(command, call, replied);
       } catch (error) {
         reply = { kind: 'failed', error: await loggedFailure(this.#run, error) };
         if (isScopeWide(error, isHostCall(command))) scopeFailure = reply.error;
@@ -120,9 +120,9 @@ export class Dispatcher {
     if (reply !== undefined) replied(reply);
   }
 
-  #perform(command: Command, call: Call): Promise<Reply> {
+  #perform(command: Command, call: Call, replied: (reply: Reply) => void): Promise<Reply> {
     const run = this.#run;
-    if (isHostCall(command)) return callHost(run, command, call);
+    if (isHostCall(command)) return callHost(run, command, call, replied);
     return callResource(providerOf(run, command.resource), command, call);
   }
 

@@ -2,6 +2,7 @@ import { isShared } from '../../backends/backend.js';
 import type { Provider, SharedProvider } from '../../backends/provider.js';
 import { CloseoutError } from '../../events/errors.js';
 import type { RunEvent } from '../../events/event.js';
+import { policy } from '../../events/policy.js';
 import type { Plan } from '../../events/request.js';
 import { mustReach, otherInstance, type Reach } from '../../machines/resource/instance.js';
 import type { RunState } from '../../machines/state.js';
@@ -12,9 +13,6 @@ import { instanceOf } from '../calls/resource-calls.js';
 import { outOfReach } from '../requests/plan.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { RunSecrets } from '../task/secrets.js';
-
-/** Short, since the quick pass before a run waits for these answers too. */
-const timeoutMs = 5000;
 
 async function problemWith(
   provider: Provider | SharedProvider,
@@ -46,7 +44,8 @@ export async function onOtherInstances(
     const provider = backend.providers[resource];
     if (provider?.instance === undefined || outOfReach(backend, plan, resource) !== undefined) continue;
     const call = new Call(clock, plan.request.params[resource] ?? {}, unwatched, new RunSecrets());
-    const cancel = clock.after(timeoutMs, () => call.abandon('no answer'));
+    // The wait is short, since the quick pass before a run waits for these answers too.
+    const cancel = clock.after(policy.identifyMs, () => call.abandon('no answer'));
     const problem = await problemWith(provider, reach, call).finally(cancel);
     if (problem !== undefined) problems.set(resource, problem);
   }

@@ -14,6 +14,7 @@ import { fitToBackend, planRun } from '../requests/plan.js';
 import type { RunRequest, TaskFunction } from '../requests/request.js';
 import type { RunCallbacks } from '../runtime/options.js';
 import type { Runtime } from '../runtime/runtime.js';
+import { findCheckpoint } from '../task/checkpoint.js';
 import { RunSecrets } from '../task/secrets.js';
 import { Driver } from './driver.js';
 import { isConflict, launch } from './takeover.js';
@@ -54,6 +55,7 @@ export async function prepare(runtime: Runtime, given: RunRequest, runsHere: boo
     throw badRequest('An interactive task lives in this process, so it cannot be enqueued.');
   }
 
+  if (parsed.fromRun !== undefined) await findCheckpoint(runtime.store, parsed.fromRun);
   const request = await fitToBackend(secrets.hideIn(parsed), backend);
   return { runId: given.id ?? newId(), retryOf: null, request, backend, task: given.task, secrets };
 }

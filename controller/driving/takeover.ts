@@ -7,6 +7,7 @@ import type { RunRecord } from '../../projections/record.js';
 import { readChecked } from '../../stores/codec.js';
 import type { Head } from '../../stores/store.js';
 import { sleep } from '../../util/clock.js';
+import { Call, unwatched } from '../calls/call.js';
 import { findRun, isDriven, pollMs, readRecord } from '../log/history.js';
 import { Journal } from '../log/journal.js';
 import { controllerVersion } from '../requests/plan.js';
@@ -15,6 +16,9 @@ import type { Runtime } from '../runtime/runtime.js';
 import { RunSecrets } from '../task/secrets.js';
 import { Driver, type DriverOptions } from './driver.js';
 import { assertOwnInstances, assertOwnScopes, onOtherInstances } from './reach.js';
+
+/** A teardown needs no secret, so it does not wait long for the hook that gives them. */
+const secretsTimeoutMs = 30_000;
 
 export interface Takeover extends DriverOptions {
   /** The operator's events for the run as it stands. */
@@ -69,7 +73,10 @@ export async function takeOver(
 
   // Whatever can be resolved now is known in time to be kept out of error text.
   const secrets = new RunSecrets();
-  await secrets.resolve(plan.request.secrets, runtime.secrets).catch(runtime.onError);
+  // An empty value is what CI gives for a secret that it lacks, and it masks nothing that the first driver knew.
+  const source = async (name: string): Promise<string | undefined> => (await runtime.secrets(name)) || undefined;
+  const asking = new Call(runtime.clock, {}, unwatched, secrets);
+  await asking.within(secretsTimeoutMs, () => secrets.resolve(plan.request.secrets, source)).catch(runtime.onError);
   runtime.assertOpen();
   if (events.length > head.seq || runtime.drivers.has(head.stream)) return 'driven';
 

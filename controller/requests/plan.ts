@@ -75,7 +75,11 @@ function featuresLacking(request: LoggedRequest, host: Host): string[] {
     workdir: request.workdir,
   };
   const stated = new Set<string>(host.features);
-  return Object.entries(needed).flatMap(([name, isUsed]) => (isUsed && !stated.has(name) ? [name] : []));
+  const checkpoints = (request.checkpoint && !host.readWorkspace) || (request.fromRun && !host.writeWorkspace);
+  return [
+    ...Object.entries(needed).flatMap(([name, isUsed]) => (isUsed && !stated.has(name) ? [name] : [])),
+    ...(checkpoints ? ['checkpoints'] : []),
+  ];
 }
 
 /** Lets the backend refuse a request before anything is logged, and adds the backend's own pin to it. */
@@ -112,6 +116,7 @@ export function planRun(request: LoggedRequest, backend: Backend, options: Omit<
       name: resourceName({ owner: options.owner, run: options.runId }, shape.resource),
       scope: scopeOf(provider, request.params[shape.resource] ?? {}),
       namesInstance: provider.instance !== undefined,
+      readsInBulk: shape.resource === 'host' && backend.providers.host.readFiles !== undefined,
       idempotentCreate: !isShared(provider) && provider.idempotentCreate,
       oneTimeSecret: !isShared(provider) && provider.oneTimeSecret,
       readLagMs: provider.readLagMs,

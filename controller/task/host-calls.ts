@@ -1,13 +1,17 @@
+import { filePattern } from '../../backends/file-patterns.js';
 import type { Host, TaskSpec } from '../../backends/host.js';
+import type { OnStaged } from '../../backends/tree.js';
 import type { HostCall, Reply } from '../../events/command.js';
 import { policy } from '../../events/policy.js';
 import type { FileEntry, Report } from '../../events/report.js';
 import { ask } from '../calls/answers.js';
 import { type Call, timeoutMsOf } from '../calls/call.js';
+import { transferAll } from './bulk-transfer.js';
+import { restoreCheckpoint, saveCheckpoint } from './checkpoint.js';
 import { type DrivenRun, providerOf } from './driven-run.js';
 import { gatherSecrets } from './gather-secrets.js';
 import { interact } from './interactive.js';
-import { transfer } from './transfer.js';
+import { checkedRead, storeFile } from './transfer.js';
 
 async function execute(run: DrivenRun, host: Host, id: string, call: Call): Promise<Report> {
   await gatherSecrets(run);
@@ -15,8 +19,55 @@ async function execute(run: DrivenRun, host: Host, id: string, call: Call): Prom
   return run.task === undefined ? host.execute(id, spec, call) : interact(run, run.task, { host, id, spec, call });
 }
 
-/** Makes one call to the host and gives its reply. It decides nothing, and a failure is thrown. */
-export async function callHost(run: DrivenRun, command: HostCall, call: Call): Promise<Reply> {
+function matcherOf(patterns: readonly string[] = []): (path: string) => boolean {
+  const all = patterns.map(filePattern);
+  return (path) => all.some((pattern) => pattern.matches(path));
+}
+
+async function stage(run: DrivenRun, host: Host, id: string, call: Call): Promise<Reply> {
+  const { input, fromRun, artifacts, excludedArtifacts, maxArtifactFiles } = run.journal.state.plan.request;
+  const isArtifact = matcherOf(artifacts.map(({ path }) => path));
+  const isExcluded = matcherOf(excludedArtifacts);
+  const hashes = new Map<string, string>();
+  const onStaged: OnStaged = (path, sha256) => {
+    const isWanted = hashes.size < maxArtifactFiles && isArtifact(path) && !isExcluded(path);
+    if (isWanted && /^[0-9a-f]{64}$/.test(sha256) && run.secrets.maskName(path) === path) hashes.set(path, sha256);
+  };
+  const staged = await (fromRun === undefined
+    ? ask(host, 'stage', call, () => host.stage(id, input, call, onStaged))
+    : restoreCheckpoint(run, { host, id, call }, fromRun, onStaged));
+  return { kind: 'staged', staged, ...(hashes.size > 0 && { existing: Object.fromEntries(hashes) }) };
+}
+
+async function list({ journal }: DrivenRun, host: Host, id: string, call: Call): Promise<Reply> {
+  const {
+    artifacts,
+    excludedArtifacts: exclude = [],
+    keepLinks = false,
+    maxArtifactFiles: limit,
+  } = journal.state.plan.request;
+  const isExcluded = matcherOf(exclude);
+  const matches: FileEntry[][] = [];
+  for (const { path } of artifacts) {
+    const entries = await ask(host, 'listFiles', call, () =>
+      host.listFiles(id, path, limit, call, { keepLinks, exclude }),
+    );
+    // A host may know nothing of exclusions. If it also stopped at the limit, its listing must stay too long.
+    matches.push(entries.length > limit ? entries : entries.filter((entry) => !isExcluded(entry.path)));
+  }
+  return { kind: 'files', matches };
+}
+
+/**
+ * Makes one call to the host and gives its reply. It decides nothing, and a failure is thrown. `replied` gets each file
+ * of a stream.
+ */
+export async function callHost(
+  run: DrivenRun,
+  command: HostCall,
+  call: Call,
+  replied: (reply: Reply) => void,
+): Promise<Reply> {
   const host = providerOf(run, 'host') as Host;
   const { request } = run.journal.state.plan;
   const { id } = command;
@@ -28,7 +79,7 @@ export async function callHost(run: DrivenRun, command: HostCall, call: Call): P
         handshake: await ask(host, 'handshake', call, () => host.handshake(id, request.pin, call)),
       };
     case 'stage':
-      return { kind: 'staged', staged: await ask(host, 'stage', call, () => host.stage(id, request.input, call)) };
+      return stage(run, host, id, call);
     case 'execute': {
       const timeoutMs = request.deadlineMs + policy.reportGraceMs;
       return {
@@ -51,15 +102,24 @@ export async function callHost(run: DrivenRun, command: HostCall, call: Call): P
       const answer = await ask(host, 'stop', call, () => host.stop(id, { unstartedOnly }, call));
       return { kind: 'stopped', shutOut: answer === 'shut-out' };
     }
-    case 'listFiles': {
-      const limit = request.maxArtifactFiles;
-      const matches: FileEntry[][] = [];
-      for (const { path } of request.artifacts) {
-        matches.push(await ask(host, 'listFiles', call, () => host.listFiles(id, path, limit, call)));
-      }
-      return { kind: 'files', matches };
-    }
+    case 'listFiles':
+      return list(run, host, id, call);
     case 'readFile':
-      return call.within(timeoutMsOf(host, 'readFile'), () => transfer(run, host, command, call));
+      return call.within(timeoutMsOf(host, 'readFile'), async () => {
+        const { path, maxBytes } = command;
+        return storeFile(
+          run,
+          command,
+          checkedRead(await host.readFile(id, path, maxBytes, call), maxBytes, call),
+          call,
+        );
+      });
+    case 'readFiles':
+      await transferAll(run, host, command, call, replied);
+      return { kind: 'streamEnded' };
+    case 'readWorkspace':
+      return call.within(timeoutMsOf(host, 'readWorkspace'), () =>
+        saveCheckpoint(run, host, id, command.maxBytes, call),
+      );
   }
 }

@@ -1,4 +1,3 @@
-import { buffer } from 'node:stream/consumers';
 import type { ExecResult, Host, Session, TaskSpec } from '../../backends/host.js';
 import type { CallName, Failure } from '../../events/command.js';
 import { badRequest, CloseoutError, ProviderError, refuseUnknown } from '../../events/errors.js';
@@ -18,7 +17,7 @@ import { CallError, timeoutMsOf } from '../calls/call.js';
 import type { Sandbox, TaskFunction } from '../requests/request.js';
 import type { DrivenRun } from './driven-run.js';
 import { loggedFailure } from './gather-secrets.js';
-import { openFile, TooLarge } from './transfer.js';
+import { readWhole } from './read-whole.js';
 
 interface Target {
   readonly host: Host;
@@ -26,9 +25,6 @@ interface Target {
   readonly spec: TaskSpec;
   readonly call: Call;
 }
-
-/** A file that the function reads is held in memory. */
-const maxReadBytes = 64 * 2 ** 20;
 
 function inWorkspace(path: string): string {
   const problem = pathProblem(path);
@@ -54,7 +50,7 @@ async function watched<Result>(
   try {
     return await work();
   } catch (thrown) {
-    if (thrown instanceof CloseoutError || thrown instanceof TooLarge) throw thrown;
+    if (thrown instanceof CloseoutError) throw thrown;
     const error = await loggedFailure(run, thrown);
     if (!signal.aborted) await run.commit({ type: 'task.sessionCallFailed', data: { call, error } });
     const masked = new ProviderError(error.kind, error.message, error);
@@ -110,12 +106,7 @@ function sandboxOf(run: DrivenRun, { host, id, spec, call }: Target, session: Se
     },
     async readFile(path) {
       const source = inWorkspace(path);
-      return watched(run, 'readFile', signal, async () => {
-        const read = await openFile(host, id, source, maxReadBytes, call);
-        if ('refused' in read)
-          throw new CloseoutError('not-found', `${JSON.stringify(path)} cannot be read: ${read.refused}.`);
-        return buffer(read.bytes);
-      });
+      return watched(run, 'readFile', signal, () => readWhole(run, { host, id, call }, source));
     },
   };
 }

@@ -1,12 +1,13 @@
-import { createHash } from 'node:crypto';
-import { constants, createWriteStream } from 'node:fs';
-import { access, lstat, mkdir, mkdtemp, rename, rm, stat } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
-import { pipeline } from 'node:stream/promises';
+import { constants } from 'node:fs';
+import { access, chmod, lstat, mkdir, mkdtemp, rename, rm, stat, symlink, writeFile } from 'node:fs/promises';
+import { dirname, join, relative, resolve } from 'node:path';
+import { pathPrefixes } from '../../backends/file-patterns.js';
 import { badRequest, CloseoutError } from '../../events/errors.js';
-import type { ArtifactItem, RunRecord } from '../../projections/record.js';
+import type { ArtifactItem, ArtifactsRecord, RunRecord } from '../../projections/record.js';
 import type { Blobs } from '../../stores/store.js';
+import { eachAtMost } from '../../util/each-at-most.js';
 import { messageOf } from '../../util/message-of.js';
+import { storedBytes } from './stored-bytes.js';
 
 /** Refuses a folder that could not be written, while nothing has been created yet. */
 export async function checkFolder(out: string): Promise<void> {
@@ -23,51 +24,74 @@ export async function checkFolder(out: string): Promise<void> {
   );
 }
 
+const copiesAtOnce = 16;
+
 /** A symlink already in the folder would let a task's choice of path write outside it. */
-async function checkPlace(root: string, path: string, checked: Set<string>): Promise<void> {
-  const parts = path.split('/');
-  for (let depth = 1; depth <= parts.length; depth++) {
-    const place = join(root, ...parts.slice(0, depth));
-    if (checked.has(place)) continue;
-    const found = await lstat(place).catch(() => undefined);
-    if (found === undefined) return;
-    const isParent = depth < parts.length;
-    if (found.isDirectory() !== isParent) throw new Error(`${JSON.stringify(place)} is in the way`);
-    if (isParent) checked.add(place);
+async function checkPlace(root: string, path: string, isFolder: boolean, known: Map<string, boolean>): Promise<void> {
+  for (const step of pathPrefixes(path)) {
+    const mustBeFolder = isFolder || step !== path;
+    const place = join(root, step);
+    // Where nothing is yet, the first path to need the place decides, so no file goes through a link of this copy either.
+    const holdsFolder = known.get(step) ?? (await lstat(place).catch(() => undefined))?.isDirectory() ?? mustBeFolder;
+    if (holdsFolder !== mustBeFolder) throw new Error(`${JSON.stringify(place)} is in the way`);
+    known.set(step, holdsFolder);
   }
 }
 
-async function copyChecked(blobs: Blobs, runId: string, { path, sha256 }: ArtifactItem, to: string): Promise<void> {
-  const hash = createHash('sha256');
-  async function* hashed(): AsyncIterable<Uint8Array> {
-    for await (const chunk of blobs.get(runId, sha256 ?? '')) {
-      hash.update(chunk);
-      yield chunk;
-    }
+async function copyChecked(blobs: Blobs, runId: string, item: ArtifactItem, to: string): Promise<void> {
+  const { path, sha256, mode, link } = item;
+  if (link !== null) return symlink(link, to);
+  await writeFile(to, storedBytes(blobs, runId, sha256 ?? '', JSON.stringify(path)), {
+    flag: 'wx',
+    mode: mode ?? 0o666,
+  });
+  // The umask has taken bits away.
+  if (mode !== null) await chmod(to, mode);
+}
+
+/** Each collected item by the path at which it is written. One behind a saved link goes where that link leads. */
+function placesOf({ items, emptyFolders }: ArtifactsRecord): { files: Map<string, ArtifactItem>; folders: string[] } {
+  const collected = items.filter(({ status }) => status === 'collected');
+  const links = new Map(collected.flatMap(({ path, link, realPath }) => (link === null ? [] : [[path, realPath]])));
+  function placeOf(path: string, hops = 0): string {
+    const link = pathPrefixes(dirname(path)).find((step) => links.get(step));
+    return link === undefined || hops > 40
+      ? path
+      : placeOf(join(links.get(link) ?? '', path.slice(link.length)), hops + 1);
   }
-  await pipeline(hashed(), createWriteStream(to, { flags: 'wx' }));
-  if (hash.digest('hex') !== sha256)
-    throw new CloseoutError('damaged', `the stored bytes of ${JSON.stringify(path)} have changed`);
+  // Where a file is saved under both of its paths, the item that has the real one wins.
+  const moved = collected.map((item) => [placeOf(item.path), item] as const);
+  const files = new Map([...moved, ...moved.filter(([place, { path }]) => place === path)]);
+  for (const [place, item] of files) {
+    if (item.link === null || place === item.path) continue;
+    files.set(place, { ...item, link: relative(`/${dirname(place)}`, `/${item.realPath}`) || '.' });
+  }
+  return { files, folders: emptyFolders.map((path) => placeOf(path)) };
 }
 
 /** Copies a run's collected files into a folder. Every file is checked before any is put in place. */
 export async function saveArtifacts(blobs: Blobs, { runId, artifacts }: RunRecord, out: string): Promise<string[]> {
-  const items = artifacts.items.filter(({ status }) => status === 'collected');
-  if (items.length === 0) return [];
+  const { files, folders } = placesOf(artifacts);
+  if (files.size === 0) return [];
   const root = resolve(out);
   let staging: string | undefined;
   try {
     await mkdir(root, { recursive: true });
-    staging = await mkdtemp(join(root, '.closeout-'));
-    const checked = new Set<string>();
-    for (const [index, item] of items.entries()) {
-      await checkPlace(root, item.path, checked);
-      await copyChecked(blobs, runId, item, join(staging, String(index)));
-    }
-    for (const folder of new Set(items.map(({ path }) => dirname(join(root, path)))))
-      await mkdir(folder, { recursive: true });
-    for (const [index, { path }] of items.entries()) await rename(join(staging, String(index)), join(root, path));
-    return items.map(({ path }) => path);
+    const known = new Map<string, boolean>();
+    for (const path of files.keys()) await checkPlace(root, path, false, known);
+    for (const path of folders) await checkPlace(root, path, true, known);
+    const drafts = await mkdtemp(join(root, '.closeout-'));
+    staging = drafts;
+    const copies = [...files].map(([path, item], index) => ({
+      item,
+      draft: join(drafts, String(index)),
+      to: join(root, path),
+    }));
+    await eachAtMost(copiesAtOnce, copies, ({ item, draft }) => copyChecked(blobs, runId, item, draft));
+    // Every folder is made before any link, which on a disk that ignores case could otherwise stand in for one.
+    for (const [path, isFolder] of known) if (isFolder) await mkdir(join(root, path), { recursive: true });
+    await eachAtMost(copiesAtOnce, copies, ({ draft, to }) => rename(draft, to));
+    return artifacts.items.flatMap(({ path, status }) => (status === 'collected' ? path : []));
   } catch (error) {
     const code = error instanceof CloseoutError ? error.code : 'store-unavailable';
     const advice =

@@ -83,6 +83,7 @@ export class RunSecrets implements Redactor {
       input?.include,
       input?.exclude,
       artifacts.map(({ path }) => path),
+      request.excludedArtifacts,
     ]);
     const exposed = hidden.find(([, value]) => logged.includes(JSON.stringify(value).slice(1, -1)));
     if (exposed) throw badRequest(`The value of the secret ${exposed[0]} is in a path or in params, which are logged.`);

@@ -1,15 +1,18 @@
-import type { FileRead, Host } from '../../backends/host.js';
-import type { HostCall, Reply } from '../../events/command.js';
+import type { FileRead } from '../../backends/host.js';
+import type { FileReply, WantedFile } from '../../events/command.js';
 import { messageOf } from '../../util/message-of.js';
 import { checked } from '../calls/answers.js';
 import { Call, CallError } from '../calls/call.js';
 import type { Candidate, Validator } from '../runtime/options.js';
 import type { DrivenRun } from './driven-run.js';
 
+export type OpenFile = Exclude<FileRead, { refused: string }>;
+type Validators = readonly { readonly name: string; readonly validator: Validator }[];
+
 export class TooLarge extends Error {}
 
 /** The limit is kept here too, since a host that breaks it could fill the disk. */
-async function* capped(bytes: AsyncIterable<unknown>, maxBytes: number, call: Call): AsyncIterable<Uint8Array> {
+export async function* capped(bytes: AsyncIterable<unknown>, maxBytes: number, call: Call): AsyncIterable<Uint8Array> {
   let seen = 0;
   for await (const given of bytes) {
     call.signal.throwIfAborted();
@@ -20,13 +23,12 @@ async function* capped(bytes: AsyncIterable<unknown>, maxBytes: number, call: Ca
   }
 }
 
-/** Opens one file on the host. Its bytes throw `TooLarge` past the limit. */
-export async function openFile(host: Host, id: string, path: string, maxBytes: number, call: Call): Promise<FileRead> {
+/** A host's answer about one file, checked. Its bytes throw `TooLarge` past the limit. */
+export function checkedRead(answer: unknown, maxBytes: number, call: Call): FileRead {
   const secrets = Call.secretsOf(call);
-  const answer = await host.readFile(id, path, maxBytes, call);
   const { refused } = checked('readFile', answer, secrets);
   if (refused !== undefined) return { refused };
-  const file = answer as Exclude<FileRead, { refused: string }>;
+  const file = answer as OpenFile;
   return {
     bytes: capped(file.bytes, maxBytes, call),
     sha256: async () => checked('sha256', await file.sha256(), secrets),
@@ -57,26 +59,24 @@ async function objectionOf(validator: Validator, file: Candidate): Promise<strin
   return verdict === true ? null : typeof verdict === 'string' ? verdict : 'it did not accept the file';
 }
 
-/** Streams one file from the host into the store, and shows it to its validators. */
-export async function transfer(
-  { runtime, journal, secrets }: DrivenRun,
-  host: Host,
-  { id, path, maxBytes, specs }: Extract<HostCall, { call: 'readFile' }>,
-  call: Call,
-): Promise<Reply> {
-  const { runId } = journal;
-  const { artifacts, source } = journal.state.plan.request;
-  const { blobs } = runtime.store;
-  const validators = specs
-    .flatMap((spec) => artifacts[spec]?.validator ?? [])
+export function validatorsOf({ runtime, journal }: DrivenRun, { specs }: WantedFile): Validators {
+  return specs
+    .flatMap((spec) => journal.state.plan.request.artifacts[spec]?.validator ?? [])
     .map((name) => {
       const validator = runtime.options.validators?.[name];
       if (validator === undefined) throw new CallError('refused', `this controller has no validator called "${name}"`);
       return { name, validator };
     });
+}
 
-  const read = await openFile(host, id, path, maxBytes, call);
+/** Streams one file into the store, and shows it to its validators. */
+export async function storeFile(run: DrivenRun, wanted: WantedFile, read: FileRead, call: Call): Promise<FileReply> {
+  const { runId, state } = run.journal;
+  const { source } = state.plan.request;
+  const { blobs } = run.runtime.store;
+  const { path } = wanted;
   if ('refused' in read) return { kind: 'fileRefused', reason: read.refused };
+  const validators = validatorsOf(run, wanted);
   const stored = await blobs.put(runId, read.bytes).catch((error: unknown) => {
     if (error instanceof TooLarge) return undefined;
     throw error;
@@ -97,7 +97,7 @@ export async function transfer(
   };
   for (const { name, validator } of validators) {
     const objection = await objectionOf(validator, candidate);
-    if (objection !== null) return { ...file, objection: `${name}: ${secrets.redact(objection)}` };
+    if (objection !== null) return { ...file, objection: `${name}: ${run.secrets.redact(objection)}` };
   }
   return file;
 }

@@ -1,72 +1,47 @@
-import type { Command, MissingReason, Reply } from '../../events/command.js';
-import type { ListedItem, NewEvent } from '../../events/event.js';
-import type { FileEntry } from '../../events/report.js';
-import type { LoggedRequest } from '../../events/request.js';
-import { pathProblem, tidyPath } from '../../util/paths.js';
+import type { Command, Failure, FileReply, Reply } from '../../events/command.js';
+import type { NewEvent } from '../../events/event.js';
 import type { RunState } from '../state.js';
 import { currentItem } from './context.js';
+import { listed } from './items.js';
 
-/** One item for each file, however many artifacts it matches, and one for each artifact that gives no file. */
-function itemsOf(request: LoggedRequest, matches: readonly (readonly FileEntry[])[]): ListedItem[] {
-  const items = new Map<string, ListedItem>();
-  let files = 0;
-  for (const [spec, { path: pattern, required }] of request.artifacts.entries()) {
-    const add = (path: string, reason: MissingReason | null): void => {
-      const known = items.get(path);
-      const specs = [...(known?.specs ?? []), spec];
-      items.set(path, {
-        path,
-        specs,
-        required: required || (known?.required ?? false),
-        reason: known?.reason ?? reason,
-      });
-    };
-    const entries = matches[spec] ?? [];
-    const added = entries.filter(({ path }) => !items.has(path)).length;
-    if (entries.length === 0) add(pattern, 'not-found');
-    else if (files + added > request.maxArtifactFiles) add(pattern, 'too-large');
-    else {
-      files += added;
-      for (const { path, plain } of entries) {
-        // The listing comes from the host, where the task may have had a hand in it.
-        if (pathProblem(path) !== undefined) add(path, 'not-a-plain-file');
-        else add(tidyPath(path), plain ? null : 'not-a-plain-file');
-      }
-    }
-  }
-  return [...items.values()];
-}
+const corrupt: Failure = { kind: 'unknown', message: 'the bytes that arrived differ from the hash at the source' };
 
-function arrived({ plan, context }: RunState, item: number, file: Extract<Reply, { kind: 'file' }>): NewEvent {
-  const { bytes, sha256 } = file;
-  if (sha256 !== file.sourceSha256) {
-    const error = { kind: 'unknown', message: 'the bytes that arrived differ from the hash at the source' } as const;
-    return { type: 'artifacts.callFailed', data: { call: 'readFile', error } };
+function transferred({ plan, context }: RunState, call: Command['call'], item: number, reply: FileReply): NewEvent {
+  if (reply.kind === 'fileRefused') {
+    return { type: 'artifacts.refused', data: { item, reason: reply.reason, detail: null, bytes: null, sha256: null } };
   }
-  const expected = context.artifacts.items?.[item]?.specs
-    .map((spec) => plan.request.artifacts[spec]?.sha256 ?? sha256)
-    .find((digest) => digest !== sha256);
-  const detail = expected === undefined ? file.objection : `its SHA-256 is not the expected ${expected}`;
+  if (reply.kind === 'failed' || reply.sha256 !== reply.sourceSha256) {
+    const error = reply.kind === 'failed' ? reply.error : corrupt;
+    if (call === 'readFiles') return { type: 'artifacts.fileFailed', data: { item, call, error } };
+    return { type: 'artifacts.callFailed', data: { call, error } };
+  }
+  const { bytes, sha256, leftOut } = reply;
+  const { path = '', specs = [] } = context.artifacts.items?.[item] ?? {};
+  const expected = specs.map((spec) => plan.request.artifacts[spec]?.sha256 ?? sha256).find((one) => one !== sha256);
+  const detail = expected === undefined ? reply.objection : `its SHA-256 is not the expected ${expected}`;
   if (detail !== null) return { type: 'artifacts.refused', data: { item, reason: 'rejected', detail, bytes, sha256 } };
-  return { type: 'artifacts.collected', data: { item, bytes, sha256 } };
+  const unchanged = context.artifacts.existing[path] === sha256;
+  return {
+    type: 'artifacts.collected',
+    data: { item, bytes, sha256, ...(unchanged && { unchanged }), ...(leftOut && { detail: leftOut }) },
+  };
 }
 
 export function interpretForArtifacts(state: RunState, call: Command['call'], reply: Reply): NewEvent | undefined {
-  const item = currentItem(state.context.artifacts) ?? -1;
   switch (reply.kind) {
     case 'failed':
       return { type: 'artifacts.callFailed', data: { call, error: reply.error } };
     case 'stopped':
       return { type: 'artifacts.stopped', data: { shutOut: reply.shutOut } };
     case 'files':
-      return { type: 'artifacts.listed', data: { items: itemsOf(state.plan.request, reply.matches) } };
+      return { type: 'artifacts.listed', data: listed(state, reply.matches) };
     case 'file':
-      return arrived(state, item, reply);
     case 'fileRefused':
-      return {
-        type: 'artifacts.refused',
-        data: { item, reason: reply.reason, detail: null, bytes: null, sha256: null },
-      };
+      return transferred(state, call, currentItem(state.context.artifacts) ?? -1, reply);
+    case 'entry':
+      return transferred(state, call, reply.item, reply.reply);
+    case 'streamEnded':
+      return { type: 'artifacts.streamEnded', data: {} };
     default:
       return undefined;
   }

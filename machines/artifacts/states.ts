@@ -44,6 +44,8 @@ const states = {
       'artifacts.listed': {},
       'artifacts.collected': {},
       'artifacts.refused': {},
+      'artifacts.fileFailed': {},
+      'artifacts.streamEnded': {},
       'artifacts.gaveUp': 'held',
     },
   },

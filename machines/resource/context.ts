@@ -117,7 +117,9 @@ export function foldResource(
       return { ...context, ...freshCalls(budget), baseline: event.data.baseline };
     case 'resource.createSent': {
       const { createWindowMs, readLagMs } = planned;
-      const landsByAt = createWindowMs === null ? null : now + createWindowMs + readLagMs;
+      // A bound create leaves only once its instance has answered.
+      const sentByAt = now + (context.instance === null ? 0 : policy.identifyMs);
+      const landsByAt = createWindowMs === null ? null : sentByAt + createWindowMs + readLagMs;
       return { ...context, inFlight: sentCall(event.data.call), landsByAt, searchAgainAt: null };
     }
     case 'resource.created':

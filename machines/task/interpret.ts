@@ -26,6 +26,7 @@ function endedAfterFunction(task: TaskContext, result: ProcessResult, deadlineMs
   if (functionEnd === 'deadline') return { type: 'task.timedOut', data: { result: { ...result, timedOut: true } } };
   const event = ended(result, deadlineMs);
   const exited = event.type === 'task.succeeded' || (event.type === 'task.failed' && event.data.reason === 'exit-code');
+  if (event.type === 'task.failed' && (result.outOfMemory || result.integrityFailed)) return event;
   if (!exited) return functionEnd !== 'host' && (finishDelayed || functionLost) ? functionCutOff(task) : event;
   if (functionEnd === 'call-failed' || functionEnd === 'never-called') return functionCutOff(task);
   return result.exitCode === functionEnd ? event : invalid('the task ended otherwise than its function did');
@@ -66,7 +67,7 @@ export function interpretForTask(state: RunState, call: Command['call'], reply: 
       return { type: 'task.unavailable', data: { detail: `the handshake does not match: ${mismatches.join('; ')}` } };
     }
     case 'staged':
-      return { type: 'task.staged', data: reply.staged };
+      return { type: 'task.staged', data: { ...reply.staged, ...(reply.existing && { existing: reply.existing }) } };
     case 'report':
       return reported(state, reply.report);
     case 'stopped':

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { sleep } from '../../util/clock.js';
 import { abandon, collect, request, setUp, withProvider } from './set-up.js';
 
 const bound = { providers: { host: { namesInstance: true } } };
@@ -68,4 +69,18 @@ test('a resource that was never bound is taken up only by an instance that shows
   expect(failed).toEqual([{ runId, message: expect.stringContaining('does not say which instance has the host') }]);
   const own = withProvider(context.backend, 'host', () => ({ instance: async () => 'own' }));
   expect((await context.another({ backend: own }).resume(runId)).phase).toBe('complete');
+});
+
+test('a create that waited for a slow instance, and lands late in its window, is not called absent', async () => {
+  const { backend, clock, another } = setUp({
+    providers: { host: { namesInstance: true, idempotentCreate: false, createWindowMs: 30_000 } },
+    faults: [{ on: 'host.create', fault: 'late', ms: 29_500 }],
+  });
+  const slow = withProvider(backend, 'host', ({ instance }) => ({
+    instance: async (context) => (await Promise.all([instance(context), sleep(clock, 4500)]))[0],
+  }));
+  const record = await another({ backend: slow }).run(request);
+  await sleep(clock, 60_000);
+  expect(record.cleanup.resources.host.status).toBe('removed');
+  expect(backend.world().alive.host).toBe(0);
 });

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { ProviderError } from '../../index.js';
-import { request, setUp } from './set-up.js';
+import { abandon, request, setUp, withProvider } from './set-up.js';
 
 const value = 'hunter2-s3cret';
 const secrets = (name) => (name === 'TOKEN' ? value : undefined);
@@ -73,4 +73,18 @@ test('output is kept from its head and its tail, or not at all', async () => {
     'head-\n[closeout: 1000 bytes of output were not kept]\n-tail',
   );
   expect(await controller.output((await controller.run({ ...request, maxOutputBytes: 0 })).runId)).toBeNull();
+});
+
+test.each([
+  ['is empty', () => ''],
+  ['never comes', () => new Promise(() => {})],
+])("a later driver whose secret %s tears the run down, and logs no adapter's text", async (_, later) => {
+  const context = setUp({}, { secrets });
+  const runId = await abandon(context, { ...request, secrets: ['TOKEN'] });
+  const backend = withProvider(context.backend, 'key', () => ({
+    delete: () => Promise.reject(new ProviderError('refused', `bad token ${value}`)),
+  }));
+  const { cleanup } = await context.another({ backend, secrets: later }).resume(runId);
+  expect(cleanup.resources).toMatchObject({ host: { status: 'removed' }, key: { errors: [{ kind: 'refused' }] } });
+  expect(await stored(context.store, runId)).not.toContain(value);
 });

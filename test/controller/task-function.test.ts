@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { sleep } from '../../util/clock.js';
-import { request, setUp } from './set-up.js';
+import { request, setUp, withProvider } from './set-up.js';
 
 const { argv, ...base } = request;
 const run = (context, task, more = {}) => context.controller.run({ ...base, task, ...more });
@@ -106,4 +106,21 @@ test('exec refuses an option that it does not have', async () => {
     commands: 0,
     detail: expect.stringContaining('no option called "timeout"'),
   });
+});
+
+test.each([
+  [{ integrityFailed: true }, 'integrity'],
+  [{ outOfMemory: true }, 'killed'],
+])("%j is the task's own failure, also after a finish had to be repeated", async (facts, reason) => {
+  const { backend, another } = setUp({ faults: [{ on: 'host.finish', fault: 'unavailable' }] });
+  const reporting = withProvider(backend, 'host', ({ interact }) => ({
+    async interact(...args) {
+      const session = await interact(...args);
+      const finish = (code) =>
+        session.finish(code).then(({ state, result }) => ({ state, result: { ...result, ...facts } }));
+      return { ...session, finish };
+    },
+  }));
+  const { task } = await run({ controller: another({ backend: reporting }) }, oneCommand);
+  expect(task).toMatchObject({ outcome: 'failure', reason, retryable: false });
 });

@@ -50,7 +50,7 @@ export function interactiveSuite(backendIn: (root: string) => Backend, deadlineM
       finish: (exitCode) => session.finish(exitCode),
       writeFile: (path, bytes) => session.writeFile(path, bytes),
       async exec(spec) {
-        loggedAtSend.push((await controller.events('agent')).at(-1));
+        loggedAtSend.push((await controller.events('agent')).findLast(({ type }) => type.startsWith('task.command')));
         const result = await session.exec(spec);
         if (loggedAtSend.length === 1) throw new Error('the connection broke');
         return result;

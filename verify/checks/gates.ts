@@ -106,10 +106,22 @@ function hostGates(
         'that would leave a started task running': command?.call !== 'stop' || !command.unstartedOnly,
       };
     case 'artifacts.readSent': {
-      const limits = state.plan.request.artifacts.map(({ maxBytes }) => maxBytes);
+      const { artifacts, checkpoint, maxArtifactTotalBytes } = state.plan.request;
+      const files = command?.call === 'readFiles' ? command.files : command?.call === 'readFile' ? [command] : [];
+      const saved = before.artifacts.items.filter(({ status }) => status !== 'pending');
       return {
         'while the task still runs': hostIsGone || !truth.task.running,
-        'for more bytes than the limit': command?.call !== 'readFile' || command.maxBytes <= Math.max(...limits),
+        'for more bytes than the limit':
+          files.every(({ maxBytes }) => artifacts.some((spec) => maxBytes <= spec.maxBytes)) &&
+          (command?.call !== 'readFiles' || command.maxTotalBytes <= maxArtifactTotalBytes) &&
+          (command?.call !== 'readWorkspace' || command.maxBytes === checkpoint?.maxBytes),
+        'for a file that is settled': files.every(({ path }) => saved.every((item) => item.path !== path)),
+        'to a host that has no such call':
+          command?.call !== 'readFiles' || state.plan.inventory.some(({ readsInBulk }) => readsInBulk),
+        'for one file, where a stream could bring several':
+          command?.call !== 'readFile' ||
+          search?.trouble !== 'none' ||
+          state.plan.inventory.every(({ readsInBulk }) => !readsInBulk),
       };
     }
     default:

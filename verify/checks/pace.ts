@@ -34,7 +34,10 @@ function wrongPace(event: RunEvent, earlier: readonly RunEvent[], { state, befor
   const previous = own.at(-1);
   const error = previous && errorOf(previous);
   const call = previous && 'call' in previous.data ? previous.data.call : '';
-  const failures = error ? failuresOf(own, call).length : 0;
+  // Each file but the last may be refused once without using a try.
+  const others = before.artifacts.items.filter(({ status }) => status === 'pending').length - 1;
+  const spared = call === 'readFile' && error?.kind === 'refused' ? others : 0;
+  const failures = error ? failuresOf(own, call).length - spared : 0;
   const isPaused = earlier.some((other) => errorOf(other)?.retryAfterMs !== undefined);
   const wasSilent = since(own, 'task.seenRunning', 'task.seenUnstarted', 'task.waitEnded').some(
     ({ type }) => type === 'task.gaveUp',

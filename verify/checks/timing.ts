@@ -30,8 +30,9 @@ const last = (events: readonly RunEvent[], type: RunEvent['type']): RunEvent | u
   events.findLast((event) => event.type === type);
 
 /** When no create can land any more, by its provider's window or by a resolve. */
-function landedBy(own: readonly RunEvent[], { createWindowMs, readLagMs }: PlannedResource): number {
-  const windowEndsAt = timeOf(last(own, 'resource.createSent')) + (createWindowMs ?? Infinity) + readLagMs;
+function landedBy(own: readonly RunEvent[], { createWindowMs, readLagMs, namesInstance }: PlannedResource): number {
+  const windowEndsAt =
+    timeOf(last(own, 'resource.createSent')) + (namesInstance ? 5000 : 0) + (createWindowMs ?? Infinity) + readLagMs;
   return Math.min(windowEndsAt, ...own.filter(({ type }) => type === 'resource.resolveRequested').map(timeOf));
 }
 

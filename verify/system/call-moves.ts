@@ -1,3 +1,4 @@
+import type { FileReply } from '../../events/command.js';
 import { type Command, changesWorld, type Reply } from '../../events/command.js';
 import { isInteractive } from '../../events/request.js';
 import { type Fault, faultFits } from '../../fake-backend/faults.js';
@@ -77,6 +78,7 @@ export function worldCallOf(command: Command): WorldCall {
   if (command.call === 'list') return { call: 'list', name: command.intent.name, labels: command.intent.labels };
   if (command.call === 'execute') return { call: 'execute', id: command.id, start };
   if (command.call === 'listFiles') return { call: 'listFiles', id: command.id, matchers };
+  if (command.call === 'readFiles') return { call: 'readFiles', id: command.id, path: '', maxBytes: 0 };
   return command as WorldCall;
 }
 
@@ -128,8 +130,46 @@ export function dueMove(system: System, { region, event, command }: Due): Move {
   return { region, kind: 'step', note: { kind: 'due' }, apply };
 }
 
+/** A stream brings any one of its remaining files next, or breaks, or ends. It may end before it has brought them all. */
+function streamMoves(
+  system: System,
+  command: Command & { call: 'readFiles' },
+  moves: Move[],
+  withFaults: boolean,
+): void {
+  const { region, id, files: left } = command;
+  const provider = providerOf(system, 'host');
+  const end = (): System[] => [replied(system, command, provider, { kind: 'streamEnded' })];
+  for (const file of left.toReversed()) {
+    const call: WorldCall = { call: 'readFiles', id, path: file.path, maxBytes: file.maxBytes };
+    const add = (kind: Move['kind'], fault?: Fault, task?: FakeTask): void => {
+      const apply = (): System[] => {
+        const { provider: after, reply } = answer(scripted(provider, call, task), call, fault, now);
+        if (reply.kind === 'failed' && reply.error.kind !== 'refused') return [replied(system, command, after, reply)];
+        const calls = { ...system.calls, [region]: { ...command, files: left.filter((other) => other !== file) } };
+        const event = interpret(system.state, command, { kind: 'entry', item: file.item, reply: reply as FileReply });
+        return [stepped({ ...withProvider(system, after), calls }, event)];
+      };
+      moves.push({ region, kind, note: { kind: 'call', on: 'host.readFiles', fault, task }, apply });
+    };
+    add('step');
+    if (!withFaults) continue;
+    if (targetOf(provider, call)) for (const task of oddFiles.readFile ?? []) add('fault', undefined, task);
+    for (const fault of faults) if (canHappen(fault, call, provider) && !isSameForRead(fault)) add('fault', fault);
+  }
+  if (left.length === 0) moves.push({ region, kind: 'step', note: { kind: 'due' }, apply: end });
+  else if (withFaults)
+    moves.push({ region, kind: 'fault', note: { kind: 'world', what: 'the stream ends early' }, apply: end });
+}
+
+/** A read changes nothing, so when it was lost makes no difference. */
+function isSameForRead({ fault }: Fault): boolean {
+  return fault === 'late' || fault === 'response-lost';
+}
+
 /** Every way in which a call in flight can go on. */
 export function callMoves(system: System, command: Command, moves: Move[], withFaults = true): void {
+  if (command.call === 'readFiles') return streamMoves(system, command, moves, withFaults);
   const { resource, region } = command;
   const isEnding = command.call === 'execute' && system.landed;
   const call: WorldCall = isEnding ? { call: 'report', id: command.id, waitMs: 0 } : worldCallOf(command);
@@ -167,8 +207,7 @@ export function callMoves(system: System, command: Command, moves: Move[], withF
 
   const isRead = intents[call.call] === undefined;
   for (const fault of faults) {
-    // A read changes nothing, so when it was lost makes no difference.
-    const isSame = isRead && (fault.fault === 'late' || fault.fault === 'response-lost');
+    const isSame = isRead && isSameForRead(fault);
     // A change of owner means the same with a function as without, so only the searches with none have it this early.
     if (
       fault.fault === 'relabelled' &&

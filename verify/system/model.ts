@@ -11,6 +11,7 @@ export interface Model {
   readonly interactive?: boolean;
   /** The request asks for a retry. The search then tells apart closed runs that differ only in their outcome. */
   readonly retry?: boolean;
+  readonly checkpoint?: 'always' | 'failure';
 }
 
 /** The retry bound of the proof. */
@@ -26,7 +27,7 @@ export const artifacts = [
   { path: 'extra.log', required: false, maxBytes },
 ];
 
-export function planOf({ providers, interactive, retry }: Model): Plan {
+export function planOf({ providers, interactive, retry, checkpoint }: Model): Plan {
   return createPlan({
     runId: 'run-1',
     owner: 'proof',
@@ -37,6 +38,7 @@ export function planOf({ providers, interactive, retry }: Model): Plan {
       deadlineMs,
       artifacts: artifacts.map((spec) => ({ ...spec, sha256: wordFor(files[spec.path] ?? '') })),
       retry,
+      checkpoint: checkpoint && { when: checkpoint, maxBytes: 10 * maxBytes },
       pin: { runtimeId: 'fake-runtime-1' },
     },
     resources: Object.entries(providers).map(([resource, traits]) => ({
@@ -45,6 +47,7 @@ export function planOf({ providers, interactive, retry }: Model): Plan {
       dependsOn: traits.dependsOn,
       deleteAfter: traits.deleteAfter,
       namesInstance: traits.namesInstance,
+      readsInBulk: traits.readsInBulk,
       microsPerHour: 1000,
       idempotentCreate: !traits.shared && (traits.idempotentCreate ?? true),
       oneTimeSecret: traits.oneTimeSecret,

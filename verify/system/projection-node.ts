@@ -1,5 +1,6 @@
 import type { NewEvent } from '../../events/event.js';
 import type { Plan } from '../../events/request.js';
+import { itemsAndCheckpoint } from '../../projections/artifacts.js';
 import { assembleRecord, type Facts, factsProjection } from '../../projections/completion.js';
 import { advance } from '../../projections/projection.js';
 import type { RunRecord } from '../../projections/record.js';
@@ -45,7 +46,7 @@ function partsOf({ task, artifacts, cleanup, usage }: Facts): Record<string, str
       artifacts.status,
       artifacts.held,
       artifacts.abandoned,
-      artifacts.items.map((item) => item.reason ?? item.status),
+      itemsAndCheckpoint(artifacts).map((item) => `${item.reason ?? item.status} ${item.mode}`),
     ].join(),
     usage: [usage.released, usage.billedMicros].join(),
     ...Object.fromEntries(resources),

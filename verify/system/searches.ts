@@ -20,6 +20,7 @@ export type Resources = Readonly<
       | 'shared'
       | 'deleteAfter'
       | 'namesInstance'
+      | 'readsInBulk'
     >
   >
 >;
@@ -37,6 +38,7 @@ export function resourcesOf({ providers, dependsOn, deleteAfter }: Backend): Res
         dependsOn: dependsOn?.[name],
         deleteAfter: deleteAfter?.[name],
         namesInstance: provider.instance !== undefined,
+        ...('readFiles' in provider && { readsInBulk: true }),
         readLagMs,
         createWindowMs,
         ...own,
@@ -150,8 +152,13 @@ export const ordered: Model = {
   retry: true,
 };
 
+/** A lone host that sends its files in one stream. */
+export function streaming(checkpoint?: Model['checkpoint']): Model {
+  return { providers: { host: { dependsOn: [], idempotentCreate: true, readsInBulk: true } }, checkpoint };
+}
+
 /** How many of the built-in searches take only a second or two. */
-export const quickSearches = 2;
+export const quickSearches = 3;
 
 /** The quickest come first. Between them, the built-in searches give each mix of idempotent or not and window or not a lagging provider. */
 export function searchesOf(custom: Model | undefined, deep: boolean): Search[] {
@@ -160,18 +167,20 @@ export function searchesOf(custom: Model | undefined, deep: boolean): Search[] {
     return [
       ...joint('custom', custom, 0),
       ...inTurn('custom', custom, all),
-      ...joint('custom', { ...custom, retry: true }, deep ? 3 : 1),
+      ...joint('custom', { ...custom, retry: true, checkpoint: 'failure' }, deep ? 3 : 1),
     ];
   // The artifacts' region reads nothing of how its host was created, so by default one model has its faults.
   const some: Work = deep ? all : ['task'];
   return [
     ...joint('idempotent', chain(true), 0),
+    ...joint('bulk, checkpoint on failure', streaming('failure'), 1),
     ...joint('interactive', staged, 1),
     ...joint('not idempotent', chain(false), 1),
     ...joint('idempotent', chain(true), 1),
     ...inTurn('not idempotent', chain(false, { ...lag, ...window }, lag, { ...secret, ...bound }), some),
     ...inTurn('idempotent', chain(true, lag, {}, { ...lag, ...window, ...secret }), all),
     ...inTurn('interactive', staged, some),
+    ...inTurn('bulk, checkpoint', streaming('always'), ['artifacts']),
     ...joint('deleteAfter and retry', ordered, deep ? 3 : 2),
     ...(deep ? joint('mixed', chain(true, {}, { idempotentCreate: false }), 3) : []),
   ];

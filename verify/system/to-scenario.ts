@@ -102,6 +102,7 @@ function scenarioOf(model: Model, steps: readonly TraceStep[], timing: Timing): 
       deadlineMs,
       artifacts: artifacts.map((spec) => ({ ...spec, sha256: hash('sha256', String(files[spec.path])) })),
       ...lifetime,
+      ...(model.checkpoint && { checkpoint: model.checkpoint }),
       ...(model.retry && { retry: true }),
     },
     task,

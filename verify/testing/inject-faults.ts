@@ -1,11 +1,19 @@
 import { type Backend, isShared } from '../../backends/backend.js';
-import type { FileRead } from '../../backends/host.js';
+import type { FileRead, Host } from '../../backends/host.js';
 import type { CallContext, Page, Provider, SharedProvider } from '../../backends/provider.js';
+import { readInTurn } from '../../backends/read-files.js';
 import { systemClock } from '../../controller/runtime/system-clock.js';
 import { CloseoutError, ProviderError } from '../../events/errors.js';
 import type { Resource } from '../../events/resource.js';
 import { callsOf } from '../../fake-backend/backend.js';
-import { defaultFaultMs, type Fault, FaultScript, type ScriptedFault, transportOf } from '../../fake-backend/faults.js';
+import {
+  callNames,
+  defaultFaultMs,
+  type Fault,
+  FaultScript,
+  type ScriptedFault,
+  transportOf,
+} from '../../fake-backend/faults.js';
 import type { FakeProvider } from '../../fake-backend/provider-state.js';
 import type { Clock } from '../../util/clock.js';
 import { checkScenario } from '../scenario.js';
@@ -31,6 +39,7 @@ export type FaultyBackend<Name extends string> = Backend<Name> & {
 const traitsOf = (provider: Provider | SharedProvider): FakeProvider => ({
   shared: isShared(provider),
   namesInstance: provider.instance !== undefined,
+  readsInBulk: 'readFile' in provider,
 });
 
 const never = new Promise<never>(() => {});
@@ -46,7 +55,7 @@ function corrupted(read: FileRead): FileRead {
     }
     if (isEmpty) yield Uint8Array.of(0);
   }
-  return { bytes: damaged(), sha256: () => read.sha256() };
+  return { ...read, bytes: damaged(), sha256: () => read.sha256() };
 }
 
 /** Stands between a controller and one real provider. */
@@ -103,7 +112,7 @@ class Injector {
     fault: Fault | undefined,
     send: () => Promise<unknown>,
   ): Promise<unknown> {
-    if (fault) await this.#interfere(fault, args[0], args.at(-1) as CallContext);
+    if (fault) await this.#interfere(fault, args[0], args.find((arg) => Object(arg).signal) as CallContext);
     const { effect, error } = transportOf(fault);
     if (fault && effect === 'late') this.#later(fault, send);
     const answer = effect === 'now' ? this.#answer(call, args[0], fault, send) : undefined;
@@ -149,12 +158,26 @@ export function injectFaults<Name extends string>(
   const wrap = (resource: string, provider: Provider | SharedProvider): object => {
     const injector = new Injector(provider, options);
     const calls = callsOf(resource, traitsOf(provider));
+    // A fault on `readFile` must meet every file, so files come in a stream only if a fault is about that.
+    const readFiles: Host['readFiles'] = faults.some(({ on }) => on === `${resource}.readFiles`)
+      ? (id, wanted, context) =>
+          readInTurn(wanted.toReversed(), async (path, maxBytes) => {
+            const send = (): Promise<FileRead> => (provider as Host).readFile(id, path, maxBytes, context);
+            return (await injector.call(
+              'readFiles',
+              [id, context],
+              script.next(resource, 'readFiles'),
+              send,
+            )) as FileRead;
+          })
+      : undefined;
     const faulty = (real: object): object =>
       new Proxy(real, {
         get(target, key) {
+          if (key === 'readFiles') return readFiles;
           const value: unknown = Reflect.get(target, key);
           if (typeof value !== 'function') return value;
-          const call = key === 'interact' ? 'execute' : key === 'instance' ? 'identify' : String(key);
+          const call = callNames[String(key)] ?? String(key);
           if (!calls.includes(call)) return value.bind(target);
           return (...args: unknown[]) =>
             injector.call(call, args, script.next(resource, call), async () => {

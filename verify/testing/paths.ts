@@ -8,6 +8,9 @@ import type { Scenario } from '../scenario.js';
 import type { Simulation } from '../simulate.js';
 import { planOf } from '../system/model.js';
 import { chain, inTurn, modelOf, type Resources, type Search, shapesOf } from '../system/searches.js';
+import type { Space } from '../system/spaces.js';
+import { focusedOn } from '../system/spaces.js';
+import type { System } from '../system/system.js';
 import { stepped } from '../system/system.js';
 import { toScenario } from '../system/to-scenario.js';
 import { type TraceStep, traceOf } from '../system/trace.js';
@@ -100,6 +103,22 @@ function defaultSearches(): Search[] {
   ];
 }
 
+/** The artifacts' moves up to the end of their first stream, which is all that a stream adds to the chart. */
+function streamsOnly(): Space {
+  const space = focusedOn('host', 'artifacts');
+  const isStreaming = ({ calls }: System): boolean => calls.artifacts?.call === 'readFiles';
+  return {
+    ...space,
+    moves: (node) =>
+      space
+        .moves(node)
+        .filter(
+          ([{ kind }]) =>
+            kind === 'step' || (kind === 'fault' && isStreaming(node.system) && node.system.trouble === 'none'),
+        ),
+  };
+}
+
 /**
  * A trace to `place`, followed by `event`. Only a provider that breaks its contract causes some transitions, so no
  * simulated fault leads to them.
@@ -122,7 +141,10 @@ export async function coveringPaths(
   const regions = regionsOf(shapesOf(custom ?? chain(false)));
   const all = allTransitions(regions);
   const survey = new Survey();
-  for (const one of custom ? inTurn('', custom, ['task', 'artifacts']) : defaultSearches())
+  const { providers, interactive } = custom ?? chain(false);
+  const bulk = { providers: { ...providers, host: { ...providers.host, readsInBulk: true } }, interactive };
+  const streams: Search = { name: '', model: bulk, space: () => streamsOnly() };
+  for (const one of [...(custom ? inTurn('', custom, ['task', 'artifacts']) : defaultSearches()), streams])
     await survey.add(one, regions, all);
 
   const covered = new Set<string>();
