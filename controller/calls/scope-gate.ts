@@ -19,11 +19,12 @@ export function isScopeWide(error: unknown, ofHostCall: boolean): boolean {
 }
 
 /** The kinds of call, in the order in which they get a free place. */
-const kinds = ['teardown', 'saving', 'starting'] as const;
+const kinds = ['ending', 'teardown', 'saving', 'starting'] as const;
 type Kind = (typeof kinds)[number];
 
 function kindOf(call: CallName): Kind {
   if (['listFiles', 'readFile', 'readFiles', 'readWorkspace'].includes(call)) return 'saving';
+  if (call === 'stop' || call === 'finish') return 'ending';
   return ['identify', 'create', 'change', 'handshake', 'stage'].includes(call) ? 'starting' : 'teardown';
 }
 
@@ -42,7 +43,12 @@ export class ScopeGate {
   readonly #clock: Clock;
   readonly #maxCalls: number;
   readonly #underWay = new Set<{ readonly kind: Kind; readonly since: number }>();
-  readonly #queued: Record<Kind, Set<Waiter>> = { teardown: new Set(), saving: new Set(), starting: new Set() };
+  readonly #queued: Record<Kind, Set<Waiter>> = {
+    ending: new Set(),
+    teardown: new Set(),
+    saving: new Set(),
+    starting: new Set(),
+  };
   #cancelRecount: (() => void) | undefined;
   readonly #heldBack = new Set<Waiter>();
   readonly #failingRuns = new Set<string>();

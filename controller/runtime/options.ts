@@ -51,7 +51,7 @@ export interface ControllerOptions<Name extends string = string> {
   /** How many runs may have an unconfirmed create in a scope before new runs are refused. Default 0; may be Infinity. */
   readonly maxUnconfirmedCreates?: number;
   /** The cap on calls at once to one provider scope, from this controller. Default 32. Calls that take over a second
-   * stop counting against calls of another kind: starting a run, saving its files, tearing it down. */
+   * stop counting against calls of another kind: starting a run, ending its task, saving its files, tearing it down. */
   readonly maxCallsPerScope?: number;
   /** How long a lease lasts with no renewal. Default 15 s. */
   readonly leaseMs?: number;

@@ -120,3 +120,21 @@ test('the teardown goes on when the clock is set back an hour and a delete fails
   expect((await controller.run(request, { onEvent })).phase).toBe('complete');
   expect(clock.now() - startedAt).toBeLessThan(15_000);
 });
+
+test("a stop and a function's finish do not wait behind other runs' slow deletes", async () => {
+  const task = ({ runId }) => ({ durationMs: runId === 'long' ? 50_000 : 10 });
+  const { another, backend, clock } = setUp({ task }, { maxCallsPerScope: 4 });
+  const slow = withProvider(backend, 'host', (host) => ({
+    delete: (...args) => sleep(clock, 30_000).then(() => host.delete(...args)),
+  }));
+  const controller = another({ backend: slow });
+  await controller.start({ ...request, id: 'long' });
+  const { done } = await controller.start({ input: null, deadlineMs: 15_000, task: () => sleep(clock, 5000) });
+  const others = Array.from({ length: 4 }, () => controller.run(request));
+  await sleep(clock, 5000);
+  const cancelled = controller.cancel('long');
+  await sleep(clock, 2000);
+  const { calls } = backend.world();
+  expect([(await done).task.outcome, calls['host.stop']]).toEqual(['success', 1]);
+  await Promise.all([cancelled, ...others]);
+});
