@@ -70,6 +70,7 @@ export class Driver implements ActiveDriver {
       failed: (error) => this.#fail(namingHost(error, journal.state)),
     });
     const secrets = options.secrets ?? new RunSecrets();
+    secrets.spare(request.pin);
     const run: DrivenRun = {
       runtime,
       backend,

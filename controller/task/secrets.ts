@@ -3,6 +3,7 @@ import { maskText } from '../../backends/mask.js';
 import type { Secrets } from '../../backends/provider.js';
 import { badRequest } from '../../events/errors.js';
 import { limits } from '../../events/limits.js';
+import type { Pin } from '../../events/report.js';
 import type { LoggedRequest, Plan } from '../../events/request.js';
 import { mapValues } from '../../util/map-values.js';
 import { checked } from '../calls/answers.js';
@@ -20,6 +21,7 @@ export class RunSecrets implements Redactor {
   readonly values: string[] = [];
   readonly #named = new Map<string, string>();
   readonly #granted: Secrets[] = [];
+  #pinned: readonly (string | undefined)[] = [];
   /** Why the task cannot have its secrets, if a resource gave malformed ones. */
   malformed: unknown;
   /** A secret of the run that this driver does not know, and so could not mask. */
@@ -61,7 +63,13 @@ export class RunSecrets implements Redactor {
     return this.values.length === 0 ? text : maskText(text, this.values);
   }
 
+  /** A pin's words are in the log already. Masked in a handshake, they would no longer match it. */
+  spare({ runtimeId, tools = {}, assets = {} }: Pin): void {
+    this.#pinned = [runtimeId, ...Object.entries(tools).flat(), ...Object.entries(assets).flat()];
+  }
+
   maskName(path: string): string {
+    if (this.#pinned.includes(path)) return path;
     const found = this.values.filter((value) => value.length >= shortestHidden && path.includes(value));
     return found.length === 0 ? path : maskText(path, found);
   }

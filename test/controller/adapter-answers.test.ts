@@ -80,6 +80,13 @@ test.each([
   expect(await logOf(controller)).not.toContain(password);
 });
 
+test('a handshake matches its pin when a secret, such as a user name, is part of a pinned word', async () => {
+  const { another, backend } = setUp({}, { secrets: () => 'postgres' });
+  const pin = { runtimeId: 'postgres:16', tools: { postgres: '16' }, assets: { '/opt/postgres/bin': 'a'.repeat(64) } };
+  const pinned = withProvider(backend, 'host', () => ({ pin, handshake: async () => pin }));
+  expect((await another({ backend: pinned }).run({ ...request, secrets: ['PGUSER'] })).phase).toBe('complete');
+});
+
 const hostile = Object.defineProperty(new Error(), 'message', { get: () => expect.unreachable() });
 
 test.each([
