@@ -37,7 +37,8 @@ const hostErrors = new WeakMap<object, Failure>();
 
 function failureBehind(error: unknown, depth = 0): Failure | undefined {
   if (!(error instanceof Error) || depth > 5) return undefined;
-  return hostErrors.get(error) ?? failureBehind(error.cause, depth + 1);
+  const inner: unknown[] = [error.cause, ...(error instanceof AggregateError ? error.errors : [])];
+  return hostErrors.get(error) ?? inner.map((one) => failureBehind(one, depth + 1)).find(Boolean);
 }
 
 /** Makes a call beside the function. A failure is logged, so the host is read, and is thrown with its text masked. */

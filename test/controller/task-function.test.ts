@@ -65,6 +65,11 @@ test("the platform's error is recognised inside the function's own, and the run 
   expect(context.backend.world().calls['host.inspect']).toBe(5);
 });
 
+test("the platform's error is recognised inside an AggregateError", async () => {
+  const context = setUp({ faults: [{ on: 'host.exec', fault: 'unavailable' }] });
+  expect((await run(context, (sandbox) => Promise.any([oneCommand(sandbox)]))).task).toMatchObject(platformLoss);
+});
+
 test('a function that recovers from a 503 still passes', async () => {
   const context = setUp({ faults: [{ on: 'host.exec', fault: 'unavailable' }] });
   expect((await run(context, (sandbox) => oneCommand(sandbox).catch(() => oneCommand(sandbox)))).phase).toBe(
