@@ -54,10 +54,13 @@ const shapes = {
   instance: z.string().min(1).max(256),
   /** Its secrets are checked apart, so that bad ones do not cost the id. */
   create: z.object({ id, secrets: z.unknown().optional() }),
-  secrets: z.object({
-    env: strings.optional(),
-    files: z.record(z.string(), z.object({ content: z.string(), localPath: z.string().optional() })).optional(),
-  }),
+  /** Values that are given outside `env` and `files` would be neither handed to the task nor masked. */
+  secrets: z
+    .looseObject({
+      env: strings.optional(),
+      files: z.record(z.string(), z.object({ content: z.string(), localPath: z.string().optional() })).optional(),
+    })
+    .refine(({ env, files, ...rest }) => env || files || Object.keys(rest).length === 0, 'put them under env or files'),
   inspect: resource.nullable(),
   list: z.object({ resources: z.array(resource), next: z.string().nullable(), complete: z.boolean() }),
   /** The answers to these prove nothing, so any will do. */

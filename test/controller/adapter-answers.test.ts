@@ -87,6 +87,14 @@ test('a handshake matches its pin when a secret, such as a user name, is part of
   expect((await another({ backend: pinned }).run({ ...request, secrets: ['PGUSER'] })).phase).toBe('complete');
 });
 
+test('secrets that are given outside env and files are refused, and stay out of the log', async () => {
+  const { another, backend } = setUp();
+  const bare = withProvider(backend, 'key', () => ({ secrets: async () => ({ PASSWORD: password }), delete: quoting }));
+  const controller = another({ backend: bare });
+  expect((await controller.run(request)).task.errors[0].message).toMatch(/put them under env or files/);
+  expect(await logOf(controller)).not.toContain(password);
+});
+
 const hostile = Object.defineProperty(new Error(), 'message', { get: () => expect.unreachable() });
 
 test.each([
