@@ -122,6 +122,12 @@ test.each([
     () => ({ stage: () => Promise.reject(new AggregateError([new Error('v4'), new Error('v6')])) }),
     /v4; v6/,
   ],
+  [
+    'a thrown object with a message',
+    'host',
+    () => ({ stage: () => Promise.reject({ message: 'over quota' }) }),
+    /over quota/,
+  ],
   ['an error that cannot be read', 'host', () => ({ stage: () => Promise.reject(hostile) }), /cannot be shown/],
   [
     'a thrown object with no prototype',
