@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync, existsSync, readdirSync, readlinkSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { inputFiles } from '../../backends/input-files.js';
+import { inputEntries } from '../../backends/input-files.js';
 import type { Input } from '../../events/request.js';
 import { folderWith, sandbox } from './sandbox.js';
 
@@ -14,8 +14,12 @@ const inputOf = (dir: string, rest: Partial<Input> = {}) => ({
   ...rest,
 });
 const shell = (cwd: string, script: string) => execFileSync('sh', ['-ec', script], { cwd, stdio: 'pipe' });
-const paths = async (dir: string, rest?: Partial<Input>) =>
-  (await inputFiles(inputOf(dir, rest))).flatMap(({ path, kind }) => (kind === 'folder' ? [] : path));
+
+async function paths(dir: string, rest?: Partial<Input>) {
+  const found: string[] = [];
+  for await (const { path, kind } of inputEntries(inputOf(dir, rest), [])) if (kind !== 'folder') found.push(path);
+  return found;
+}
 
 function repository() {
   const dir = folderWith({
