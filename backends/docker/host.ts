@@ -98,7 +98,7 @@ export function dockerHost(options: DockerHostOptions = {}): Host {
 
     handshake: (id, wanted, context) => handshake(at(id, context), [options.pin ?? {}, wanted], context.count),
     stage: (id, input, context, onStaged) =>
-      stage(at(id, context), input && inputEntries(input, [stateHome()]), onStaged),
+      stage(at(id, context), input && inputEntries(input, [stateHome()], context.signal), onStaged),
     async execute(id, task, context) {
       const target = at(id, context);
       const waiting = await boot(target);

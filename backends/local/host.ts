@@ -96,7 +96,7 @@ export function localHost(options: LocalHostOptions = {}): Host {
       return handshake(runtimeId, [pin, wanted], context);
     }),
     stage: whilePresent((id, input, { signal }, onStaged?: OnStaged) =>
-      stage(id, input && inputEntries(input, [stateHome(), root]), signal, onStaged),
+      stage(id, input && inputEntries(input, [stateHome(), root], signal), signal, onStaged),
     ),
     execute: whilePresent(async (id, task, context) => {
       if (task.phases.length === 0) throw new ProviderError('refused', 'A task needs at least one phase.');
