@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { stat } from 'node:fs/promises';
+import { realpath, stat } from 'node:fs/promises';
 import type { Backend } from '../../backends/backend.js';
+import { repositoryProblem } from '../../backends/input-files.js';
 import { badRequest, CloseoutError } from '../../events/errors.js';
 import type { LoggedRequest } from '../../events/request.js';
 import { initialState } from '../../machines/state.js';
@@ -49,6 +50,8 @@ export async function prepare(runtime: Runtime, given: RunRequest, runsHere: boo
     if (input?.gitOnly === false && !(await stat(input.dir).catch(() => undefined))?.isDirectory()) {
       throw badRequest(`The input ${JSON.stringify(input.dir)} is not a folder.`);
     }
+    const problem = input?.git && repositoryProblem(await realpath(input.dir));
+    if (problem) throw badRequest(problem);
     const unknown = artifacts.find(({ validator }) => validator !== null && !runtime.options.validators?.[validator]);
     if (unknown) throw badRequest(`The controller has no validator called "${unknown.validator}".`);
   } else if (given.task !== undefined) {
