@@ -7,18 +7,10 @@ import { messageOf } from '../util/message-of.js';
 import { tidyPath } from '../util/paths.js';
 import { filePattern, isWithin, pathPrefixes } from './file-patterns.js';
 import { type Repository, repositoryEntries } from './input/repository.js';
-import {
-  gitPaths,
-  isBareRepository,
-  isIgnoredFolder,
-  leadsToRepository,
-  repositoryProblem,
-  workTreeTop,
-} from './input/work-tree.js';
+import { gitPaths, isBareRepository, isIgnoredFolder, leadsToRepository } from './input/work-tree.js';
 import type { TreeEntry, TreeNode } from './tree.js';
 import { createPacer, fileBytes } from './tree.js';
-
-export { repositoryProblem };
+import { repositoryProblem, workTreeTop } from './work-tree-top.js';
 
 /** Matches a path up to its first `.git`. Some file systems ignore the case. */
 const GIT_PATH = /^(.*?\/)??\.git(\/|$)/is;

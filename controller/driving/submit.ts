@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { realpath, stat } from 'node:fs/promises';
 import type { Backend } from '../../backends/backend.js';
-import { repositoryProblem } from '../../backends/input-files.js';
+import { repositoryProblem } from '../../backends/work-tree-top.js';
 import { badRequest, CloseoutError } from '../../events/errors.js';
 import type { LoggedRequest } from '../../events/request.js';
 import { initialState } from '../../machines/state.js';
