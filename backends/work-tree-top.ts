@@ -15,7 +15,7 @@ export function workTreeTop(dir: string): string | undefined {
 export function repositoryProblem(dir: string): string | undefined {
   const top = workTreeTop(dir);
   if (top === dir) return undefined;
-  const need = `--git (or --include .git) needs the top folder of a git work tree, and ${dir} is`;
+  const need = `--git needs the top folder of a git work tree, and ${dir} is`;
   if (top === undefined) return `${need} not in one. Name one with --in, or leave the flag out.`;
   return `${need} below it. Use --in ${shellQuote(top)} --workdir ${shellQuote(relative(top, dir))}`;
 }

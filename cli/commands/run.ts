@@ -10,7 +10,7 @@ import { RunProgress } from '../run/progress.js';
 import { quickPass } from '../run/quick-pass.js';
 import { requestOf } from '../run/request.js';
 import { Screen } from '../run/screen.js';
-import { staleFiles, unmatchedIncludes } from '../run/warnings.js';
+import { staleFiles, unchangedFiles, unmatchedIncludes } from '../run/warnings.js';
 import { aborted, atMost, catchInterrupts } from '../signals.js';
 import { stderr, warn } from '../streams.js';
 
@@ -60,7 +60,7 @@ async function drive(
   const record = result.value;
   const saved = record.artifacts.items.some(({ status }) => status === 'collected');
   if (flags.out !== undefined && saved) progress.say(`the artifacts are in ${flags.out}`);
-  for (const text of staleFiles(record, flags.out)) screen.note(text);
+  for (const text of [...unchangedFiles(record), ...staleFiles(record, flags.out)]) screen.note(text);
   await conclude(record, flags);
   return exitCodeOf(record);
 }

@@ -18,3 +18,9 @@ export function staleFiles({ artifacts }: RunRecord, out: string | undefined): s
   const stale = unsaved.filter((path) => existsSync(path));
   return stale.length === 0 ? [] : [`not from this run, which did not save it: ${some(stale)}`];
 }
+
+/** Warns of artifacts that came with the input, since an old report could be mistaken for this run's. */
+export function unchangedFiles({ artifacts }: RunRecord): string[] {
+  const paths = artifacts.items.flatMap(({ path, unchanged }) => (unchanged ? path : []));
+  return paths.length === 0 ? [] : [`unchanged from the input, so the task may not have written it: ${some(paths)}`];
+}

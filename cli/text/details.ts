@@ -84,9 +84,21 @@ export function taskDetail(record: RunRecord): string {
   ]);
 }
 
-export function itemDetail({ status, reason, detail, bytes, required }: ArtifactItem): string {
-  if (status === 'collected') return size(bytes ?? 0);
-  return [reason ?? status, detail && shortened(detail), !required && 'optional'].filter(Boolean).join(', ');
+export function itemDetail({ status, reason, detail, bytes, required, link, unchanged }: ArtifactItem): string {
+  const facts =
+    status === 'collected'
+      ? [link === null ? size(bytes ?? 0) : `a link to ${shortened(link, 120)}`, unchanged && 'unchanged', detail]
+      : [reason ?? status, detail && shortened(detail), !required && 'optional'];
+  return facts.filter(Boolean).join(', ');
+}
+
+export function checkpointDetail(checkpoint: ArtifactItem, runId: string): string {
+  const advice = checkpoint.reason === 'too-large' && 'raise --max-checkpoint-bytes';
+  if (checkpoint.status === 'pending') return '';
+  return sentences([
+    itemDetail(checkpoint),
+    checkpoint.status === 'collected' ? `start from it with --from ${runId}` : advice,
+  ]);
 }
 
 export function artifactsDetail({ artifacts }: RunRecord): string {
@@ -94,13 +106,15 @@ export function artifactsDetail({ artifacts }: RunRecord): string {
   const collected = artifacts.items.filter(({ status }) => status === 'collected');
   const unsaved = artifacts.items.filter(({ status }) => status !== 'collected');
   const total = collected.reduce((sum, { bytes }) => sum + (bytes ?? 0), 0);
+  const unchanged = collected.filter((item) => item.unchanged).length;
+  const totals = `${size(total)}${unchanged > 0 ? `, ${unchanged} unchanged` : ''}`;
   return sentences([
     artifacts.items.length === 0 && artifacts.status === 'complete' && 'none asked for',
     artifacts.held && 'the host is held for them',
     artifacts.abandoned && 'abandoned',
     artifacts.status !== 'complete' && failures(artifacts.errors),
     some(unsaved.toSorted((a, b) => Number(b.required) - Number(a.required)).map(named)),
-    collected.length > 3 ? `${collected.length} files (${size(total)})` : some(collected.map(named)),
+    collected.length > 3 ? `${collected.length} files (${totals})` : some(collected.map(named)),
   ]);
 }
 

@@ -1,6 +1,6 @@
 import type { NextStep, ResourceRecord, RunRecord } from '../../projections/record.js';
 import { plain } from '../../views/plain.js';
-import { artifactsDetail, isOpen, resourceDetail, taskDetail, usageDetail } from './details.js';
+import { artifactsDetail, checkpointDetail, isOpen, resourceDetail, taskDetail, usageDetail } from './details.js';
 import { type Colors, colorsOf, table, time } from './words.js';
 
 export function phaseWords({ phase }: RunRecord): string {
@@ -36,6 +36,7 @@ function nextLines(next: readonly NextStep[], colors: Colors): string[] {
 /** A record for a terminal, with what is open first. */
 export function recordLines(record: RunRecord, colors: Colors = colorsOf()): string[] {
   const { task, artifacts, usage, retryOf } = record;
+  const { checkpoint } = artifacts;
   const resources = Object.entries(record.cleanup.resources)
     .toReversed()
     .sort(([, a], [, b]) => rank(a) - rank(b));
@@ -47,6 +48,7 @@ export function recordLines(record: RunRecord, colors: Colors = colorsOf()): str
     ]),
     ['task', task.outcome ?? 'pending', plain(taskDetail(record))],
     ['artifacts', artifacts.status, plain(artifactsDetail(record))],
+    ...(checkpoint ? [['checkpoint', checkpoint.status, plain(checkpointDetail(checkpoint, record.runId))]] : []),
     ['cleanup', record.cleanup.status, ''],
     ['usage', usage.status, usageDetail(record)],
   ]);

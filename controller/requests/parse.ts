@@ -119,13 +119,9 @@ function phasesOf({ phases, argv, finally: last }: Parsed): LoggedRequest['phase
 
 function inputOf({ input }: Parsed): Pick<LoggedRequest, 'input' | 'fromRun'> {
   if (input === null) return { input };
-  const { dir, include = [], exclude = [], fromRun } = input ?? {};
-  const git = input?.git === true || include.includes('.git');
+  const { dir, include = [], exclude = [], git, fromRun } = input ?? {};
   if (fromRun === undefined) {
-    const others = include.filter((pattern) => pattern !== '.git');
-    return {
-      input: { dir: resolve(dir ?? '.'), include: others, exclude, gitOnly: dir === undefined, ...(git && { git }) },
-    };
+    return { input: { dir: resolve(dir ?? '.'), include, exclude, gitOnly: dir === undefined, ...(git && { git }) } };
   }
   if (dir === undefined && !git && include.length + exclude.length === 0) return { input: null, fromRun };
   throw badRequest('A checkpoint is the whole input, so it takes no folder, git repository, include or exclude.');

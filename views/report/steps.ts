@@ -71,7 +71,7 @@ export function replayOf(events: readonly RunEvent[], record: RunRecord, pools: 
   };
 
   const pathOf = ({ data }: RunEvent): string =>
-    'item' in data ? ` (${record.artifacts.items[data.item]?.path})` : '';
+    'item' in data ? ` (${record.artifacts.items[data.item]?.path ?? 'the checkpoint'})` : '';
   const startAt = Date.parse(record.requestedAt);
   const steps = events.map(
     (event): Step => [
