@@ -1,6 +1,6 @@
-import picomatch from 'picomatch';
 import type { FileEntry } from '../events/report.js';
 import { tidyPath } from '../util/paths.js';
+import { globMatcher, globProblem, hasGlobSyntax } from './globs.js';
 
 /** A file, folder or glob below some root. All paths are tidy and relative to that root, which is `.`. */
 export interface FilePattern {
@@ -19,14 +19,13 @@ export interface FilePattern {
 export function filePattern(pattern: string): FilePattern {
   const literal = tidyPath(pattern);
   const parts = literal.split('/');
-  const firstGlob = parts.findIndex((part) => /[*?[\]{}()\\]/.test(part));
+  const firstGlob = parts.findIndex(hasGlobSyntax);
   const isGlob = firstGlob !== -1;
   const base = isGlob ? tidyPath(parts.slice(0, firstGlob).join('/')) : literal;
   const maxDepth = literal.includes('**') ? Number.POSITIVE_INFINITY : parts.length;
-  const glob = isGlob ? picomatch(literal, { dot: true, nonegate: true, windows: false, flags: 's' }) : undefined;
+  const glob = isGlob ? globMatcher(literal) : undefined;
 
-  const matches = (path: string): boolean =>
-    isWithin(path, literal) || (glob !== undefined && pathPrefixes(path).some((step) => glob(step)));
+  const matches = (path: string): boolean => isWithin(path, literal) || glob?.(path) === true;
 
   return {
     base,
@@ -39,6 +38,12 @@ export function filePattern(pattern: string): FilePattern {
       return exact.length > 0 ? exact : found;
     },
   };
+}
+
+/** Why a pattern is refused, as words that follow it in a sentence. */
+export function patternProblem(text: string): string | undefined {
+  const literal = tidyPath(text);
+  return hasGlobSyntax(literal) ? globProblem(literal) : undefined;
 }
 
 /** The steps from the root down to a path: `a/b/c` gives `a`, `a/b` and `a/b/c`, and `.` gives none. */
