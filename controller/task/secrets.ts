@@ -17,8 +17,8 @@ const referenceTo = (name: string): string => `\${{secret:${name}}}`;
 
 /** One run's secrets. They live here, in memory, and nowhere else. */
 export class RunSecrets implements Redactor {
-  /** Every value known so far. */
-  readonly values: string[] = [];
+  /** Every value known so far. A new value makes a new list, since the masker remembers its search for each list. */
+  values: readonly string[] = [];
   readonly #named = new Map<string, string>();
   readonly #granted: Secrets[] = [];
   #pinned: readonly (string | undefined)[] = [];
@@ -56,7 +56,7 @@ export class RunSecrets implements Redactor {
   }
 
   #learn(value: string): void {
-    if (value !== '' && !this.values.includes(value)) this.values.push(value);
+    if (value !== '' && !this.values.includes(value)) this.values = [...this.values, value];
   }
 
   mask(text: string): string {
