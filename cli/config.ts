@@ -17,9 +17,11 @@ export interface Config {
   readonly options: Partial<ControllerOptions>;
   /** Its `invariants` export, for `verify`. */
   readonly invariants: unknown;
+  /** Its defaults for the flags of `run`, by the flags' names. They have not been checked. */
+  readonly defaults?: object;
 }
 
-const shapes = 'a backend, an array of backends, or controller options such as { backends, budgetMicros }';
+const shapes = 'a backend, an array of backends, or controller options such as { backends, budgetMicros, run }';
 
 function onError(error: unknown): void {
   warn(messageOf(error));
@@ -34,9 +36,19 @@ function optionsOf(file: string, given: unknown): Partial<ControllerOptions> {
   if (Array.isArray(given)) return { backends: given };
   if (isBackend(given)) return { backend: given };
   if (typeof given !== 'object' || given === null) throw badUsage(`The default export of ${file} must be ${shapes}.`);
-  const unknown = Object.keys(given).find((key) => !controllerOptionNames.some((name) => name === key));
-  if (unknown === undefined) return given;
+  const { run: _run, defaults: _defaults, ...options }: Record<string, unknown> = { ...given };
+  const unknown = Object.keys(options).find((key) => !controllerOptionNames.some((name) => name === key));
+  if (unknown === undefined) return options;
   throw badUsage(`${file} exports "${unknown}", which is no option. Its default export must be ${shapes}.`);
+}
+
+function defaultsOf(file: string, holders: readonly unknown[]): object | undefined {
+  const all = holders.flatMap((holder) => [Object(holder).run, Object(holder).defaults]);
+  // A module may also export a function of its own that is called `run`.
+  const [given, other] = new Set(all.filter((one) => one !== undefined && typeof one !== 'function'));
+  if (other !== undefined) throw badUsage(`${file} gives defaults twice. Keep one "run" or "defaults".`);
+  if (given === undefined || (typeof given === 'object' && given !== null && !Array.isArray(given))) return given;
+  throw badUsage(`The defaults in ${file} must be an object, such as { deadline: '10m' }.`);
 }
 
 /** Imports the module that `--config` or CLOSEOUT_CONFIG names. With neither, the config is empty. */
@@ -58,7 +70,7 @@ export async function loadConfig(flags: CommonFlags): Promise<Config> {
   const options = { ...given, ...(given.backend && { backend: backends[0] }) };
   const twice = backends.find(({ name }, at) => backends.findIndex((other) => other.name === name) < at);
   if (twice) throw badUsage(`${file} has two backends called "${twice.name}". Give each a name of its own.`);
-  return { backends, options: { onError, ...options }, invariants };
+  return { backends, options: { onError, ...options }, invariants, defaults: defaultsOf(file, [named, main]) };
 }
 
 export function invariantsOf({ invariants = [] }: Config): Invariant[] {

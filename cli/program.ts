@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
-import { nonEmpty } from './flags/values.js';
+import { localPath } from './flags/values.js';
 import { stderr, stdout } from './streams.js';
 import { addOperatorCommands } from './tree/operations.js';
 import { addRunCommands } from './tree/runs.js';
@@ -11,7 +11,7 @@ const storeless = ['simulate', 'verify', 'diagram', 'self-test'];
 
 function addCommonFlags(command: Command): void {
   const option = (flags: string, text: string): Option =>
-    new Option(flags, text).argParser(nonEmpty).helpGroup('Where things are kept:');
+    new Option(flags, text).argParser(localPath).helpGroup('Where things are kept:');
   const store = option('--store <path|url>', 'a SQLite file or a postgres:// URL (env: CLOSEOUT_STORE)');
   const blobs = option('--blobs <dir|url>', 'a folder or s3://bucket/prefix, for saved bytes (env: CLOSEOUT_BLOBS)');
   for (const flag of [store, blobs]) command.addOption(flag.hideHelp(storeless.includes(command.name())));

@@ -1,8 +1,10 @@
 import { type Command, Option } from 'commander';
+import { envFiles, type Variable, variables } from './env.js';
 import {
   count,
   decimal,
   durationMs,
+  localPath,
   many,
   micros,
   nonEmpty,
@@ -44,7 +46,9 @@ export interface RunFlags extends CommonFlags, PinFlags {
   readonly git?: boolean;
   readonly include?: readonly string[];
   readonly exclude?: readonly string[];
-  readonly env?: readonly Pair[];
+  readonly env?: readonly Variable[];
+  /** The variables of every file, in order. */
+  readonly envFile?: readonly Pair[];
   readonly secret?: readonly string[];
   readonly tempKey?: boolean;
   readonly artifact?: readonly string[];
@@ -73,6 +77,10 @@ export interface RunFlags extends CommonFlags, PinFlags {
   readonly jobSummary?: boolean;
 }
 
+/** The flags that cannot go with `--enqueue`. */
+export const needDriver = ['out', 'inspect', 'jobSummary'];
+export const hostFlagsHeading = 'Where it runs:';
+
 export function addPinFlags(command: Command): Command {
   return command
     .option('--pin-runtime <id>', 'the runtime id that the handshake must give')
@@ -81,7 +89,6 @@ export function addPinFlags(command: Command): Command {
 }
 
 export function addRunFlags(command: Command): Command {
-  const needDriver = ['out', 'inspect', 'jobSummary'];
   command
     .optionsGroup('The run:')
     .option('--id <id>', 'its id; the same id and request join the existing run')
@@ -96,13 +103,14 @@ export function addRunFlags(command: Command): Command {
     .option('--budget <amount>', 'the most that all runs in the store may cost together', micros)
     .addOption(new Option('--enqueue', 'leave the run to a worker, and print its id').conflicts(needDriver))
     .optionsGroup('What the task gets:')
-    .option('--in <dir>', 'the folder to copy (default: this one, if it is in a git work tree)', nonEmpty)
+    .option('--in <dir>', 'the folder to copy (default: this one, if it is in a git work tree)', localPath)
     .option('--no-in', 'copy nothing')
     .option('--from <run>', "start from that run's checkpoint", nonEmpty)
     .option('--git', 'give it a private copy of the git repository')
     .option('--include <glob>', 'also copy files that git ignores (repeatable)', many)
     .option('--exclude <glob>', 'leave files out (repeatable)', many)
-    .option('--env <name=value>', 'a variable, which is logged (repeatable)', pairs)
+    .option('-e, --env <name=value>', 'a variable, which is logged; a name alone takes yours (repeatable)', variables)
+    .option('--env-file <file>', 'variables from a .env file, logged unless named by --secret (repeatable)', envFiles)
     .option('--secret <name>', 'pass on a variable of yours, unlogged (repeatable)', many)
     .option('--stdin', 'pass standard input on')
     .option('--temp-key', 'a fresh SSH key, with its path in CLOSEOUT_KEY_FILE')
@@ -117,13 +125,13 @@ export function addRunFlags(command: Command): Command {
     .option('--validate <path=validator>', 'an artifact and its validator in the config (repeatable)', pathPairs)
     .option('--keep-links', 'save symlinks that stay inside the workspace, as links')
     .addOption(new Option('--checkpoint <when>', 'save the whole workspace, for --from').choices(['always', 'failure']))
-    .option('--out <dir>', 'also copy the artifacts there', nonEmpty)
+    .option('--out <dir>', 'also copy the artifacts there', localPath)
     .option('--max-artifact-bytes <size>', 'for each file (default: 512MB)', sizeBytes)
     .option('--max-artifact-total-bytes <size>', 'for all files (default: 2GB)', sizeBytes)
     .option('--max-artifact-files <count>', 'how many files (default: 10000)', count)
     .option('--max-checkpoint-bytes <size>', 'for the checkpoint (default: 8GB)', sizeBytes)
     .option('--max-output-bytes <size>', 'how much output is kept for "logs" (default: 8MB)', sizeBytes)
-    .optionsGroup('Where it runs:')
+    .optionsGroup(hostFlagsHeading)
     .option('--backend <name>', 'local (the default), docker, or one from --config', nonEmpty)
     .option('--isolate', 'local: run under bubblewrap')
     .option('--network <name>', 'local, isolated: host or none; docker: none or a network')

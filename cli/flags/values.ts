@@ -1,10 +1,11 @@
+import { homedir } from 'node:os';
 import bytes from 'bytes';
 import { InvalidArgumentError } from 'commander';
 import parseDuration from 'parse-duration';
 
 export type Pair = readonly [name: string, value: string];
 
-function refuse(message: string): never {
+export function refuse(message: string): never {
   throw new InvalidArgumentError(message);
 }
 
@@ -43,6 +44,11 @@ export function micros(text: string): number {
 
 export function nonEmpty(text: string): string {
   return text === '' ? refuse('It is empty.') : text;
+}
+
+/** A path on this machine. A shell leaves the `~` of `--out=~/x` as it is. */
+export function localPath(text: string): string {
+  return nonEmpty(text).replace(/^~(?=\/|$)/, homedir);
 }
 
 export function many(text: string, earlier: readonly string[] = []): string[] {

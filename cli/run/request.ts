@@ -6,6 +6,7 @@ import type { Params } from '../../events/resource.js';
 import { tidyPath } from '../../util/paths.js';
 import { badUsage } from '../failures.js';
 import type { PinFlags, RunFlags } from '../flags/run.js';
+import { envOf } from './env.js';
 
 export function pinOf({ pinRuntime, pinTool = [], pinAsset = [] }: PinFlags): Pin {
   const runtime = pinRuntime === undefined ? {} : { runtimeId: pinRuntime };
@@ -111,7 +112,7 @@ export function requestOf(flags: RunFlags, argv: readonly string[], backend: Bac
     maxArtifactTotalBytes: flags.maxArtifactTotalBytes,
     maxArtifactFiles: flags.maxArtifactFiles,
     maxOutputBytes: flags.maxOutputBytes,
-    env: Object.fromEntries(flags.env ?? []),
+    env: envOf(flags),
     secrets: flags.secret,
     pin: pinOf(flags),
     params: paramsOf(flags, backend),

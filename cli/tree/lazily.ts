@@ -5,10 +5,13 @@ import { reportFailure } from '../failures.js';
 type Handler = (flags: never, ...args: never[]) => Promise<number>;
 
 /** A command's code is loaded only when it runs, so that help is instant and `run` pays for nothing else. */
-export function lazily(load: () => Promise<Handler>, failureCode = 1): (this: Command) => Promise<void> {
+export function lazily(
+  load: (command: Command) => Promise<Handler>,
+  failureCode = 1,
+): (this: Command) => Promise<void> {
   return async function () {
     const flags: object = { ...this.parent?.opts(), ...this.opts() };
-    process.exitCode = await load()
+    process.exitCode = await load(this)
       .then((handler) => handler(flags as never, ...(this.processedArgs as never[])))
       .catch((error: unknown) => reportFailure(error, failureCode));
   };

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { addPinFlags } from '../flags/run.js';
-import { count, durationMs, many, micros, nonEmpty } from '../flags/values.js';
+import { count, durationMs, localPath, many, micros, nonEmpty } from '../flags/values.js';
 import { lazily } from './lazily.js';
 
 export function addOperatorCommands(program: Command): void {
@@ -49,7 +49,7 @@ export function addOperatorCommands(program: Command): void {
     .command('move')
     .description("copy the store's history to PostgreSQL; the source stays as it is")
     .requiredOption('--to <url>', 'a postgres:// URL')
-    .option('--to-blobs <dir|url>', 'where its artifacts and output go', nonEmpty)
+    .option('--to-blobs <dir|url>', 'where its artifacts and output go', localPath)
     .option('--json', 'as JSON')
     .action(lazily(async () => (await import('../commands/upkeep.js')).move));
   addPinFlags(program.command('self-test').requiredOption('--image <image>', 'the image'))

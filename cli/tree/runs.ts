@@ -1,7 +1,12 @@
 import { type Command, Option } from 'commander';
-import { addRunFlags } from '../flags/run.js';
-import { count, nonEmpty } from '../flags/values.js';
+import { addRunFlags, type RunFlags } from '../flags/run.js';
+import { count, localPath } from '../flags/values.js';
 import { lazily } from './lazily.js';
+
+async function loadRun(command: Command): Promise<(flags: RunFlags, argv: readonly string[]) => Promise<number>> {
+  const [{ run }, { withDefaults }] = await Promise.all([import('../commands/run.js'), import('../flags/defaults.js')]);
+  return async (flags, argv) => run(await withDefaults(command, flags), argv);
+}
 
 export function addRunCommands(program: Command): void {
   program.commandsGroup('Runs:');
@@ -10,7 +15,7 @@ export function addRunCommands(program: Command): void {
     .usage('[options] -- ARGV...')
     .argument('[argv...]', 'the command; flags after its first word are its own')
     .passThroughOptions()
-    .action(lazily(async () => (await import('../commands/run.js')).run, 125));
+    .action(lazily(loadRun, 125));
   program
     .command('show <run>')
     .description("print a run's record; a unique prefix of the id is enough")
@@ -39,7 +44,7 @@ export function addRunCommands(program: Command): void {
   program
     .command('artifacts <run>')
     .description('list the saved files, or check them again and copy them out')
-    .option('--out <dir>', 'the folder to copy them to', nonEmpty)
+    .option('--out <dir>', 'the folder to copy them to', localPath)
     .option('--json', 'as a JSON array')
     .action(lazily(async () => (await import('../commands/one-run.js')).artifacts));
   program

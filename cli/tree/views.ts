@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { count, nonEmpty } from '../flags/values.js';
+import { count, localPath, nonEmpty } from '../flags/values.js';
 import { lazily } from './lazily.js';
 
 export function addViewCommands(program: Command): void {
@@ -15,13 +15,13 @@ export function addViewCommands(program: Command): void {
     .option('--deep', 'search every mix of three faults, which takes many minutes')
     .option('--backend <name>', "with this backend's resources", nonEmpty)
     .option('--max-states <count>', 'cut a search short past this many (default: 15000000)', count)
-    .option('--save <file>', 'write a counterexample there, as a scenario', nonEmpty)
+    .option('--save <file>', 'write a counterexample there, as a scenario', localPath)
     .option('--json', 'as JSON')
     .action(lazily(async () => (await import('../commands/verify.js')).verify));
   program
     .command('report [run]')
     .description('write one page, which works offline, about a run or all runs')
-    .requiredOption('--html <file>', 'the file to write', nonEmpty)
+    .requiredOption('--html <file>', 'the file to write', localPath)
     .option('--limit <count>', 'the most closed runs to show, newest first (default: 1000)', count)
     .action(lazily(async () => (await import('../commands/report.js')).report));
   program
