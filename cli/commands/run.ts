@@ -5,6 +5,7 @@ import { reportFailure } from '../failures.js';
 import type { RunFlags } from '../flags/run.js';
 import { conclude } from '../run/conclude.js';
 import { cutShort, leaveAtOnce } from '../run/cut-short.js';
+import { secretSourceOf } from '../run/env.js';
 import { exitCodeOf } from '../run/exit-code.js';
 import { RunProgress } from '../run/progress.js';
 import { quickPass } from '../run/quick-pass.js';
@@ -30,6 +31,7 @@ async function drive(
   const progress = new RunProgress(screen, flags.quiet ?? false);
   const controller = context.controller(backend, {
     budgetMicros: flags.budget ?? options.budgetMicros,
+    secrets: secretSourceOf(flags, options.secrets),
     observers: [...(options.observers ?? []), ...(inspector ? [inspector.observer] : [])],
   });
 
