@@ -15,7 +15,7 @@ export class MultiSearch {
   readonly #found: Int32Array;
 
   constructor(strings: readonly Uint8Array[]) {
-    const sorted = strings.toSorted(Buffer.compare);
+    const sorted = strings.toSorted(compare);
     const size = sorted.reduce((sum, string, at) => sum + string.length - sharedLength(string, sorted[at - 1]), 1);
     this.longest = sorted.reduce((most, { length }) => Math.max(most, length), 0);
     this.#byte = new Uint8Array(size);
@@ -75,6 +75,11 @@ export class MultiSearch {
     if (parent === 0) this.#fromFirst[byte] = state;
     return state;
   }
+}
+
+function compare(a: Uint8Array, b: Uint8Array): number {
+  const at = sharedLength(a, b);
+  return (a[at] ?? -1) - (b[at] ?? -1);
 }
 
 function sharedLength(string: Uint8Array, other: Uint8Array | undefined): number {
