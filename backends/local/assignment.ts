@@ -34,10 +34,13 @@ export function assignmentOf(id: string, task: TaskSpec, settings: Settings): As
       });
     }
   }
+  const gitBarriers = settings.isolate ? [] : [id];
   const env = {
     ...inheritedEnv(),
     HOME: seen.home,
     TMPDIR: seen.tmp,
+    // With this, git stops short of the barriers, and gives its usual message.
+    ...(settings.isolate ? {} : { GIT_CEILING_DIRECTORIES: gitBarriers.join(':') }),
     ...task.env,
     ...task.secrets.env,
     ...fileEnv,
@@ -57,6 +60,7 @@ export function assignmentOf(id: string, task: TaskSpec, settings: Settings): As
     assets: task.assets,
     user: settings.user,
     taskDir: id,
+    gitBarriers,
     runner: {
       wrapper: settings.isolate ? sandboxCommand(id, settings, Object.keys(task.assets)) : [],
       perl: requirePerl(),

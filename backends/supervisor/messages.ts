@@ -23,6 +23,8 @@ export interface Assignment {
   readonly user: User | null;
   /** The folder whose contents are handed to `user`. */
   readonly taskDir: string;
+  /** The folders above which git must not look for a repository. */
+  readonly gitBarriers: readonly string[];
   readonly runner: {
     /** The command that puts the runner in a sandbox, if any. */
     readonly wrapper: readonly string[];

@@ -1,9 +1,11 @@
 import { chmodSync, lchownSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { writeGitBarrier } from './git-barrier.js';
 import type { Assignment, User } from './messages.js';
 
-/** Writes the secret files and, for a task with a user of its own, hands that user the task's folders. */
-export function setUp({ secretFiles, user, taskDir }: Assignment): void {
+/** Prepares the task's folders and secret files and, for a task with a user of its own, hands them to that user. */
+export function setUp({ secretFiles, user, taskDir, gitBarriers }: Assignment): void {
+  for (const folder of gitBarriers) writeGitBarrier(folder);
   for (const { path, content } of secretFiles) writeFileSync(path, content, { mode: 0o600, flag: 'wx' });
   if (!user) return;
   handOver(taskDir, user);

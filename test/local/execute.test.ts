@@ -39,6 +39,7 @@ test("a task gets a private home, its run id, and none of the caller's other var
   expect(lines.filter((line) => !/^(LANG|LC_|TZ=)/.test(line)).sort()).toEqual([
     'CLOSEOUT_RUN_ID=run-1',
     'EMPTY=',
+    expect.stringMatching(/^GIT_CEILING_DIRECTORIES=/),
     'GIVEN=a=b',
     `HOME=${box.id}/home`,
     `PATH=${process.env.PATH}`,
