@@ -9,6 +9,7 @@ import { INSIDE, sandboxCommand } from './bubblewrap.js';
 import { layoutOf } from './layout.js';
 import { inheritedEnv, requirePerl } from './programs.js';
 import type { Settings } from './settings.js';
+import { canWriteSystemTmp, tmpParentOf } from './short-tmp.js';
 
 /** Spells out a task for the supervisor: its environment, its secret files and its sandbox. */
 export function assignmentOf(id: string, task: TaskSpec, settings: Settings): Assignment {
@@ -34,11 +35,13 @@ export function assignmentOf(id: string, task: TaskSpec, settings: Settings): As
       });
     }
   }
-  const gitBarriers = settings.isolate ? [] : [id];
+  const tmpParent = !settings.isolate && canWriteSystemTmp() ? tmpParentOf(id) : null;
+  const shortTmp = tmpParent && join(tmpParent, 'tmp');
+  const gitBarriers = settings.isolate ? [] : [id, ...(tmpParent ? [tmpParent] : [])];
   const env = {
     ...inheritedEnv(),
     HOME: seen.home,
-    TMPDIR: seen.tmp,
+    TMPDIR: shortTmp ?? seen.tmp,
     // With this, git stops short of the barriers, and gives its usual message.
     ...(settings.isolate ? {} : { GIT_CEILING_DIRECTORIES: gitBarriers.join(':') }),
     ...task.env,
@@ -60,6 +63,8 @@ export function assignmentOf(id: string, task: TaskSpec, settings: Settings): As
     assets: task.assets,
     user: settings.user,
     taskDir: id,
+    tmpParent,
+    folders: shortTmp ? [shortTmp] : [],
     gitBarriers,
     runner: {
       wrapper: settings.isolate ? sandboxCommand(id, settings, Object.keys(task.assets)) : [],

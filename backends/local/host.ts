@@ -23,6 +23,7 @@ import { readReport } from './report.js';
 import { resolveRoot, scopeOfRoot } from './root.js';
 import { openSession } from './session.js';
 import { checkUserCanReach, hostOptionNames, type LocalHostOptions, settingsOf } from './settings.js';
+import { tmpParentOf } from './short-tmp.js';
 import { stage } from './stage.js';
 import { stateHome } from './state-home.js';
 import { isRunning, stopTask } from './stop.js';
@@ -89,7 +90,7 @@ export function localHost(options: LocalHostOptions = {}): Host {
         await stopTask(id, false, signal);
         // The control folder, which holds the claim, is removed last. So a supervisor that starts late never finds both
         // a free claim and a workspace.
-        await removeTrees([id, layoutOf(id).control]);
+        await removeTrees([tmpParentOf(id), id, layoutOf(id).control]);
       }),
     handshake: whilePresent((id, wanted, context) => {
       if (!isWhole(layoutOf(id).control)) throw new ProviderError('refused', `The create of ${id} was cut short.`);

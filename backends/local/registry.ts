@@ -56,11 +56,7 @@ export class Registry {
     }
     const text = readLabelLink(id + LABELS);
     if (text === undefined && !lstatSync(id, { throwIfNoEntry: false })) return null;
-    const revision = createHash('sha256')
-      .update(text ?? '')
-      .digest('hex')
-      .slice(0, 16);
-    return { id, name, labels: parseLabels(text ?? ''), revision };
+    return { id, name, labels: parseLabels(text ?? ''), revision: digestOf(text) };
   }
 
   require(id: string): void {
@@ -104,6 +100,15 @@ export class Registry {
     const name = entry.slice(0, entry.length - this.#suffix.length);
     return entry.endsWith(this.#suffix) && NAME.test(name) ? name : undefined;
   }
+}
+
+/** A resource's revision. It is random, and the same from the first step of its create to the last of its delete. */
+export function revisionOf(id: string): string {
+  return digestOf(readLabelLink(id + LABELS));
+}
+
+function digestOf(labelText = ''): string {
+  return createHash('sha256').update(labelText).digest('hex').slice(0, 16);
 }
 
 function readLabelLink(path: string): string | undefined {

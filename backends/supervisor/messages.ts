@@ -23,6 +23,10 @@ export interface Assignment {
   readonly user: User | null;
   /** The folder whose contents are handed to `user`. */
   readonly taskDir: string;
+  /** A second such folder, which holds TMPDIR. It is made under the claim, so a delete cannot come before it. */
+  readonly tmpParent: string | null;
+  /** The folders to make for the task, with their parents. */
+  readonly folders: readonly string[];
   /** The folders above which git must not look for a repository. */
   readonly gitBarriers: readonly string[];
   readonly runner: {

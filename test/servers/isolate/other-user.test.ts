@@ -1,5 +1,5 @@
-import { chmodSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { chmodSync, existsSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { localHost } from '../../../backends/local/index.js';
 import { folderWith, sandbox } from '../../local/sandbox.js';
@@ -42,4 +42,12 @@ test('a root that the user cannot reach is refused, and so is a request for anot
   const host = localHost({ root: join(dir, 'sandboxes'), user });
   await expect(host.check?.({})).rejects.toThrow(`User 61234 cannot enter ${dir}`);
   await expect(host.check?.({ user: { uid: 0, gid: 0 } })).rejects.toThrow(/runs every task as user 61234/);
+});
+
+test('TMPDIR belongs to the user alone, and goes with the host', async () => {
+  const box = await sandbox({ user });
+  const { stdout: tmp } = await box.run('touch $TMPDIR/x && printf %s $TMPDIR');
+  expect(statSync(tmp)).toMatchObject({ ...user, mode: 0o40700 });
+  await box.host.delete(box.id, null, box.context);
+  expect(existsSync(dirname(tmp))).toBe(false);
 });
