@@ -10,6 +10,7 @@ import { layoutOf } from './layout.js';
 import { inheritedEnv, requirePerl } from './programs.js';
 import type { Settings } from './settings.js';
 import { canWriteSystemTmp, tmpParentOf } from './short-tmp.js';
+import { findToolchains } from './toolchains.js';
 
 /** Spells out a task for the supervisor: its environment, its secret files and its sandbox. */
 export function assignmentOf(id: string, task: TaskSpec, settings: Settings): Assignment {
@@ -40,6 +41,7 @@ export function assignmentOf(id: string, task: TaskSpec, settings: Settings): As
   const gitBarriers = settings.isolate ? [] : [id, ...(tmpParent ? [tmpParent] : [])];
   const env = {
     ...inheritedEnv(),
+    ...findToolchains().env,
     HOME: seen.home,
     TMPDIR: shortTmp ?? seen.tmp,
     // With this, git stops short of the barriers, and gives its usual message.

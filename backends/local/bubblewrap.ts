@@ -12,6 +12,7 @@ import { findProgram, requirePerl } from './programs.js';
 import { realPath } from './root.js';
 import type { Settings } from './settings.js';
 import { stateHome } from './state-home.js';
+import { findToolchains } from './toolchains.js';
 
 /** Only these are shown. `/run` and `/var` hold sockets, which a read-only mount would not protect. */
 const SYSTEM = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32', '/etc', '/opt', '/sys', '/nix/store'];
@@ -25,21 +26,40 @@ export const INSIDE = {
   pipes: '/closeout/pipes',
 } as const;
 
+export const NODE_TOOLS = ['node', 'npm', 'npx', 'corepack'];
+
+/** What an isolated task sees of this machine. */
+interface SystemView {
+  /** The private folders that lie inside the system's, and so have to be covered. */
+  readonly covered: readonly string[];
+  /** What is shown beside the system's folders. */
+  readonly extras: readonly string[];
+  isShown(path: string): boolean;
+}
+
+export function systemView(root: string, readOnly: readonly string[]): SystemView {
+  const hidden = [homedir(), stateHome(), root].map(realPath).filter((path) => existsSync(path));
+  const covered = hidden.filter((path) => SYSTEM.some((folder) => path !== folder && isWithin(path, folder)));
+  const isSystem = (path: string): boolean =>
+    SYSTEM.some((folder) => isWithin(path, folder)) && !covered.some((folder) => isWithin(path, folder));
+  const tools = findToolchains().paths.filter((path) => !hidden.some((folder) => isWithin(folder, realPath(path))));
+  // Bubblewrap cannot mount over a link, and a version manager's folders hold some.
+  const asked = readOnly.map((path) => (tools.some((folder) => isWithin(path, folder)) ? realPath(path) : path));
+  // Under systemd the resolver's file is a link into /run.
+  const extras = [realPath('/etc/resolv.conf'), ...tools, ...asked].filter((path) => !isSystem(path));
+  return { covered, extras, isShown: (path) => isSystem(path) || extras.some((folder) => isWithin(path, folder)) };
+}
+
 /** The command that puts a program into the sandbox of this host. */
 export function sandboxCommand(id: string, settings: Settings, assets: readonly string[]): string[] {
   const layout = layoutOf(id);
-  const hidden = [homedir(), stateHome(), dirname(id)].map(realPath).filter((path) => existsSync(path));
-  const covered = hidden.filter((path) => SYSTEM.some((folder) => path !== folder && isWithin(path, folder)));
-  const isShown = (path: string): boolean =>
-    SYSTEM.some((folder) => isWithin(path, folder)) && !covered.some((folder) => isWithin(path, folder));
-  // Under systemd the resolver's file is a link into /run.
-  const extras = [realPath('/etc/resolv.conf'), ...settings.readOnly, ...assets].filter((path) => !isShown(path));
+  const { covered, extras, isShown } = systemView(dirname(id), [...settings.readOnly, ...assets]);
   return [
     ...baseCommand(settings),
     ...covered.flatMap((path) => ['--tmpfs', path]),
     ...['--bind', layout.tmp, INSIDE.tmp],
     ...extras.flatMap(readOnlyMount),
-    ...nodeMounts((path) => isShown(path) || extras.some((folder) => isWithin(path, folder))),
+    ...nodeMounts(isShown),
     ...['--dir', dirname(INSIDE.workspace)],
     ...['--bind', layout.workspace, INSIDE.workspace],
     ...['--bind', layout.home, INSIDE.home],
@@ -97,7 +117,7 @@ function readOnlyMount(path: string): string[] {
 function nodeMounts(isShown: (path: string) => boolean): string[] {
   const binds = new Set<string>();
   const links: string[] = [];
-  for (const found of ['node', 'npm', 'npx', 'corepack'].flatMap((name) => findProgram(name) ?? [])) {
+  for (const found of NODE_TOOLS.flatMap((name) => findProgram(name) ?? [])) {
     const real = realpathSync(found);
     binds.add(/^.*\/node_modules\/[^/]+/.exec(real)?.[0] ?? real);
     if (found.endsWith('/node')) binds.add(join(real, '../../include/node'));

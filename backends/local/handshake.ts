@@ -6,6 +6,7 @@ import { type Handshake, type Pin, pinMismatches } from '../../events/report.js'
 import type { CallContext } from '../provider.js';
 import { digestAssets } from '../supervisor/assets.js';
 import { findProgram, inheritedEnv } from './programs.js';
+import { findToolchains } from './toolchains.js';
 
 /** Reports on the tools and assets that any of the pins name. What cannot be found is left out. */
 export async function handshake(runtimeId: string, pins: readonly Pin[], context: CallContext): Promise<Handshake> {
@@ -46,7 +47,7 @@ async function versionOf(name: string, signal: AbortSignal): Promise<string | un
   const program = name.includes('/') ? undefined : findProgram(name);
   if (!program) return undefined;
   try {
-    const env = { ...inheritedEnv(), HOME: process.env.HOME };
+    const env = { ...inheritedEnv(), ...findToolchains().env, HOME: process.env.HOME };
     const running = promisify(execFile)(program, ['--version'], { cwd: '/', env, signal, killSignal: 'SIGKILL' });
     running.child.stdin?.end();
     const { stdout, stderr } = await running;

@@ -13,9 +13,14 @@ export function inheritedEnv(): Record<string, string> {
   return { PATH: STANDARD_PATH, ...Object.fromEntries(needed) };
 }
 
-export function findProgram(name: string, path = process.env.PATH ?? STANDARD_PATH): string | undefined {
-  const folders = path.split(':').filter(isAbsolute);
-  return folders.map((folder) => join(folder, name)).find(isExecutable);
+export function pathFolders(path = process.env.PATH ?? STANDARD_PATH): string[] {
+  return [...new Set(path.split(':').filter(isAbsolute))];
+}
+
+export function findProgram(name: string, path?: string): string | undefined {
+  return pathFolders(path)
+    .map((folder) => join(folder, name))
+    .find(isExecutable);
 }
 
 export function requirePerl(): string {

@@ -12,6 +12,7 @@ import { quickPass } from '../run/quick-pass.js';
 import { requestOf } from '../run/request.js';
 import { Screen } from '../run/screen.js';
 import { staleFiles, unchangedFiles, unmatchedIncludes } from '../run/warnings.js';
+import { toolHints } from '../run/tool-hints.js';
 import { aborted, atMost, catchInterrupts } from '../signals.js';
 import { stderr, warn } from '../streams.js';
 
@@ -63,6 +64,7 @@ async function drive(
   const saved = record.artifacts.items.some(({ status }) => status === 'collected');
   if (flags.out !== undefined && saved) progress.say(`the artifacts are in ${flags.out}`);
   for (const text of [...unchangedFiles(record), ...staleFiles(record, flags.out)]) screen.note(text);
+  for (const text of toolHints(record, request, backend)) screen.note(text);
   await conclude(record, flags);
   return exitCodeOf(record);
 }

@@ -31,6 +31,7 @@ test('arguments reach the program exactly, with no shell between', async () => {
 test("a task gets a private home, its run id, and none of the caller's other variables", async () => {
   vi.stubEnv('CALLERS_TOKEN', 'private');
   vi.stubEnv('LC_TIME', 'C');
+  vi.stubEnv('PATH', '/usr/bin:/bin');
   onTestFinished(() => void vi.unstubAllEnvs());
   const box = await sandbox();
   const { stdout } = await box.run(['env'], { env: { GIVEN: 'a=b', EMPTY: '' } });
