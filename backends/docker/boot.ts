@@ -7,6 +7,7 @@ import { type Container, lifecycleOf, needContainer, pathOf, pollEngine, type Ta
 import { EngineError } from './engine.js';
 import { framesOf } from './frames.js';
 import { type Owner, readHistory } from './history.js';
+import { homeFolders } from './mounts.js';
 import { ROOT } from './supervisor.js';
 
 export const ROOT_FOLDER: Entry = { header: { name: posix.basename(ROOT), type: 'directory', mode: 0o1777 } };
@@ -26,8 +27,9 @@ export interface Waiting {
  */
 export async function boot(target: Target): Promise<Waiting | null> {
   const { engine, signal } = target;
-  if (lifecycleOf((await needContainer(target)).State.Status) === 'created') {
-    await writeArchive(target, '/', [ROOT_FOLDER]);
+  const found = await needContainer(target);
+  if (lifecycleOf(found.State.Status) === 'created') {
+    await writeArchive(target, '/', [ROOT_FOLDER, ...homeFolders(found)]);
     await engine.status('POST', pathOf(target, '/start'), { signal }).catch((error: unknown) => {
       if (!(error instanceof EngineError) || !/not found|no such file|unable to find|exec/i.test(error.message))
         throw error;

@@ -20,7 +20,9 @@ const containerSchema = z.object({
   Name: z.string(),
   Image: z.string(),
   Config: z.object({ Labels: labelsSchema }),
-  Mounts: z.array(z.object({ Type: z.string(), Name: z.string().optional() })).nullish(),
+  Mounts: z
+    .array(z.object({ Type: z.string(), Name: z.string().optional(), Destination: z.string().optional() }))
+    .nullish(),
   State: z.object({
     Status: z.string(),
     ExitCode: z.int(),

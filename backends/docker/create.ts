@@ -7,6 +7,7 @@ import { needContainer } from './container.js';
 import { type Engine, EngineError } from './engine.js';
 import { ensureImage, type RegistryAuth } from './image.js';
 import { SIGNING_KEY_LABEL, toEngineLabels } from './labels.js';
+import { engineMounts, homeEnv } from './mounts.js';
 import type { Settings } from './settings.js';
 import { ENTRYPOINT, START_SIGNAL } from './supervisor.js';
 import { writeVolumeIndex } from './volumes.js';
@@ -65,12 +66,13 @@ function unknownOutcome(cause: unknown): ProviderError {
  * The container's configuration. It holds nothing of the task, so `docker inspect` shows neither its commands nor its
  * variables.
  */
-function configOf(intent: Intent, { image, user, network, memoryBytes, cpus }: Settings): unknown {
+function configOf(intent: Intent, { image, user, network, memoryBytes, cpus, mounts }: Settings): unknown {
   return {
     Image: image,
     User: user,
     Entrypoint: ENTRYPOINT,
     Cmd: [],
+    Env: homeEnv(mounts),
     WorkingDir: '/',
     OpenStdin: true,
     StopSignal: START_SIGNAL,
@@ -82,6 +84,7 @@ function configOf(intent: Intent, { image, user, network, memoryBytes, cpus }: S
       LogConfig: { Type: 'json-file', Config: { 'max-size': '1000g', mode: 'blocking' } },
       SecurityOpt: ['no-new-privileges'],
       NetworkMode: network,
+      Mounts: engineMounts(mounts),
       Memory: memoryBytes,
       MemorySwap: memoryBytes,
       NanoCpus: cpus && Math.round(cpus * 1e9),

@@ -17,6 +17,7 @@ import { handshake } from './handshake.js';
 import type { RegistryAuth } from './image.js';
 import { EngineNames } from './instance.js';
 import { Listings } from './listings.js';
+import { checkSources } from './mounts.js';
 import { OutputReader } from './output.js';
 import { awaitReport } from './report.js';
 import { deleteResource, inspectResource, listResources } from './resources.js';
@@ -45,6 +46,7 @@ export const hostOptionNames = [
   'cpus',
   'network',
   'user',
+  'mounts',
   'dockerHost',
   'registryAuth',
   'pin',
@@ -80,12 +82,13 @@ export function dockerHost(options: DockerHostOptions = {}): Host {
     timeoutsMs: { create: pullTimeoutMs + createWindowMs, handshake: READ_MS, output: READ_MS, listFiles: READ_MS },
 
     async check(params) {
-      settingsOf(options, params);
+      const { mounts } = settingsOf(options, params);
       await engine.ping(AbortSignal.timeout(PING_TIMEOUT_MS)).catch((cause: unknown) => {
         if (cause instanceof CloseoutError) throw cause;
         const advice = 'Start Docker or "podman system service", and set DOCKER_HOST to a socket that you may use.';
         throw new CloseoutError('bad-request', `${messageOf(cause).replace(/\.$/, '')}. ${advice}`, { cause });
       });
+      await checkSources(engine, mounts, AbortSignal.timeout(PING_TIMEOUT_MS));
     },
 
     async create(intent, context) {

@@ -3,6 +3,7 @@ import type { Backend } from '../backend.js';
 import { localKey } from '../local/key.js';
 import { type DockerHostOptions, dockerHost, hostOptionNames } from './host.js';
 
+export type { Mount } from '../mounts.js';
 export { type SelfTestOptions, type SelfTestResult, selfTest } from './self-test.js';
 export { type DockerHostOptions, dockerHost };
 

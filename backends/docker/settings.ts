@@ -1,6 +1,8 @@
 import { z } from 'zod';
 import { CloseoutError } from '../../events/errors.js';
 import type { Params } from '../../events/resource.js';
+import { type Mount, mountsOf } from '../mounts.js';
+import { checkNames } from './mounts.js';
 
 /** How a container is made. A request gives these as its host params. */
 export interface ContainerSettings {
@@ -14,9 +16,14 @@ export interface ContainerSettings {
   readonly network?: string;
   /** `name`, `uid` or `uid:gid`. By default the image's. */
   readonly user?: string;
+  /** Folders, files and volumes to show, each as `SOURCE:TARGET[:ro]` or as an object. A request's add to the host's. */
+  readonly mounts?: readonly (string | Mount)[];
 }
 
-export type Settings = ContainerSettings & { readonly image: string };
+export interface Settings extends ContainerSettings {
+  readonly image: string;
+  readonly mounts: readonly Required<Mount>[];
+}
 
 const MIN_MEMORY_BYTES = 6 * 2 ** 20;
 
@@ -28,6 +35,7 @@ const schema = z.strictObject({
   cpus: z.number().min(0.01).optional(),
   network: z.string().min(1).optional(),
   user: z.string().min(1).optional(),
+  mounts: z.unknown().optional(),
 });
 
 /** The request's params over the host's defaults. */
@@ -35,7 +43,11 @@ export function settingsOf(defaults: ContainerSettings, params: Params): Setting
   const { image, memoryBytes, cpus, network, user } = defaults;
   const given = Object.entries(params).filter(([, value]) => value !== undefined);
   const parsed = schema.safeParse({ image, memoryBytes, cpus, network, user, ...Object.fromEntries(given) });
-  if (parsed.success) return parsed.data;
+  if (parsed.success) {
+    const mounts = mountsOf(defaults.mounts, parsed.data.mounts);
+    mounts.forEach(checkNames);
+    return { ...parsed.data, mounts };
+  }
   const problems = parsed.error.issues.map((issue) =>
     issue.code === 'unrecognized_keys'
       ? `${issue.keys.join(', ')}: unknown; the params are ${Object.keys(schema.shape).join(', ')}`

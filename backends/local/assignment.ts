@@ -1,8 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
 import { ProviderError } from '../../events/errors.js';
 import { pathProblem } from '../../util/paths.js';
 import type { TaskSpec } from '../host.js';
+import { homeFoldersAbove } from '../mounts.js';
 import { controlFiles } from '../supervisor/control.js';
 import type { Assignment, Command } from '../supervisor/messages.js';
 import { INSIDE, sandboxCommand } from './bubblewrap.js';
@@ -39,6 +40,7 @@ export function assignmentOf(id: string, task: TaskSpec, settings: Settings): As
   const tmpParent = !settings.isolate && canWriteSystemTmp() ? tmpParentOf(id) : null;
   const shortTmp = tmpParent && join(tmpParent, 'tmp');
   const gitBarriers = settings.isolate ? [] : [id, ...(tmpParent ? [tmpParent] : [])];
+  const homeFolders = homeFoldersAbove(settings.mounts.map(({ target }) => target));
   const env = {
     ...inheritedEnv(),
     ...findToolchains().env,
@@ -66,7 +68,7 @@ export function assignmentOf(id: string, task: TaskSpec, settings: Settings): As
     user: settings.user,
     taskDir: id,
     tmpParent,
-    folders: shortTmp ? [shortTmp] : [],
+    folders: shortTmp ? [shortTmp] : homeFolders.map((folder) => join(layout.home, relative(INSIDE.home, folder))),
     gitBarriers,
     runner: {
       wrapper: settings.isolate ? sandboxCommand(id, settings, Object.keys(task.assets)) : [],

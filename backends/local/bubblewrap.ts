@@ -6,6 +6,7 @@ import { promisify } from 'node:util';
 import { ProviderError } from '../../events/errors.js';
 import { messageOf } from '../../util/message-of.js';
 import { isWithin } from '../file-patterns.js';
+import { checkSource, type Mount, TASK_HOME } from '../mounts.js';
 import { controlFiles } from '../supervisor/control.js';
 import { layoutOf } from './layout.js';
 import { findProgram, requirePerl } from './programs.js';
@@ -20,7 +21,7 @@ const SYSTEM = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32', 
 /** Where an isolated task finds its folders. */
 export const INSIDE = {
   workspace: '/closeout/work',
-  home: '/closeout/home',
+  home: TASK_HOME,
   tmp: '/tmp',
   secrets: '/closeout/secrets',
   pipes: '/closeout/pipes',
@@ -53,32 +54,59 @@ export function systemView(root: string, readOnly: readonly string[]): SystemVie
 /** The command that puts a program into the sandbox of this host. */
 export function sandboxCommand(id: string, settings: Settings, assets: readonly string[]): string[] {
   const layout = layoutOf(id);
-  const { covered, extras, isShown } = systemView(dirname(id), [...settings.readOnly, ...assets]);
   return [
     ...baseCommand(settings),
-    ...covered.flatMap((path) => ['--tmpfs', path]),
-    ...['--bind', layout.tmp, INSIDE.tmp],
-    ...extras.flatMap(readOnlyMount),
-    ...nodeMounts(isShown),
+    ...viewArguments(systemView(dirname(id), [...settings.readOnly, ...assets]), ['--bind', layout.tmp, INSIDE.tmp]),
     ...['--dir', dirname(INSIDE.workspace)],
     ...['--bind', layout.workspace, INSIDE.workspace],
     ...['--bind', layout.home, INSIDE.home],
     ...['--ro-bind', layout.secrets, INSIDE.secrets],
     ...['--ro-bind', controlFiles(layout.control).pipes, INSIDE.pipes],
+    ...settings.mounts.flatMap(mountArguments),
     ...['--remount-ro', '/', '--chdir', '/', '--'],
   ];
 }
 
 /** Starts an empty sandbox, since a system can have bubblewrap and still forbid the namespaces that it needs. */
-export async function checkSandbox(settings: Settings): Promise<void> {
-  const [bwrap = '', ...args] = baseCommand(settings);
+export async function checkSandbox(root: string, settings: Settings): Promise<void> {
+  for (const mount of settings.mounts) checkSource(mount, root);
+  const base = baseCommand(settings);
+  const advice = 'Allow it to make user namespaces, or use the docker backend.';
+  await trySandbox(base, (reason) => `bubblewrap cannot make a sandbox here (${reason}). ${advice}`);
+  if (settings.mounts.length === 0) return;
+  const view = viewArguments(systemView(root, settings.readOnly), ['--tmpfs', INSIDE.tmp]);
+  const rule = "A target inside the system's read-only folders must exist there. Choose another, such as /cache.";
+  await trySandbox(
+    [...base, ...view, ...settings.mounts.flatMap(mountArguments)],
+    (reason) => `bubblewrap cannot make the mounts (${reason}). ${rule}`,
+  );
+}
+
+async function trySandbox(
+  [bwrap = '', ...args]: readonly string[],
+  explain: (reason: string) => string,
+): Promise<void> {
   try {
     await promisify(execFile)(bwrap, [...args, '--', requirePerl(), '-e', '1'], { env: {}, timeout: 30_000 });
   } catch (error) {
-    const reason = (error as { stderr?: string }).stderr?.trim() || messageOf(error);
-    const advice = 'Allow it to make user namespaces, or use the docker backend.';
-    throw new ProviderError('refused', `bubblewrap cannot make a sandbox here (${reason}). ${advice}`);
+    throw new ProviderError('refused', explain((error as { stderr?: string }).stderr?.trim() || messageOf(error)));
   }
+}
+
+/** `tmp` mounts the task's /tmp, which must come before whatever is shown inside it. */
+function viewArguments({ covered, extras, isShown }: SystemView, tmp: readonly string[]): string[] {
+  return [
+    ...covered.flatMap((path) => ['--tmpfs', path]),
+    ...tmp,
+    ...extras.flatMap(readOnlyMount),
+    ...nodeMounts(isShown),
+  ];
+}
+
+/** A mount exists only inside the sandbox, so handing the host to a user and deleting it never reach the source. */
+function mountArguments({ source, target, readOnly }: Mount): string[] {
+  // The folders that bubblewrap makes by itself on the way to a mount are closed to a task with a user of its own.
+  return ['--dir', dirname(target), readOnly ? '--ro-bind' : '--bind', source, target];
 }
 
 function baseCommand({ network, user }: Settings): string[] {
@@ -108,9 +136,8 @@ function baseCommand({ network, user }: Settings): string[] {
   ];
 }
 
-/** The folders that bubblewrap makes by itself on the way to a mount are closed to a task with a user of its own. */
 function readOnlyMount(path: string): string[] {
-  return existsSync(path) ? ['--dir', dirname(path), '--ro-bind', path, path] : [];
+  return existsSync(path) ? mountArguments({ source: path, target: path, readOnly: true }) : [];
 }
 
 /** Shows the Node tools on the PATH, and nothing around them, where a version manager keeps them under the home. */

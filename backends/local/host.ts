@@ -68,7 +68,7 @@ export function localHost(options: LocalHostOptions = {}): Host {
     async check(params) {
       const settings = settingsOf(options, params);
       requirePerl();
-      if (settings.isolate) await checkSandbox(settings);
+      if (settings.isolate) await checkSandbox(root, settings);
       else if (settings.user) checkUserCanReach(root, settings.user);
     },
     async create(intent) {

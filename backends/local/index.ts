@@ -4,6 +4,7 @@ import { localHost } from './host.js';
 import { localKey } from './key.js';
 import { hostOptionNames, type LocalHostOptions } from './settings.js';
 
+export type { Mount } from '../mounts.js';
 export { checkBakedAssets } from './handshake.js';
 export type { LocalKeyOptions } from './key.js';
 export { type LocalHostOptions, localHost, localKey };

@@ -1,8 +1,9 @@
 import { statSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
+import { dirname, isAbsolute, resolve } from 'node:path';
 import { ProviderError } from '../../events/errors.js';
 import type { Pin } from '../../events/report.js';
 import type { Params } from '../../events/resource.js';
+import { type Mount, mountsOf } from '../mounts.js';
 import type { User } from '../supervisor/messages.js';
 
 /** Options of `localHost`. A request's params can add `isolate`, `network` and `user`, but never lift them. */
@@ -15,6 +16,8 @@ export interface LocalHostOptions {
   readonly network?: 'host' | 'none';
   /** More paths that an isolated task may read, such as a toolchain in the home folder. */
   readonly readOnly?: readonly string[];
+  /** What an isolated task sees beside its own folders, each as `SOURCE:TARGET[:ro]` or as an object. */
+  readonly mounts?: readonly (string | Mount)[];
   /** Runs tasks as this account. The controller must be root. */
   readonly user?: { readonly uid: number; readonly gid: number };
   /** What the handshake calls this machine. Default: `local-` and then the platform and architecture. */
@@ -23,20 +26,32 @@ export interface LocalHostOptions {
   readonly pin?: Pin;
 }
 
-export const hostOptionNames = ['root', 'isolate', 'network', 'readOnly', 'user', 'runtimeId', 'pin'] as const;
+export const hostOptionNames = [
+  'root',
+  'isolate',
+  'network',
+  'readOnly',
+  'mounts',
+  'user',
+  'runtimeId',
+  'pin',
+] as const;
 
 /** How one task is confined. */
 export interface Settings {
   readonly isolate: boolean;
   readonly network: 'host' | 'none';
   readonly readOnly: readonly string[];
+  readonly mounts: readonly Required<Mount>[];
   readonly user: User | null;
 }
 
 export function settingsOf(options: LocalHostOptions, params: Params): Settings {
-  const { isolate = false, network = 'host', user = options.user ?? null, ...rest } = params;
+  const { isolate = false, network = 'host', user = options.user ?? null, mounts, ...rest } = params;
   const [unknown] = Object.keys(rest);
-  if (unknown !== undefined) refuse(`The local host has no param "${unknown}". It takes isolate, network and user.`);
+  if (unknown !== undefined) {
+    refuse(`The local host has no param "${unknown}". It takes isolate, network, user and mounts.`);
+  }
   if (typeof isolate !== 'boolean' || typeof (options.isolate ?? false) !== 'boolean') {
     refuse('The local host\'s "isolate" must be true or false.');
   }
@@ -52,10 +67,23 @@ export function settingsOf(options: LocalHostOptions, params: Params): Settings 
     isolate: isolate || options.isolate === true,
     network: network === 'none' || options.network === 'none' ? 'none' : 'host',
     readOnly: (options.readOnly ?? []).map((path) => resolve(path)),
+    mounts: mountsOf(options.mounts, mounts),
     user: isSelf ? null : user,
   };
   if (settings.network === 'none' && !settings.isolate) {
     refuse('A local task can lose its network only if it is isolated. Add --isolate, or { isolate: true }.');
+  }
+  if (settings.mounts.length > 0 && !settings.isolate) {
+    refuse('A local task can have mounts only if it is isolated. Add --isolate, or { isolate: true }.');
+  }
+  if (options.isolate && mountsOf(mounts).length > 0) {
+    refuse(
+      'This host isolates every task, so a request cannot show it more. Put the mount in the host\'s "mounts" option.',
+    );
+  }
+  for (const { source, target } of settings.mounts) {
+    if (!isAbsolute(source)) refuse(`Cannot mount ${source}. Give its absolute path.`);
+    if (target === '/tmp') refuse("Cannot mount at /tmp, which is the task's own TMPDIR. Choose a folder inside it.");
   }
   if (settings.user && process.getuid?.() !== 0) refuse('Only root can run a task as another user.');
   return settings;

@@ -70,6 +70,7 @@ export interface RunFlags extends CommonFlags, PinFlags {
   readonly memory?: number;
   readonly cpus?: number;
   readonly user?: string;
+  readonly mount?: readonly string[];
   readonly param?: readonly Pair[];
   readonly with?: readonly string[];
   readonly quiet?: boolean;
@@ -139,6 +140,7 @@ export function addRunFlags(command: Command): Command {
     .option('--memory <size>', 'docker: the memory limit', sizeBytes)
     .option('--cpus <number>', 'docker: the CPU limit', decimal)
     .option('--user <user>', 'run the task as NAME, UID or UID:GID')
+    .option('--mount <source:target[:ro]>', 'isolated or docker: show a cache or a toolchain (repeatable)', many)
     .option('--param <resource.key=value>', "a provider's own setting; JSON, or else text (repeatable)", pairs)
     .option('--with <resource>', "one of the backend's optional resources (repeatable)", many);
   return addPinFlags(command)

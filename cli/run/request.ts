@@ -7,6 +7,7 @@ import { tidyPath } from '../../util/paths.js';
 import { badUsage } from '../failures.js';
 import type { PinFlags, RunFlags } from '../flags/run.js';
 import { envOf } from './env.js';
+import { mountOfFlag } from './mounts.js';
 
 export function pinOf({ pinRuntime, pinTool = [], pinAsset = [] }: PinFlags): Pin {
   const runtime = pinRuntime === undefined ? {} : { runtimeId: pinRuntime };
@@ -56,9 +57,9 @@ function localUser(user: string): { uid: number; gid: number } {
 
 function hostParams(flags: RunFlags, { name, providers: { host } }: Backend): Params {
   const isLocal = host.scope.startsWith('local:');
-  const { isolate, network, image, memory, cpus, user } = flags;
+  const { isolate, network, image, memory, cpus, user, mount } = flags;
   // A configured host with a `check` judges these flags itself. One without would ignore them, so they are refused.
-  const general = { isolate, network, image, memory, cpus, user };
+  const general = { isolate, network, image, memory, cpus, user, mount };
   const foreign = isLocal ? { image, memory, cpus } : name === 'docker' ? { isolate } : host.check ? {} : general;
   const [flag] = Object.entries(foreign).find(([, value]) => value !== undefined) ?? [];
   if (flag !== undefined) {
@@ -66,7 +67,8 @@ function hostParams(flags: RunFlags, { name, providers: { host } }: Backend): Pa
     throw badUsage(`--${flag} does not apply to the backend "${name}". ${advice}`);
   }
   const params = { isolate, network, image, memoryBytes: memory, cpus, user: user && isLocal ? localUser(user) : user };
-  return Object.fromEntries(Object.entries(params).filter(([, value]) => value !== undefined)) as Params;
+  const mounts = mount?.map((text) => mountOfFlag(text, !isLocal));
+  return Object.fromEntries(Object.entries({ ...params, mounts }).filter(([, value]) => value !== undefined)) as Params;
 }
 
 function jsonOrText(text: string): Params[string] {

@@ -7,6 +7,8 @@ import { NODE_TOOLS, systemView } from '../../backends/local/bubblewrap.js';
 import { findProgram, pathFolders } from '../../backends/local/programs.js';
 import { realPath, resolveRoot } from '../../backends/local/root.js';
 import { findToolchains, prefixOf } from '../../backends/local/toolchains.js';
+import type { Mount } from '../../backends/mounts.js';
+import { mountsOf } from '../../backends/mounts.js';
 import type { RunRequest } from '../../controller/requests/request.js';
 import type { RunRecord } from '../../projections/record.js';
 import { shellQuote } from '../../util/shell-quote.js';
@@ -24,7 +26,8 @@ export function toolHints({ task }: RunRecord, request: RunRequest, backend: Bac
   if (!task.exitCode || !backend.providers.host.scope.startsWith('local:')) return [];
   const programs = programsOf(request);
   const cannotRun = CANNOT_RUN.includes(task.exitCode);
-  const hidden = request.params?.host?.isolate === true ? hiddenToolHint(programs, cannotRun) : undefined;
+  const { isolate, mounts } = request.params?.host ?? {};
+  const hidden = isolate === true ? hiddenToolHint(programs, cannotRun, mountsOf(mounts)) : undefined;
   const hint = hidden ?? homeHint(programs, cannotRun);
   return hint ? [hint] : [];
 }
@@ -38,8 +41,11 @@ function programsOf({ argv, phases = [] }: RunRequest): string[] {
   return names.flatMap((name) => findProgram(name, name.startsWith('/') ? '/' : undefined) ?? []);
 }
 
-function hiddenToolHint(programs: readonly string[], cannotRun: boolean): string | undefined {
-  const { isShown } = systemView(resolveRoot(undefined), []);
+function hiddenToolHint(programs: readonly string[], cannotRun: boolean, mounts: readonly Mount[]): string | undefined {
+  const { isShown } = systemView(
+    resolveRoot(undefined),
+    mounts.map(({ target }) => target),
+  );
   const isHidden = (path: string): boolean => !isShown(path);
   // The sandbox shows a Node tool by itself, so such a tool is at fault only if it cannot start.
   const suspects = programs.filter((path) => cannotRun || !isNodeTool(path));
