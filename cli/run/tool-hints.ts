@@ -7,8 +7,7 @@ import { NODE_TOOLS, systemView } from '../../backends/local/bubblewrap.js';
 import { findProgram, pathFolders } from '../../backends/local/programs.js';
 import { realPath, resolveRoot } from '../../backends/local/root.js';
 import { findToolchains, prefixOf } from '../../backends/local/toolchains.js';
-import type { Mount } from '../../backends/mounts.js';
-import { mountsOf } from '../../backends/mounts.js';
+import { type Mount, mountsOf } from '../../backends/mounts.js';
 import type { RunRequest } from '../../controller/requests/request.js';
 import type { RunRecord } from '../../projections/record.js';
 import { shellQuote } from '../../util/shell-quote.js';
@@ -28,7 +27,7 @@ export function toolHints({ task }: RunRecord, request: RunRequest, backend: Bac
   const cannotRun = CANNOT_RUN.includes(task.exitCode);
   const { isolate, mounts } = request.params?.host ?? {};
   const hidden = isolate === true ? hiddenToolHint(programs, cannotRun, mountsOf(mounts)) : undefined;
-  const hint = hidden ?? homeHint(programs, cannotRun);
+  const hint = hidden ?? homeHint(programs);
   return hint ? [hint] : [];
 }
 
@@ -54,7 +53,7 @@ function hiddenToolHint(programs: readonly string[], cannotRun: boolean, mounts:
     const folders = [...new Set(files.map(folderToShow))];
     const outermost = folders.filter((path) => !folders.some((other) => other !== path && isWithin(path, other)));
     const flags = outermost.map((path) => `--mount ${shellQuote(`${path}:${path}:ro`)}`);
-    return `an isolated task does not see all that ${files[0]} needs. Add ${flags.join(' ')}`;
+    return `an isolated task does not see what is installed with ${files[0]}. If it needs that, add ${flags.join(' ')}`;
   }
   const folders = cannotRun ? pathFolders().filter((path) => existsSync(path) && isHidden(path)) : [];
   if (folders.length === 0) return undefined;
@@ -66,12 +65,11 @@ function folderToShow(program: string): string {
   return folder === '/' || isWithin(homedir(), folder) ? program : folder;
 }
 
-function homeHint(programs: readonly string[], cannotRun: boolean): string | undefined {
+function homeHint(programs: readonly string[]): string | undefined {
   const { paths } = findToolchains();
-  const isKnown = (path: string): boolean => isNodeTool(path) || paths.some((part) => isWithin(path, part));
-  const program = programs.find(
-    (path) => HOME_SHIMS.test(path) || (isWithin(path, homedir()) && (cannotRun || !isKnown(path))),
-  );
+  const isKnown = (path: string): boolean =>
+    isNodeTool(path) || path.includes('/node_modules/') || paths.some((part) => isWithin(path, part));
+  const program = programs.find((path) => HOME_SHIMS.test(path) || (isWithin(path, homedir()) && !isKnown(path)));
   const advice = 'name them with --env NAME=VALUE, or show them with --isolate and --mount';
   return program && `a task has its own HOME. If ${program} needs files in yours, ${advice}`;
 }

@@ -33,7 +33,7 @@ describe.concurrent('the tools on the caller’s PATH, isolated', () => {
     const me = user(t);
     install(me.dir, needsLib);
     const mount = `${me.dir}/sdk:${me.dir}/sdk:ro`;
-    expect((await isolated(me, 'sdk/bin', 'tool')).stderr).toContain(`Add --mount '${mount}'\n`);
+    expect((await isolated(me, 'sdk/bin', 'tool')).stderr).toContain(`add --mount '${mount}'\n`);
     expect(await isolated(me, 'sdk/bin', '--mount', mount, 'tool')).toMatchObject({ code: 0, stdout: 'works' });
     const indirect = await isolated(me, 'sdk/bin', 'nice', 'tool');
     expect(indirect.stderr).toContain(`does not see ${me.dir}/sdk/bin on your PATH. To show a folder, add --mount`);
