@@ -2,12 +2,16 @@ export type { Backend } from './backends/backend.js';
 export type {
   ExecResult,
   ExecSpec,
+  FileListOptions,
   FileRead,
   Host,
+  HostFeature,
   OutputChunk,
   OutputPage,
   Session,
+  StreamedFile,
   TaskSpec,
+  WorkspaceRead,
 } from './backends/host.js';
 export type {
   CallContext,

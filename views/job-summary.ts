@@ -1,3 +1,4 @@
+import { itemsAndCheckpoint } from '../projections/artifacts.js';
 import type { RecordedError, RunRecord } from '../projections/record.js';
 import { plain } from './plain.js';
 import {
@@ -83,9 +84,9 @@ export function jobSummary(record: RunRecord): string {
     ]),
     ...table(
       ['Artifact', 'Status', 'Size', 'Detail'],
-      first(artifacts.items, ({ status }) => status !== 'collected'),
+      first(itemsAndCheckpoint(artifacts), ({ status }) => status !== 'collected'),
       (item) => [
-        code(item.path),
+        item === artifacts.checkpoint ? 'The checkpoint' : code(item.path),
         marked(itemStatus(item)),
         item.bytes === null ? '' : size(item.bytes),
         code(item.detail),

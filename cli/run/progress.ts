@@ -1,6 +1,6 @@
 import type { RunEvent } from '../../events/event.js';
 import type { Staged } from '../../events/report.js';
-import type { Input } from '../../events/request.js';
+import type { LoggedRequest } from '../../events/request.js';
 import { recordOf } from '../../projections/completion.js';
 import type { RunRecord } from '../../projections/record.js';
 import { describeEvent, regionOf } from '../../views/timeline.js';
@@ -12,8 +12,9 @@ import type { Screen } from './screen.js';
 /** How often slow work gets a line of its own, where there is no status line. */
 const progressEveryMs = 5000;
 
-function copied({ files, bytes }: Staged, input: Input | null): string {
-  if (files > 0) return `copied ${counted(files, 'file')} (${size(bytes)}) from ${input?.dir}`;
+function copied({ files, bytes }: Staged, { input, fromRun }: Partial<LoggedRequest>): string {
+  const source = fromRun === undefined ? input?.dir : `the checkpoint of run ${fromRun}`;
+  if (files > 0) return `copied ${counted(files, 'file')} (${size(bytes)}) from ${source}`;
   return input?.gitOnly
     ? 'copied nothing: this is no git work tree, or an empty one. Name a folder with --in'
     : 'copied nothing';
@@ -28,7 +29,7 @@ export class RunProgress {
   readonly #failures = new Set<string>();
   #events: RunEvent[] = [];
   #record: RunRecord | undefined;
-  #input: Input | null = null;
+  #request: Partial<LoggedRequest> = {};
   #progress = '';
   #progressSaidAt = -Infinity;
 
@@ -43,11 +44,11 @@ export class RunProgress {
       const { request, retryOf } = event.data;
       this.runId = event.runId;
       this.#events = [];
-      this.#input = request.input;
+      this.#request = request;
       const retry = retryOf === null ? '' : `, the retry of ${retryOf}`;
       this.say(`run ${event.runId} on ${request.backend}${retry}`);
     }
-    if (event.type === 'task.staged') this.say(copied(event.data, this.#input));
+    if (event.type === 'task.staged') this.say(copied(event.data, this.#request));
     // A failed call is reported at once, since its retries can take a while and the record only comes at the end.
     if ('call' in event.data && 'error' in event.data && event.type !== 'task.answeredLate')
       this.#failed(`${regionOf(event)}: ${describeEvent(event)}`);

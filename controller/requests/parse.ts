@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import * as z from 'zod';
+import { patternProblem } from '../../backends/file-patterns.js';
 import { badRequest } from '../../events/errors.js';
 import { defaults, limits } from '../../events/limits.js';
 import { policy } from '../../events/policy.js';
@@ -19,7 +20,7 @@ const argv = z
   .refine(([command]) => command !== '', 'starts with an empty command');
 
 function tidied(value: string, context: z.RefinementCtx): string {
-  const problem = pathProblem(value);
+  const problem = pathProblem(value) ?? patternProblem(value);
   if (problem !== undefined) context.addIssue(`${JSON.stringify(value)} ${problem}`);
   return tidyPath(value);
 }

@@ -4,6 +4,7 @@ const key = { key: {}, host: { dependsOn: ['key'] } };
 const bound = { host: { namesInstance: true } };
 const windowed = { host: { createWindowMs: 900_000 } };
 const ordered = { access: { deleteAfter: ['host'] }, host: {} };
+const streaming = { host: { readsInBulk: true } };
 const idempotent = { host: { idempotentCreate: true } };
 
 export const defects = [
@@ -333,5 +334,52 @@ export const defects = [
     edits: [['machines/orphan.ts', "running ? 'kept-running' : undefined", 'undefined']],
     // A scenario has no orphan.
     replays: false,
+  },
+  {
+    name: 'a file of a stream is taken for the next in the list',
+    caughtBy: 'artifacts-true',
+    edits: [
+      [
+        'machines/artifacts/interpret.ts',
+        'call, reply.item, reply.reply',
+        'call, state.context.artifacts.next, reply.reply',
+      ],
+    ],
+    resources: streaming,
+  },
+  {
+    name: 'a file that came out of turn is read again',
+    caughtBy: 'gates-kept',
+    edits: [['machines/artifacts/context.ts', ' && !isAhead', '']],
+    resources: streaming,
+    // The record is right in the end, and only the search sees which file a command asks for.
+    replays: false,
+  },
+  {
+    name: 'a corrupt file of a stream is collected',
+    caughtBy: 'artifacts-true',
+    edits: [
+      [
+        'machines/artifacts/interpret.ts',
+        '|| reply.sha256 !== reply.sourceSha256',
+        "|| (call !== 'readFiles' && reply.sha256 !== reply.sourceSha256)",
+      ],
+    ],
+    resources: streaming,
+  },
+  {
+    name: 'a set-id bit is saved',
+    caughtBy: 'artifacts-true',
+    edits: [['machines/artifacts/items.ts', 'mode & 0o777', 'mode']],
+  },
+  {
+    name: 'a link that leads out is kept',
+    caughtBy: 'artifacts-true',
+    edits: [['machines/artifacts/items.ts', ' || !isLinkInside(path, link)', '']],
+  },
+  {
+    name: 'a checkpoint is not worth holding a host for',
+    caughtBy: 'artifacts-true',
+    edits: [['machines/artifacts/items.ts', 'specs: [], required: true', 'specs: [], required: false']],
   },
 ];

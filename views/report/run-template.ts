@@ -64,10 +64,11 @@ export const runTemplate = `<% const { record, answers, failureGroups, commands,
   </ul>
 </section>
 
-<% if (artifacts.items.length > 0) { %>
+<% if (artifacts.items.length > 0 || artifacts.checkpoint) { %>
   <section class="files">
     <<%= h %>>Artifacts</<%= h %>>
     <% const items = artifacts.items.toSorted((a, b) => (a.status === 'collected') - (b.status === 'collected')) %>
+    <% if (artifacts.checkpoint) items.unshift({ ...artifacts.checkpoint, path: '(checkpoint)' }) %>
     <div class="card"><%~ include('@list', { items, shown: 12, className: 'rows', template: '@item' }) %></div>
   </section>
 <% } %>
@@ -86,7 +87,7 @@ export const listTemplate = `<% const list = (items) => { %>
 <% } %>`;
 
 export const itemTemplate = `<code><%= it.path %></code> <%~ include('@status', format.itemStatus(it)) %>
-<span><%= [it.bytes === null ? null : format.size(it.bytes), it.detail].filter(Boolean).join('; ') %></span>
+<span><%= [it.bytes === null ? null : format.size(it.bytes), it.link && 'a link to ' + it.link, it.unchanged && 'unchanged', it.detail].filter(Boolean).join('; ') %></span>
 <span><% if (it.sha256 !== null) { %><code>sha256:<%= it.sha256 %></code><% } %></span>`;
 
 export const failureGroupTemplate = `<div class="trouble">

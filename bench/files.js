@@ -1,0 +1,83 @@
+import { execFile } from 'node:child_process';
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { tsImport } from 'tsx/esm/api';
+import { cli } from './commands.js';
+import { figure, interleaved } from './measure.js';
+
+const run = promisify(execFile);
+const writing = (count) => [
+  'sh',
+  '-c',
+  `mkdir out; i=0; while [ $i -lt ${count} ]; do echo $i >out/$i; i=$((i+1)); done`,
+];
+
+export default async function files(folder) {
+  const { startEngine } = await tsImport('../test/servers/podman/engine.ts', import.meta.url);
+  const engine = await startEngine();
+  const env = { PATH: process.env.PATH, HOME: folder, CLOSEOUT_HOME: folder, DOCKER_HOST: engine.dockerHost };
+  const [saved, peakFile] = [join(folder, 'saved'), join(folder, 'peak')];
+  const notePeak = `import { writeFileSync } from 'node:fs';
+    process.on('exit', () => writeFileSync(${JSON.stringify(peakFile)}, String(process.resourceUsage().maxRSS)));`;
+
+  async function timed(count, commands) {
+    rmSync(saved, { recursive: true, force: true });
+    const startedAt = performance.now();
+    for (const [program, ...args] of commands) await run(program, args, { cwd: folder, env });
+    const elapsedMs = performance.now() - startedAt;
+    if (readdirSync(saved, { recursive: true }).length < count) throw new Error('Not every file was saved.');
+    return elapsedMs;
+  }
+  const node = [process.execPath, '--import', `data:text/javascript,${encodeURIComponent(notePeak)}`];
+  const flags = [
+    '--backend',
+    'docker',
+    '--image',
+    engine.image,
+    '--network',
+    'none',
+    '--artifact',
+    'out',
+    '--out',
+    saved,
+  ];
+  const ours = (count) => timed(count, [[...node, cli, 'run', ...flags, '--', ...writing(count)]]);
+  async function baseline(count) {
+    const started = [
+      'docker',
+      'run',
+      '--name',
+      'bench',
+      '--network',
+      'none',
+      '-w',
+      '/tmp',
+      engine.image,
+      ...writing(count),
+    ];
+    return timed(count, [started, ['docker', 'cp', 'bench:/tmp/out', saved]]).finally(engine.clear);
+  }
+
+  try {
+    const thousand = await interleaved(
+      5,
+      () => ours(1000),
+      () => baseline(1000),
+    );
+    const growth = await interleaved(
+      3,
+      () => ours(10_000),
+      () => ours(1000),
+    );
+    await ours(10_000);
+    const peak = Number(readFileSync(peakFile, 'utf8')) / 1024;
+    return [
+      figure('1,000 small artifacts against `docker run` and `cp`', { ...thousand, unit: 'ms', atMost: 4 }),
+      figure('10,000 small artifacts against 1,000', { ...growth, unit: 'ms', atMost: 10 }),
+      figure("The controller's peak memory with 10,000", { ours: peak, unit: 'MB', atMost: 200 }),
+    ];
+  } finally {
+    await engine.stop();
+  }
+}
