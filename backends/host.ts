@@ -5,7 +5,7 @@ import type { CallContext, Provider, Secrets } from './provider.js';
 /** What the supervisor needs to run a task. */
 export interface TaskSpec {
   readonly runId: string;
-  /** Run in order until one fails. Empty for an interactive task. */
+  /** Run in order until one fails, and then the last if it has `always`. Empty for an interactive task. */
   readonly phases: readonly Phase[];
   readonly deadlineMs: number;
   readonly env: Readonly<Record<string, string>>;
@@ -14,6 +14,8 @@ export interface TaskSpec {
   readonly assets: Readonly<Record<string, string>>;
   /** Where the phases and commands start, relative to the workspace. */
   readonly workdir?: string;
+  /** The standard input that the phases share. Have all of it before the task starts: `read` throws if it is damaged. */
+  readonly stdin?: { readonly bytes: number; read(): AsyncIterable<Uint8Array> };
 }
 
 /** A part of a request that a host must state it honours, since one that ignored it would run another task. */

@@ -16,6 +16,8 @@ export interface Envelope {
   readonly reason: (typeof REASONS)[Status][number];
   /** The index of the phase in which the task ended. */
   readonly phase: number;
+  /** Only if the `finally` phase began after a failed one: that one's index. The exit code or signal is then its own. */
+  readonly failedPhase?: number;
   readonly exitCode: number | null;
   readonly signal: number | null;
   readonly totalMs: number;
@@ -30,6 +32,8 @@ export interface Envelope {
 export interface EnvelopeBounds {
   readonly phases: number;
   readonly deadlineMs: number;
+  /** The last phase runs also after a failed one. */
+  readonly hasFinally?: boolean;
 }
 
 export const MAX_ENVELOPE_BYTES = 65_536;
@@ -38,11 +42,12 @@ const isCounter = (value: unknown, max = Number.MAX_SAFE_INTEGER): boolean =>
   typeof value === 'number' && Number.isInteger(value) && value >= 0 && value <= max;
 
 /** The keys, in their canonical order, and the values that each may have. */
-const FIELDS: { readonly [Key in keyof Envelope]: (value: unknown) => boolean } = {
+const FIELDS: { readonly [Key in keyof Envelope]-?: (value: unknown) => boolean } = {
   version: (value) => value === 1,
   status: (value) => typeof value === 'string' && Object.hasOwn(REASONS, value),
   reason: (value) => typeof value === 'string',
   phase: isCounter,
+  failedPhase: (value) => value === undefined || isCounter(value),
   exitCode: (value) => value === null || isCounter(value, 255),
   signal: (value) => value === null || (value !== 0 && isCounter(value, 127)),
   totalMs: isCounter,
@@ -74,7 +79,7 @@ export function checkEnvelope(
   const envelope = fields as unknown as Envelope;
   // This also refuses extra, repeated and reordered keys.
   if (encodeEnvelope(envelope) !== text) return { problem: 'it is not in canonical form' };
-  const problem = timeProblem(envelope, bounds) ?? statusProblem(envelope, bounds);
+  const problem = timeProblem(envelope, bounds) ?? statusProblem(envelope, bounds) ?? finallyProblem(envelope, bounds);
   return problem === undefined ? { envelope } : { problem };
 }
 
@@ -98,6 +103,17 @@ function statusProblem(envelope: Envelope, bounds: EnvelopeBounds): string | und
     return 'its count of changed assets does not fit its status';
   }
   return survivors > 0 ? `${survivors} of the task's processes survived` : undefined;
+}
+
+function finallyProblem(envelope: Envelope, bounds: EnvelopeBounds): string | undefined {
+  const { status, reason, phase, failedPhase, exitCode, phaseMs } = envelope;
+  if (failedPhase === undefined) return undefined;
+  if (!bounds.hasFinally || phase !== bounds.phases - 1 || failedPhase >= phase) {
+    return 'no finally phase follows its failed phase';
+  }
+  if (phaseMs.slice(failedPhase + 1, phase).some((ms) => ms > 0)) return 'it has time in a phase that never began';
+  const isFailure = exitCode !== 0 && status !== 'timeout' && reason !== 'stopped';
+  return isFailure ? undefined : 'its failed phase does not fit its status';
 }
 
 function exitFits({ reason, exitCode, signal }: Envelope): boolean {

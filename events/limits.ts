@@ -20,6 +20,7 @@ export const limits = {
   artifactFiles: 100_000,
   phases: 32,
   outputBytes: 256 * MiB,
+  stdinBytes: 1024 * MiB,
   deadlineMs: 7 * dayMs,
   lifetimeMs: 14 * dayMs,
   /** Commands and writes of one interactive task. */

@@ -24,6 +24,11 @@ export interface ProcessResult {
   readonly integrityFailed?: boolean;
   /** The phases that began, in order. The task ended in the last one. */
   readonly phases?: readonly { readonly name: string; readonly durationMs: number }[];
+  /**
+   * The phase that failed, if the `finally` phase began after it. The exit code or signal is then that phase's, and the
+   * task has not timed out, even if the deadline cut `finally` off.
+   */
+  readonly failedPhase?: string;
   /** What an interactive task's function threw. */
   readonly thrown?: string;
   /** `best-effort` where the platform cannot promise that no child survives. That is the default. */

@@ -58,6 +58,8 @@ export interface TaskRecord {
   readonly cancelledLate: boolean;
   /** The phases that began. The task ended in the last one. */
   readonly phases: readonly { readonly name: string; readonly durationMs: number }[];
+  /** The phase that failed first or timed out, if the host named it. */
+  readonly failedPhase: string | null;
   readonly containment: 'complete' | 'best-effort' | null;
   /** When the host was created, when its handshake matched, and when the task completed. */
   readonly readiness: {

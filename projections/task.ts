@@ -21,6 +21,10 @@ function measured(result: ProcessResult): Partial<Draft<TaskRecord>> {
   };
 }
 
+function failedPhaseOf({ failedPhase, phases }: ProcessResult): string | null {
+  return failedPhase ?? phases?.at(-1)?.name ?? null;
+}
+
 function applyToTask(task: Draft<TaskRecord>, event: EventOf<'task', TimedEvent>, deadlineMs: number): void {
   const { at } = event;
   const timeout: Ending = { outcome: 'failure', reason: 'timeout', exitCode: null, durationMs: deadlineMs };
@@ -55,11 +59,12 @@ function applyToTask(task: Draft<TaskRecord>, event: EventOf<'task', TimedEvent>
       return end({ ...measured(event.data.result), outcome: 'success' });
     case 'task.failed': {
       const { reason, result } = event.data;
+      const failedPhase = result.exitCode === 0 && reason === 'integrity' ? null : failedPhaseOf(result);
       // A script that reads only the exit code must not take a killed task for a pass.
-      return end({ ...measured(result), outcome: 'failure', reason, exitCode: result.exitCode || null });
+      return end({ ...measured(result), outcome: 'failure', reason, failedPhase, exitCode: result.exitCode || null });
     }
     case 'task.timedOut':
-      return end({ ...measured(event.data.result), ...timeout });
+      return end({ ...measured(event.data.result), ...timeout, failedPhase: failedPhaseOf(event.data.result) });
     case 'task.overran':
       return end({ ...timeout, detail: 'it was still running when the wait ended' });
     case 'task.unavailable':
@@ -115,6 +120,7 @@ export const taskProjection: Projection<TaskRecord> = {
     trusted: false,
     cancelledLate: false,
     phases: [],
+    failedPhase: null,
     containment: null,
     readiness: { createdAt: null, handshakeAt: null, completedAt: null },
     input: null,

@@ -6,7 +6,7 @@ import { readArchive, statPath, writeArchive } from './archive.js';
 import { awaitEnd, type Container, lifecycleOf, needContainer, type Target } from './container.js';
 import { EngineError } from './engine.js';
 import { digestAssets } from './handshake.js';
-import { readHistory } from './history.js';
+import { readHistory, type TaskInfo } from './history.js';
 import { SIGNING_KEY_LABEL } from './labels.js';
 import { endingOf } from './shell.js';
 import { PHASES_FILE } from './supervisor.js';
@@ -14,9 +14,18 @@ import { PHASES_FILE } from './supervisor.js';
 const FINISH = '.closeout-finish';
 const MAX_NOTE_BYTES = 2 ** 16;
 
+/** What the supervisor noted of the phases. */
+interface Journal {
+  /** When each phase that ran began. Empty if that is not known. */
+  readonly begins: readonly number[];
+  /** The status of the phase that failed in time, if `finally` began after it. */
+  readonly failure?: number;
+}
+
 /**
  * Judges the task by what the engine keeps: the start of the log, and process 1's exit status and time. The one file
- * that the task could forge says only which phase it was in.
+ * that the task could forge says only which phase it was in, and whether one had failed before `finally` began. So it
+ * can pass one kind of failure off as another, but never as a success.
  */
 export async function reportOf(target: Target, count: CallContext['count']): Promise<Report> {
   const container = await needContainer(target);
@@ -33,16 +42,21 @@ export async function reportOf(target: Target, count: CallContext['count']): Pro
     return { state: 'invalid', detail: 'The engine has lost the exit status of the container.' };
   }
 
-  const durationMs = Math.max(0, Math.round(Date.parse(FinishedAt) - start.atMs));
+  const { begins, failure } = await journalOf(target, start, ExitCode);
+  const elapsedMs = Math.max(0, Math.round(Date.parse(FinishedAt) - start.atMs));
+  // After a failure, the deadline cuts off only the `finally` phase.
+  const durationMs = failure ? Math.min(elapsedMs, start.deadlineMs) : elapsedMs;
+  const names = failure ? [...start.phases.slice(0, begins.length - 1), ...start.phases.slice(-1)] : start.phases;
   const timedOut = durationMs > start.deadlineMs;
   const found = await digestAssets(target, Object.keys(start.assets), count);
   const result: ProcessResult = {
-    ...(start.phases.length > 0 ? endingOf(ExitCode) : await sessionEnding(target, container, timedOut)),
+    ...(start.phases.length > 0 ? endingOf(failure ?? ExitCode) : await sessionEnding(target, container, timedOut)),
     durationMs,
     timedOut,
     outOfMemory: OOMKilled,
     integrityFailed: Object.entries(start.assets).some(([path, digest]) => found[path] !== digest),
-    phases: await phasesOf(target, start.phases, durationMs),
+    phases: phasesOf(names, begins, durationMs),
+    ...(failure && { failedPhase: names.at(-2) }),
     containment: 'complete',
   };
   return { state: 'ended', result };
@@ -80,16 +94,23 @@ async function sessionEnding(
   return note === signed(container, exitCode) ? { exitCode, signal: null } : { exitCode: null, signal: 'SIGKILL' };
 }
 
-async function phasesOf(target: Target, names: readonly string[], totalMs: number): Promise<ProcessResult['phases']> {
-  if (names.length === 0) return undefined;
-  const journal = names.length === 1 ? '0' : (await readSmallFile(target, PHASES_FILE)).trim();
-  const begins = journal.split(' ').map((word, index) => (index === 0 ? 0 : Math.min(Number(word), totalMs)));
-  const phases = begins.map((begin, index) => ({
-    name: names[index] ?? '',
-    durationMs: (begins[index + 1] ?? totalMs) - begin,
-  }));
-  const isSound = /^\d+( \d+)*$/.test(journal) && phases.every(({ name, durationMs }) => name && durationMs >= 0);
-  return isSound ? phases : undefined;
+async function journalOf(target: Target, { phases, deadlineMs }: TaskInfo, status: number): Promise<Journal> {
+  if (phases.length <= 1) return { begins: phases.map(() => 0) };
+  const text = (await readSmallFile(target, PHASES_FILE)).trim();
+  const [, times, failed] = /^(\d+(?: \d+)*)(?: failed ([1-9]\d{0,2}))?$/.exec(text) ?? [];
+  const begins = times?.split(' ').map((word, index) => (index === 0 ? 0 : Number(word))) ?? [];
+  if (begins.length > phases.length) return { begins: [] };
+  if (failed === undefined || status === 0 || begins.length < 2) return { begins };
+  // The supervisor's timer is a little late, so `finally` can follow a phase that has overrun.
+  return Math.max(...begins) < deadlineMs ? { begins, failure: Number(failed) } : { begins: begins.slice(0, -1) };
+}
+
+function phasesOf(names: readonly string[], begins: readonly number[], totalMs: number): ProcessResult['phases'] {
+  const beginOf = (index: number): number => Math.min(begins[index] ?? totalMs, totalMs);
+  const phases = names
+    .slice(0, begins.length)
+    .map((name, index) => ({ name, durationMs: beginOf(index + 1) - beginOf(index) }));
+  return phases.length > 0 && phases.every(({ durationMs }) => durationMs >= 0) ? phases : undefined;
 }
 
 /** The text of a small file, or nothing if the task has put anything else there. */

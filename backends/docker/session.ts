@@ -74,7 +74,7 @@ export async function openSession(first: Target, task: TaskSpec, count: CallCont
   return {
     async exec(spec) {
       const id = randomUUID();
-      const line = lineOf(id, spec);
+      const line = lineOf(id, { ...spec, cwd: spec.cwd ?? task.workdir });
       return whileRunning(async () => {
         const status = await run(id, line);
         await channel.ask(`co_collect ${id}`, ({ note }) => note === `collected ${id}` || undefined);

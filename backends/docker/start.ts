@@ -5,6 +5,7 @@ import type { TaskSpec } from '../host.js';
 import { type Entry, statPath, writeArchive } from './archive.js';
 import { ROOT_FOLDER, type Waiting } from './boot.js';
 import { awaitEnd, lifecycleOf, needContainer, pathOf, pollEngine, signalContainer, type Target } from './container.js';
+import { checkedPath } from './files.js';
 import { readHistory, type TaskInfo } from './history.js';
 import { exportsOf, isIdentifier, quote, withNonShellVariables } from './shell.js';
 import { BOOTED, CONTROL, GRACE_MS, SHUT_OUT_SIGNAL } from './supervisor.js';
@@ -48,16 +49,22 @@ function filesOf(task: TaskSpec, info: TaskInfo): Entry[] {
   if (badName !== undefined) {
     throw new ProviderError('refused', `Name the secret ${JSON.stringify(badName)} with letters, digits and _ only.`);
   }
-  const phases = task.phases.map(({ argv }) => `co_phase ${quote(...withNonShellVariables(task.env, argv))}`);
+  const phases = task.phases.map(
+    ({ argv, always }) => `${always ? 'co_finally' : 'co_phase'} ${quote(...withNonShellVariables(task.env, argv))}`,
+  );
+  const { workdir = '.', stdin } = task;
   const script = [
     `co_deadline=${Math.ceil(task.deadlineMs)}`,
     `co_facts=${quote(JSON.stringify(info))}`,
+    `co_workdir=${quote(checkedPath(workdir))}`,
+    `co_stdin=${quote(stdin ? `${CONTROL}/${folder}/stdin` : '/dev/null')}`,
     `co_exports() { ${exportsOf({ ...task.env, ...secrets, CLOSEOUT_RUN_ID: task.runId })}; }`,
     `co_task() { ${phases.join('; ') || 'co_serve'}; }`,
   ];
   return [
     { header: { name: folder, type: 'directory', mode: 0o700 } },
     ...secretFiles.map(([name, { content }]) => file(`secret-${name}`, content)),
+    ...(stdin ? [{ header: { name: `${folder}/stdin`, mode: 0o400, size: stdin.bytes }, body: stdin.read() }] : []),
     file('task.sh', `${script.join('\n')}\n`),
     file('complete', ''),
   ];

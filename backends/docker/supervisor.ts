@@ -6,7 +6,7 @@ export const WORKSPACE = `${ROOT}/workspace`;
 export const CONTROL = `${ROOT}/control`;
 /** Written once, at boot. Its time ties the container's monotonic clock to the engine's clock. */
 export const BOOTED = `${ROOT}/booted`;
-/** When each phase began, in milliseconds after the start. */
+/** When each phase began, in milliseconds after the start, and `failed STATUS` if the last began after a failure. */
 export const PHASES_FILE = `${CONTROL}/phases`;
 
 /**

@@ -54,13 +54,14 @@ export function assignmentOf(id: string, task: TaskSpec, settings: Settings): As
     CLOSEOUT_RUN_ID: task.runId,
   };
   checkEnv(env);
-  for (const phase of task.phases) checkCommand(phase);
+  for (const { argv } of task.phases) checkCommand({ argv, cwd: task.workdir });
   if (!(task.deadlineMs > 0)) refuse('A task needs a deadline above 0.');
   return {
     runId: task.runId,
     controlDir: layout.control,
     phases: task.phases,
     deadlineMs: Math.ceil(task.deadlineMs),
+    workdir: task.workdir,
     env,
     masked: [...Object.values(task.secrets.env ?? {}), ...files.map(([, { content }]) => content)],
     secretFiles,

@@ -15,7 +15,7 @@ import { readWorkspace } from './checkpoint.js';
 import { listFiles, readFile } from './files.js';
 import { awaitOutput, awaitReport } from './follow.js';
 import { handshake } from './handshake.js';
-import { type Launched, launch } from './launch.js';
+import { type Launched, launch, withStdin } from './launch.js';
 import { isDeleting, layoutOf, makeFolders, markDeleting, removeTrees } from './layout.js';
 import { requirePerl } from './programs.js';
 import { CREATE_WINDOW_MS, Registry } from './registry.js';
@@ -102,7 +102,7 @@ export function localHost(options: LocalHostOptions = {}): Host {
     execute: whilePresent(async (id, task, context) => {
       if (task.phases.length === 0) throw new ProviderError('refused', 'A task needs at least one phase.');
       const assignment = assign(id, task, context);
-      const launched = launch(assignment);
+      const launched = launch(task.stdin ? await withStdin(assignment, task.stdin.read(), context.signal) : assignment);
       await unlessAborted(conclusionOf(launched, assignment, context), context.signal).finally(launched.release);
       // Another call may have won the claim, and its task may still run.
       return unlessDeleting(id, await awaitReport(id, Number.POSITIVE_INFINITY, context.signal));

@@ -1,7 +1,10 @@
 import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { rmSync } from 'node:fs';
+import { chmod, writeFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import type { Socket } from 'node:net';
+import { join } from 'node:path';
 import { ProviderError } from '../../events/errors.js';
 import { maskText } from '../mask.js';
 import { controlFiles, readClaim } from '../supervisor/control.js';
@@ -17,6 +20,19 @@ export interface Launched {
   readonly gone: Promise<'concluded' | 'claim-lost' | 'died'>;
   /** Lets this process exit while the supervisor goes on. */
   release(): void;
+}
+
+/** Copies the task's standard input into the control folder. Each try has a file of its own, since two may overlap. */
+export async function withStdin(
+  assignment: Assignment,
+  bytes: AsyncIterable<Uint8Array>,
+  signal: AbortSignal,
+): Promise<Assignment> {
+  const stdinFile = join(assignment.controlDir, `stdin-${randomUUID()}`);
+  await writeFile(stdinFile, bytes, { flag: 'wx', signal });
+  // A task with a user of its own must be able to open `/dev/stdin`. The folder keeps everyone else out.
+  await chmod(stdinFile, 0o444);
+  return { ...assignment, stdinFile };
 }
 
 /** Starts a supervisor in a session of its own, where neither Ctrl-C nor this process's death reaches it. */

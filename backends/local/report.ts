@@ -14,9 +14,11 @@ export function readReport(controlDir: string): Report {
   const plan = readPlan(controlDir);
   const text = readSmallFile(controlFiles(controlDir).envelope, MAX_ENVELOPE_BYTES + 1);
   if (!plan || text === undefined) return { state: 'invalid', detail: 'The supervisor died and left no report.' };
-  const checked = checkEnvelope(text, { phases: plan.phases.length, deadlineMs: plan.deadlineMs });
+  const checked = checkEnvelope(text, { ...plan, phases: plan.phases.length });
   if ('problem' in checked) return { state: 'invalid', detail: `The report is not valid: ${checked.problem}.` };
-  const { status, exitCode, signal, totalMs, phase, phaseMs, changedAssets, containment } = checked.envelope;
+  const { status, exitCode, signal, totalMs, phase, failedPhase, phaseMs, changedAssets, containment } =
+    checked.envelope;
+  const began = (index: number): boolean => index <= (failedPhase ?? phase) || index === phase;
   return {
     state: 'ended',
     result: {
@@ -25,7 +27,8 @@ export function readReport(controlDir: string): Report {
       durationMs: totalMs,
       timedOut: status === 'timeout',
       integrityFailed: changedAssets > 0,
-      phases: plan.phases.slice(0, phase + 1).map((name, index) => ({ name, durationMs: phaseMs[index] ?? 0 })),
+      phases: plan.phases.flatMap((name, index) => (began(index) ? { name, durationMs: phaseMs[index] ?? 0 } : [])),
+      ...(failedPhase !== undefined && { failedPhase: plan.phases[failedPhase] }),
       containment,
     },
   };

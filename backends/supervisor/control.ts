@@ -43,6 +43,7 @@ const DAMAGED: Claim = { pid: 0, start: '' };
 export interface TaskPlan {
   readonly runId: string;
   readonly phases: readonly string[];
+  readonly hasFinally?: boolean;
   readonly deadlineMs: number;
   readonly runner: ProcessId | null;
 }

@@ -13,6 +13,10 @@ export interface Assignment {
   /** Empty for an interactive task. */
   readonly phases: readonly Phase[];
   readonly deadlineMs: number;
+  /** Where a command starts unless it has a `cwd`, relative to the workspace. */
+  readonly workdir?: string;
+  /** The file that the phases share as their standard input. */
+  readonly stdinFile?: string;
   /** The task's whole environment. */
   readonly env: Readonly<Record<string, string>>;
   /** Values to hide in the output. */

@@ -2,7 +2,7 @@
 # Arguments: the numbers of the prctl and capset system calls, or 0 where there are none, and then the uid and gid of
 # the task, if it has its own.
 # It reads one order a line: `phase`, `end`, or `run` and then, in hex, stdout, stderr, folder, the count of
-# arguments, the arguments and the environment.
+# arguments, the arguments and the environment. Descriptor 4 is the standard input that the commands share.
 
 $0 = 'closeout-runner';
 # syscall takes a string for a pointer, so an argument must be made a number first.
@@ -10,6 +10,7 @@ my ($prctl, $capset) = map { 0 + $_ } splice @ARGV, 0, 2;
 my ($uid, $gid) = @ARGV;
 my ($PR_SET_DUMPABLE, $PR_SET_CHILD_SUBREAPER) = (4, 36);
 open(my $report, '>&=', 3) or die "descriptor 3: $!\n";
+open(my $input, '<&=', 4) or die "descriptor 4: $!\n";
 if ($prctl) {
   syscall($prctl, $PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
   # The task may not trace this process, or borrow its descriptors.
@@ -28,8 +29,8 @@ sub become_command {
   my $name = $argv[0];
   close $report;
   setpgrp 0, 0;
-  open(STDIN, '<', '/dev/null') && open(STDOUT, '>', $stdout) && open(STDERR, '>', $stderr)
-    or give_up 126, "cannot connect the output: $!";
+  open(STDIN, '<&', $input) && close($input) && open(STDOUT, '>', $stdout) && open(STDERR, '>', $stderr)
+    or give_up 126, "cannot connect the input and output: $!";
   if (defined $uid) {
     $) = "$gid $gid"; $( = $gid; ($<, $>) = ($uid, $uid);
     $< == $uid && $> == $uid && $( == $gid && $) eq "$gid $gid" or give_up 126, "cannot become user $uid: $!";

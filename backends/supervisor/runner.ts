@@ -1,4 +1,6 @@
 import { type ChildProcess, spawn } from 'node:child_process';
+import { openSync } from 'node:fs';
+import { posix } from 'node:path';
 import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Assignment, Command, Exit } from './messages.js';
@@ -9,14 +11,17 @@ import { RunnerReport, type RunnerStatus } from './protocol.js';
 const END_WAIT_MS = 6000;
 
 export interface RunnerHooks {
-  onPhase(index: number): void;
+  onPhase(): void;
   /** The runner has gone, or its report is void. */
   onBroken(): void;
   /** What the runner or its sandbox printed about itself. */
   onStderr(bytes: Uint8Array): void;
 }
 
-/** The supervisor's end of the runner: orders go to its standard input, and its report comes on descriptor 3. */
+/**
+ * The supervisor's end of the runner: orders go to its standard input, and its report comes on descriptor 3. It gets
+ * the task's standard input as descriptor 4, so that each phase reads on where the last one stopped.
+ */
 export class Runner {
   readonly id: ProcessId | null;
   readonly #assignment: Assignment;
@@ -27,10 +32,13 @@ export class Runner {
   readonly #groups = new Set<number>();
 
   constructor(assignment: Assignment, hooks: RunnerHooks) {
-    const { runner, user } = assignment;
+    const { runner, user, stdinFile = '/dev/null' } = assignment;
     const [program = '', ...args] = [...runner.wrapper, runner.perl, ...runnerArgs(user)];
     this.#assignment = assignment;
-    this.#child = spawn(program, args, { env: {}, stdio: ['pipe', 'ignore', 'pipe', 'pipe'] });
+    this.#child = spawn(program, args, {
+      env: {},
+      stdio: ['pipe', 'ignore', 'pipe', 'pipe', openSync(stdinFile, 'r')],
+    });
     this.id = (this.#child.pid && identify(this.#child.pid)) || null;
     this.#closed = new Promise((resolve) => this.#child.on('close', () => resolve()));
     for (const event of ['error', 'exit']) this.#child.on(event, hooks.onBroken);
@@ -38,7 +46,7 @@ export class Runner {
     this.#child.stderr?.on('data', hooks.onStderr);
     (this.#child.stdio[3] as Readable).on('data', (bytes: Buffer) => {
       for (const line of this.#report.push(bytes)) {
-        if (line.type === 'phase') hooks.onPhase(line.index);
+        if (line.type === 'phase') hooks.onPhase();
         if (line.type === 'open') this.#groups.add(line.group);
         if (line.type !== 'close') continue;
         this.#waiting.get(line.command)?.(line.exit);
@@ -54,10 +62,13 @@ export class Runner {
   }
 
   /** Starts a command that writes to the two named pipes. If the runner breaks, this never settles. */
-  run({ argv, env, cwd }: Command, pipes: readonly string[]): Promise<Exit> {
+  run({ argv, env, cwd = this.#assignment.workdir ?? '.' }: Command, pipes: readonly string[]): Promise<Exit> {
     const { workspace, pipesDir } = this.#assignment.runner;
-    const variables = Object.entries({ ...this.#assignment.env, ...env }).map(([name, value]) => `${name}=${value}`);
-    const places = [...pipes.map((name) => `${pipesDir}/${name}`), cwd ? `${workspace}/${cwd}` : workspace];
+    const folder = posix.resolve(workspace, cwd);
+    const variables = Object.entries({ ...this.#assignment.env, PWD: folder, ...env }).map(
+      ([name, value]) => `${name}=${value}`,
+    );
+    const places = [...pipes.map((name) => `${pipesDir}/${name}`), folder];
     const fields = [...places, String(argv.length), ...argv, ...variables];
     this.#child.stdin?.write(`run ${fields.map((field) => Buffer.from(field).toString('hex')).join(' ')}\n`);
     return new Promise((resolve) => this.#waiting.set(this.#report.asked.commands++, resolve));

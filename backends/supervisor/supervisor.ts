@@ -28,6 +28,10 @@ export class Supervisor {
   readonly #pipes: Pipes;
   readonly #runner: Runner;
   #exit = TERMINATED;
+  /** The index of the phase that the runner was last told to begin. */
+  #phase = 0;
+  /** The index of the first phase that failed in time. Its exit stays the task's, whatever follows. */
+  #failedPhase: number | undefined;
 
   constructor(assignment: Assignment) {
     this.timeline = new Timeline(assignment.deadlineMs);
@@ -36,7 +40,7 @@ export class Supervisor {
     this.#spool = new Spool(assignment.controlDir);
     this.#pipes = new Pipes(assignment, this.#spool);
     this.#runner = new Runner(assignment, {
-      onPhase: (index) => this.timeline.beginPhase(index),
+      onPhase: () => this.timeline.beginPhase(this.#phase),
       onBroken: () => this.timeline.end('bad-runner-report'),
       onStderr: (bytes) => this.#spool.write('stderr', bytes),
     });
@@ -45,7 +49,8 @@ export class Supervisor {
   start(): void {
     const { runId, controlDir, deadlineMs, phases } = this.#assignment;
     try {
-      const plan: TaskPlan = { runId, phases: this.#phases, deadlineMs, runner: this.#runner.id };
+      const hasFinally = phases.at(-1)?.always;
+      const plan: TaskPlan = { runId, phases: this.#phases, hasFinally, deadlineMs, runner: this.#runner.id };
       publish(controlFiles(controlDir).plan, JSON.stringify(plan), { durable: false });
       setUp(this.#assignment);
     } catch (error) {
@@ -82,8 +87,11 @@ export class Supervisor {
 
   /** Waits for the end, stops whatever still runs, and writes the envelope. */
   async conclude(containment: Envelope['containment']): Promise<void> {
-    const cause = await this.timeline.ended;
-    await stopTree(() => this.#runner.taskProcesses(), cause === 'finished' ? LEFTOVER_GRACE_MS : GRACE_MS);
+    const ending = await this.timeline.ended;
+    await stopTree(() => this.#runner.taskProcesses(), ending === 'finished' ? LEFTOVER_GRACE_MS : GRACE_MS);
+    // After a failure, the deadline or a stop cuts off only the `finally` phase.
+    const cause =
+      this.#failedPhase !== undefined && (ending === 'deadline' || ending === 'stopped') ? 'finished' : ending;
     const runnerStatus = await this.#runner.end();
     const survivors = await stopTree(() => this.#runner.allProcesses(), 0);
     this.#pipes.close();
@@ -94,16 +102,30 @@ export class Supervisor {
     const exit = cause === 'stopped' ? cutOff(this.#exit) : this.#exit;
     const status = statusOf(isTrusted ? cause : 'bad-runner-report', exit, changedAssets);
     const times = this.timeline.times(this.#phases.length);
-    const envelope: Envelope = { version: 1, ...status, ...exit, ...times, changedAssets, survivors, containment };
+    const failedPhase = this.#failedPhase === times.phase ? undefined : this.#failedPhase;
+    const envelope: Envelope = {
+      version: 1,
+      ...status,
+      ...exit,
+      ...times,
+      failedPhase,
+      changedAssets,
+      survivors,
+      containment,
+    };
     publish(controlFiles(this.#assignment.controlDir).envelope, encodeEnvelope(envelope), { durable: true });
   }
 
   async #runPhases(): Promise<void> {
-    for (const { argv } of this.#assignment.phases) {
+    for (const [index, { argv, always }] of this.#assignment.phases.entries()) {
       if (this.timeline.isOver()) return;
+      if (this.#failedPhase !== undefined && !always) continue;
+      this.#phase = index;
       this.#runner.nextPhase();
-      this.#exit = await this.#run({ argv });
-      if (this.#exit.exitCode !== 0) break;
+      const exit = await this.#run({ argv });
+      if (this.#failedPhase !== undefined) break;
+      this.#exit = exit;
+      if (exit.exitCode !== 0 && !this.timeline.isOver()) this.#failedPhase = index;
     }
     this.finish(this.#exit);
   }

@@ -38,9 +38,11 @@ export class Timeline {
     this.#announce(this.#totalMs === this.#deadlineMs ? 'deadline' : cause);
   }
 
+  /** Any phase that is passed over gets no time. */
   beginPhase(index: number): void {
     const nowMs = this.#elapsedMs();
-    if (index > 0 && !this.isOver()) this.#phaseStartsMs.push(nowMs);
+    if (this.isOver()) return;
+    while (this.#phaseStartsMs.length <= index) this.#phaseStartsMs.push(nowMs);
   }
 
   times(phases: number): Pick<Envelope, 'phase' | 'phaseMs' | 'totalMs'> {

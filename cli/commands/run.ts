@@ -13,6 +13,7 @@ import { requestOf } from '../run/request.js';
 import { Screen } from '../run/screen.js';
 import { staleFiles, unchangedFiles, unmatchedIncludes } from '../run/warnings.js';
 import { toolHints } from '../run/tool-hints.js';
+import { ownStdin, unreadStdin } from '../run/stdin.js';
 import { aborted, atMost, catchInterrupts } from '../signals.js';
 import { stderr, warn } from '../streams.js';
 
@@ -46,7 +47,10 @@ async function drive(
 
   for (const text of unmatchedIncludes(request)) screen.note(text);
   const { onEvent, onProgress } = progress;
-  const running = controller.run(request, { signal, onEvent, onProgress, onOutput: screen.output, out: flags.out });
+  const running = controller.run(
+    { ...request, stdin: flags.stdin && ownStdin(signal) },
+    { signal, onEvent, onProgress, onOutput: screen.output, out: flags.out },
+  );
   const left = secondInterrupt.then(() => undefined);
   const ended = await Promise.race([Promise.allSettled([running]), left]);
   screen.stop();
@@ -56,6 +60,8 @@ async function drive(
 
   const [result] = ended;
   if (result.status === 'rejected') {
+    // A run that is cancelled while it waits for its standard input is never logged.
+    if (signal.aborted && result.reason === signal.reason) return 130;
     const exitCode = reportFailure(result.reason, 125);
     if (progress.runId !== undefined) await cutShort(context, progress.runId, flags);
     return exitCode;
@@ -63,8 +69,8 @@ async function drive(
   const record = result.value;
   const saved = record.artifacts.items.some(({ status }) => status === 'collected');
   if (flags.out !== undefined && saved) progress.say(`the artifacts are in ${flags.out}`);
-  for (const text of [...unchangedFiles(record), ...staleFiles(record, flags.out)]) screen.note(text);
   for (const text of toolHints(record, request, backend)) screen.note(text);
+  for (const text of [...unreadStdin(flags), ...unchangedFiles(record), ...staleFiles(record, flags.out)]) screen.note(text);
   await conclude(record, flags);
   return exitCodeOf(record);
 }

@@ -62,8 +62,8 @@ export function resourceDetail(resource: ResourceRecord, record: RunRecord): str
 }
 
 function ending({ task, deadlineMs }: RunRecord): string {
-  const phase = task.phases.at(-1)?.name ?? 'task';
-  const where = phase === 'task' || task.outcome === 'success' ? '' : `, in phase ${phase}`;
+  const isPlain = task.failedPhase === null || (task.failedPhase === 'task' && task.phases.at(-1)?.name === 'task');
+  const where = isPlain ? '' : `, in phase ${task.failedPhase}`;
   const took = task.durationMs === null ? '' : ` in ${duration(task.durationMs)}`;
   if (task.outcome === null) return task.startedAt === null ? '' : `started at ${time(task.startedAt)}`;
   if (task.reason === 'timeout') return `timed out after ${duration(deadlineMs)}${where}`;

@@ -37,6 +37,7 @@ const result = z.object({
     .array(z.object({ name: z.string().max(64), durationMs: z.number() }))
     .max(limits.phases)
     .optional(),
+  failedPhase: z.string().max(64).optional(),
   thrown: z.string().optional(),
   containment: z.enum(['complete', 'best-effort']).optional(),
 });
@@ -44,7 +45,10 @@ const result = z.object({
 const report: z.ZodType<Report> = z
   .discriminatedUnion('state', [
     z.object({ state: z.enum(['not-started', 'running']) }),
-    z.object({ state: z.literal('ended'), result }),
+    z.object({
+      state: z.literal('ended'),
+      result: result.refine(({ failedPhase, exitCode }) => failedPhase === undefined || exitCode !== 0),
+    }),
     z.object({ state: z.literal('invalid'), detail: z.string() }),
   ])
   .catch({ state: 'invalid', detail: 'the report is malformed' });
@@ -119,10 +123,11 @@ type Answers = { readonly [M in Method]: z.output<(typeof shapes)[M]> };
 function maskedReport(given: Report, secrets: Redactor): Report {
   if (given.state === 'invalid') return { ...given, detail: secrets.redact(given.detail) };
   if (given.state !== 'ended') return given;
-  const { signal, phases, thrown } = given.result;
+  const { signal, phases, failedPhase, thrown } = given.result;
   const masked = {
     signal: signal && secrets.maskName(signal),
     ...(phases && { phases: phases.map((phase) => ({ ...phase, name: secrets.maskName(phase.name) })) }),
+    ...(failedPhase !== undefined && { failedPhase: secrets.maskName(failedPhase) }),
     ...(thrown !== undefined && { thrown: secrets.redact(thrown) }),
   };
   return { state: 'ended', result: { ...given.result, ...masked } };

@@ -17,6 +17,7 @@ import type { RunCallbacks } from '../runtime/options.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { findCheckpoint } from '../task/checkpoint.js';
 import { RunSecrets } from '../task/secrets.js';
+import { digestOf, givenStdin, storedStdin } from '../task/stdin.js';
 import { Driver } from './driver.js';
 import { isConflict, launch } from './takeover.js';
 
@@ -27,6 +28,8 @@ export interface Submission {
   readonly request: LoggedRequest;
   readonly backend: Backend;
   readonly task?: TaskFunction | undefined;
+  /** It has yet to be read. A retry has none, and takes the first attempt's bytes. */
+  readonly stdin?: RunRequest['stdin'];
   readonly secrets: RunSecrets;
 }
 
@@ -60,7 +63,7 @@ export async function prepare(runtime: Runtime, given: RunRequest, runsHere: boo
 
   if (parsed.fromRun !== undefined) await findCheckpoint(runtime.store, parsed.fromRun);
   const request = await fitToBackend(secrets.hideIn(parsed), backend);
-  return { runId: given.id ?? newId(), retryOf: null, request, backend, task: given.task, secrets };
+  return { runId: given.id ?? newId(), retryOf: null, request, backend, task: given.task, stdin: given.stdin, secrets };
 }
 
 async function newJournal(
@@ -84,8 +87,41 @@ async function assertSameRequest({ store }: Runtime, { runId, request, retryOf }
   throw new CloseoutError('bad-request', `Run ${runId} exists with a different request. Use another id.`);
 }
 
+/**
+ * Stores all of a run's standard input before `log` logs the run, so that every driver finds the same bytes. They are
+ * removed if the run is refused.
+ */
+async function withStdin<Result>(
+  { store }: Runtime,
+  submission: Submission,
+  signal: AbortSignal | undefined,
+  log: (submission: Submission) => Promise<Result>,
+): Promise<Result> {
+  const { runId, retryOf, request } = submission;
+  if (request.stdin === undefined) return log(submission);
+  const source =
+    retryOf === null ? givenStdin(submission.stdin, signal) : storedStdin(store, retryOf, request.stdin).read();
+  // A run that exists has its bytes, so these are only compared with them.
+  if (await store.head(runId)) {
+    return log(
+      retryOf === null ? { ...submission, request: { ...request, stdin: await digestOf(source) } } : submission,
+    );
+  }
+  try {
+    const { sha256, bytes } = await store.blobs.put(runId, source);
+    return await log({ ...submission, request: { ...request, stdin: { sha256, bytes } } });
+  } catch (error) {
+    if ((await store.head(runId)) === null) await store.blobs.remove(runId);
+    throw error;
+  }
+}
+
 /** Logs a new run and starts to drive it. Undefined if the same run exists already. */
-export async function begin(
+export function begin(runtime: Runtime, submission: Submission, callbacks: RunCallbacks): Promise<Driver | undefined> {
+  return withStdin(runtime, submission, callbacks.signal, (ready) => logAndDrive(runtime, ready, callbacks));
+}
+
+async function logAndDrive(
   runtime: Runtime,
   submission: Submission,
   callbacks: RunCallbacks,
@@ -104,7 +140,11 @@ export async function begin(
 }
 
 /** Logs a new run with no driver, for a worker to pick up. */
-export async function enqueue(runtime: Runtime, submission: Submission): Promise<string> {
+export function enqueue(runtime: Runtime, submission: Submission): Promise<string> {
+  return withStdin(runtime, submission, undefined, (ready) => logQueued(runtime, ready));
+}
+
+async function logQueued(runtime: Runtime, submission: Submission): Promise<string> {
   const journal = await newJournal(runtime, submission, true);
   await journal.commit(false).catch((error: unknown) => {
     if (!isConflict(error)) throw error;

@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { resolve } from 'node:path';
 import * as z from 'zod';
 import { patternProblem } from '../../backends/file-patterns.js';
@@ -14,6 +15,7 @@ const text = z.string().refine((value) => !value.includes('\0'), 'contains a NUL
 const variable = z.string().regex(/^[A-Za-z_]\w*$/, 'is not a name for an environment variable');
 const digest = z.hash('sha256').transform((hex) => hex.toLowerCase());
 const count = z.int().min(0);
+const stream = z.custom<object>((value) => Symbol.asyncIterator in Object(value));
 const argv = z
   .array(text)
   .min(1, 'is empty; give a command')
@@ -66,6 +68,9 @@ const schema = z.strictObject({
     .preprocess((value) => (typeof value === 'string' && value ? ['/bin/sh', '-c', value] : value), argv)
     .optional(),
   workdir: path.optional(),
+  stdin: z
+    .union([z.string(), z.boolean(), z.instanceof(Uint8Array), stream], 'must be text, bytes, a stream or true')
+    .optional(),
   backend: z.string().optional(),
   deadlineMs: z.int().min(1, 'must be more than 0').max(limits.deadlineMs, 'is over the limit of 7 days').optional(),
   lifetimeMs: z.int().min(1, 'must be more than 0').max(limits.lifetimeMs, 'is over the limit of 14 days').optional(),
@@ -118,6 +123,13 @@ function phasesOf({ phases, argv, finally: last }: Parsed): LoggedRequest['phase
   return [...main, { name: 'finally', argv: last, always: true }];
 }
 
+/** The input is read only once every check has passed. Until then, an empty one stands for it. */
+function stdinOf({ stdin = false, task }: Parsed): LoggedRequest['stdin'] {
+  if (stdin === false) return undefined;
+  if (task !== undefined) throw badRequest('A task function takes no "stdin". Pass the data with writeFile.');
+  return { sha256: hash('sha256', ''), bytes: 0 };
+}
+
 function inputOf({ input }: Parsed): Pick<LoggedRequest, 'input' | 'fromRun'> {
   if (input === null) return { input };
   const { dir, include = [], exclude = [], git, fromRun } = input ?? {};
@@ -161,6 +173,7 @@ export function parseRequest(request: RunRequest, defaultBackend: string): Logge
     ...resultsOf(data),
     backend: data.backend ?? defaultBackend,
     phases: phasesOf(data),
+    stdin: stdinOf(data),
     workdir: data.workdir === '.' ? undefined : data.workdir,
     secrets: [...new Set(data.secrets)].sort(),
     with: [...new Set(data.with)].sort(),

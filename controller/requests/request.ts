@@ -42,6 +42,11 @@ export interface RunRequest<Name extends string = string> {
   readonly finally?: string | readonly string[];
   /** The folder of the workspace in which the task starts. Artifacts' paths stay relative to the workspace. */
   readonly workdir?: string;
+  /**
+   * The standard input that the phases share: text, bytes, a stream, or true for this process's own. It is read to its
+   * end before the run is logged, and kept with the run's stored bytes. At most 1 GiB.
+   */
+  readonly stdin?: string | Uint8Array | AsyncIterable<string | Uint8Array> | boolean;
   readonly backend?: string;
   /** Default 30 minutes. */
   readonly deadlineMs?: number;

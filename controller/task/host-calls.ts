@@ -12,10 +12,13 @@ import { type DrivenRun, providerOf } from './driven-run.js';
 import { gatherSecrets } from './gather-secrets.js';
 import { interact } from './interactive.js';
 import { checkedRead, storeFile } from './transfer.js';
+import { storedStdin } from './stdin.js';
 
 async function execute(run: DrivenRun, host: Host, id: string, call: Call): Promise<Report> {
   await gatherSecrets(run);
-  const spec: TaskSpec = run.secrets.taskSpec(run.journal.state.plan);
+  const { plan } = run.journal.state;
+  const stdin = plan.request.stdin && storedStdin(run.runtime.store, plan.labels.run, plan.request.stdin);
+  const spec: TaskSpec = { ...run.secrets.taskSpec(plan), ...(stdin && { stdin }) };
   return run.task === undefined ? host.execute(id, spec, call) : interact(run, run.task, { host, id, spec, call });
 }
 

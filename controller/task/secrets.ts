@@ -90,6 +90,7 @@ export class RunSecrets implements Redactor {
       Object.values(params),
       input?.include,
       input?.exclude,
+      request.workdir,
       artifacts.map(({ path }) => path),
       request.excludedArtifacts,
     ]);
@@ -107,7 +108,7 @@ export class RunSecrets implements Redactor {
             .join(referenceTo(first[0]));
     return {
       ...request,
-      phases: request.phases.map(({ name, argv }) => ({ name, argv: argv.map((word) => hide(word)) })),
+      phases: request.phases.map((phase) => ({ ...phase, argv: phase.argv.map((word) => hide(word)) })),
       env: mapValues(request.env, (value) => hide(value)),
       tags: mapValues(request.tags, (value) => hide(value)),
       source: request.source === null ? null : hide(request.source),
@@ -125,7 +126,8 @@ export class RunSecrets implements Redactor {
     const granted = this.#granted;
     return {
       runId: labels.run,
-      phases: request.phases.map(({ name, argv }) => ({ name, argv: argv.map(reveal) })),
+      phases: request.phases.map((phase) => ({ ...phase, argv: phase.argv.map(reveal) })),
+      ...(request.workdir !== undefined && { workdir: request.workdir }),
       deadlineMs: request.deadlineMs,
       env: Object.fromEntries(plain),
       secrets: {

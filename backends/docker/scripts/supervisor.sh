@@ -1,7 +1,8 @@
 #!/bin/sh
 # Process 1 of a container. Nothing inside can kill or stop it, its exit status is the task's, and when it exits the
 # kernel kills all that is left. It waits for a signal, and then runs the task.sh that start.ts has written, which
-# defines co_deadline, co_facts, co_exports and co_task. Exit 125 means that no task ran.
+# defines co_deadline, co_facts, co_exports and co_task, and may set co_workdir and co_stdin. Exit 125 means that no
+# task ran.
 #
 # Every variable starts with co_, because assigning to one that the image exports would change it for the task.
 
@@ -47,7 +48,7 @@ co_timer() {
   kill -KILL -1
 }
 
-co_write_phases() { [ -f "$co_phases_file" ] && echo "$co_phase_starts" >"$co_phases_file"; }
+co_write_phases() { [ -f "$co_phases_file" ] && echo "$co_phase_starts$co_failure_note" >"$co_phases_file"; }
 
 # Ends the container with status $1. A success after the deadline becomes a death by SIGTERM.
 co_end() {
@@ -61,20 +62,29 @@ co_end() {
 co_exec() {
   co_overdue && exit 143
   trap - HUP INT QUIT TERM USR1 USR2 PIPE
-  cd "$co_workspace/$1" || exit 127
   PATH=$co_path
   co_exports
+  cd "$co_workspace/$1" 2>/dev/null || { printf 'closeout: cannot enter %s\n' "$co_workspace/$1" >&2; exit 126; }
   eval "$2"
   shift 2
   exec "$@"
 }
 
-# Runs one phase, and ends the container if it fails.
-co_phase() {
+# Runs one phase, and sets co_failure to its status if it is the first to fail. Descriptor 6 is the task's input.
+co_run() {
   co_now
   co_phase_starts="$co_phase_starts $((co_ms - co_start))"
   co_write_phases
-  (co_exec . '' "$@") </dev/null 2>&4 3>&- 4>&- || co_end $?
+  (co_exec "$co_workdir" '' "$@") <&6 2>&4 3>&- 4>&- 6<&- || co_failure=${co_failure:-$?}
+}
+
+co_phase() { [ -n "$co_failure" ] || co_run "$@"; }
+
+# Runs the last phase, also after a failure. The note tells report.ts that the task had failed before the deadline.
+co_finally() {
+  co_overdue && return
+  co_failure_note=${co_failure:+ failed $co_failure}
+  co_run "$@"
 }
 
 # Starts one command of an interactive task in the background. Arguments: its id, and then those of co_exec.
@@ -90,7 +100,7 @@ co_command() (
   {
     {
       {
-        (co_exec "$@") 2>&5 3>&- 4>&- 5>&-
+        (co_exec "$@") 2>&5 3>&- 4>&- 5>&- 6<&-
         co_code=$?
         co_note 'done' "$co_id" "$co_code"
         co_note 'done' "$co_id" "$co_code" >&5
@@ -151,9 +161,11 @@ trap '' USR1 USR2
 
 for co_file in "$co_control"/task-*/complete; do break; done
 [ -f "$co_file" ] || exit 125
+co_workdir=. co_stdin=/dev/null co_failure='' co_failure_note=''
 # shellcheck source=/dev/null
 . "${co_file%/*}/task.sh"
 rm -f "$co_control"/task-*/task.sh
+exec 6<"$co_stdin"
 co_now
 # shellcheck disable=SC2154 # task.sh sets it.
 co_start=$co_ms co_due=$((co_ms + co_deadline + co_margin_ms)) co_phase_starts=
@@ -164,4 +176,4 @@ co_note start "$((co_start - co_boot))" "$co_facts"
 printf '\036closeout padding%65536s\n' ''
 co_timer >/dev/null 3>&- 4>&- &
 co_task
-co_end 0
+co_end "${co_failure:-0}"
