@@ -44,9 +44,13 @@ export class ActorRun {
     this.#cancel.abort();
   }
 
-  /** An interactive task's function cannot be stored, so such a run can be joined but never started from this. */
+  /**
+   * An interactive task's function cannot be stored, nor can any standard input but text. So such a run can be joined
+   * but never started from this.
+   */
   toPersist(): Rejoin {
-    const request = this.#request?.task === undefined ? this.#request : undefined;
+    const { task, stdin } = this.#request ?? {};
+    const request = task === undefined && (!stdin || typeof stdin === 'string') ? this.#request : undefined;
     return { ...(request && { request }), cancelled: this.#cancel.signal.aborted };
   }
 
