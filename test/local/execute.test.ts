@@ -44,6 +44,7 @@ test("a task gets a private home, its run id, and none of the caller's other var
     'GIVEN=a=b',
     `HOME=${box.id}/home`,
     `PATH=${process.env.PATH}`,
+    `PWD=${box.workspace}`,
     expect.stringMatching(/^TMPDIR=/),
   ]);
   expect(statSync(box.id).mode & 0o777).toBe(0o700);
