@@ -10,6 +10,7 @@ const taskInfoSchema = z.object({
   deadlineMs: z.number(),
   /** Empty for an interactive task. */
   phases: z.array(z.string()),
+  hasFinally: z.boolean().optional(),
   assets: z.record(z.string(), z.string()),
 });
 

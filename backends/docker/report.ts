@@ -94,13 +94,17 @@ async function sessionEnding(
   return note === signed(container, exitCode) ? { exitCode, signal: null } : { exitCode: null, signal: 'SIGKILL' };
 }
 
-async function journalOf(target: Target, { phases, deadlineMs }: TaskInfo, status: number): Promise<Journal> {
+async function journalOf(
+  target: Target,
+  { phases, hasFinally, deadlineMs }: TaskInfo,
+  status: number,
+): Promise<Journal> {
   if (phases.length <= 1) return { begins: phases.map(() => 0) };
   const text = (await readSmallFile(target, PHASES_FILE)).trim();
   const [, times, failed] = /^(\d+(?: \d+)*)(?: failed ([1-9]\d{0,2}))?$/.exec(text) ?? [];
   const begins = times?.split(' ').map((word, index) => (index === 0 ? 0 : Number(word))) ?? [];
   if (begins.length > phases.length) return { begins: [] };
-  if (failed === undefined || status === 0 || begins.length < 2) return { begins };
+  if (!hasFinally || failed === undefined || status === 0 || begins.length < 2) return { begins };
   // The supervisor's timer is a little late, so `finally` can follow a phase that has overrun.
   return Math.max(...begins) < deadlineMs ? { begins, failure: Number(failed) } : { begins: begins.slice(0, -1) };
 }

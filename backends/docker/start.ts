@@ -19,6 +19,7 @@ export async function startTask(target: Target, { container, owner }: Waiting, t
     bootedAtMs: booted.mtimeMs,
     deadlineMs: task.deadlineMs,
     phases: task.phases.map(({ name }) => name),
+    hasFinally: task.phases.at(-1)?.always,
     assets: task.assets,
   };
   const entries = filesOf(task, info).map(({ header, body }) => ({ header: { ...header, ...owner }, body }));
