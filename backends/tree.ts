@@ -53,7 +53,10 @@ export async function stageTree(
 }
 
 /** The same bytes, and the SHA-256 of those that have been read. */
-export function hashing(source: AsyncIterable<Uint8Array>): { bytes: AsyncIterable<Uint8Array>; sha256(): string } {
+export function hashing(source: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): {
+  bytes: AsyncIterable<Uint8Array>;
+  sha256(): string;
+} {
   const hash = createHash('sha256');
   async function* bytes(): AsyncGenerator<Uint8Array> {
     for await (const piece of source) {

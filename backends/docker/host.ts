@@ -12,7 +12,7 @@ import type { Target } from './container.js';
 import { createContainer } from './create.js';
 import { endpointOf } from './endpoint.js';
 import { Engine } from './engine.js';
-import { readTogether, readWorkspace } from './files.js';
+import { readWorkspace } from './files.js';
 import { handshake } from './handshake.js';
 import type { RegistryAuth } from './image.js';
 import { EngineNames } from './instance.js';
@@ -97,7 +97,10 @@ export function dockerHost(options: DockerHostOptions = {}): Host {
     },
     inspect: (id, context) => inspectResource(at(id, context)),
     list: (query, _cursor, context) => listResources(engine, query, context.signal),
-    delete: (id, _revision, context) => deleteResource(at(id, context)),
+    delete(id, _revision, context) {
+      listings.forget(id);
+      return deleteResource(at(id, context));
+    },
 
     handshake: (id, wanted, context) => handshake(at(id, context), [options.pin ?? {}, wanted], context.count),
     stage: (id, input, context, onStaged) =>
@@ -120,7 +123,7 @@ export function dockerHost(options: DockerHostOptions = {}): Host {
     async *readFiles(id, files, context) {
       const wanted = new Map(files.map(({ path, maxBytes }) => [path, maxBytes]));
       // A host that is made from this one with a `readFile` of its own must still see every file.
-      if (this.readFile === readFile) yield* readTogether(at(id, context), wanted);
+      if (this.readFile === readFile) yield* listings.readMany(at(id, context), wanted);
       const rest = files.filter(({ path }) => wanted.has(path));
       yield* readInTurn(rest, (path, maxBytes) => this.readFile(id, path, maxBytes, context));
     },

@@ -1,7 +1,8 @@
-import { constants } from 'node:fs';
-import { access, chmod, lstat, mkdir, mkdtemp, rename, rm, stat, symlink, writeFile } from 'node:fs/promises';
+import { closeSync, constants, fchmodSync, lstatSync, openSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
+import { access, mkdir, mkdtemp, rm, stat } from 'node:fs/promises';
 import { dirname, join, relative, resolve } from 'node:path';
 import { pathPrefixes } from '../../backends/file-patterns.js';
+import { createPacer } from '../../backends/tree.js';
 import { badRequest, CloseoutError } from '../../events/errors.js';
 import type { ArtifactItem, ArtifactsRecord, RunRecord } from '../../projections/record.js';
 import type { Blobs } from '../../stores/store.js';
@@ -27,12 +28,12 @@ export async function checkFolder(out: string): Promise<void> {
 const copiesAtOnce = 16;
 
 /** A symlink already in the folder would let a task's choice of path write outside it. */
-async function checkPlace(root: string, path: string, isFolder: boolean, known: Map<string, boolean>): Promise<void> {
+function checkPlace(root: string, path: string, isFolder: boolean, known: Map<string, boolean>): void {
   for (const step of pathPrefixes(path)) {
     const mustBeFolder = isFolder || step !== path;
     const place = join(root, step);
     // Where nothing is yet, the first path to need the place decides, so no file goes through a link of this copy either.
-    const holdsFolder = known.get(step) ?? (await lstat(place).catch(() => undefined))?.isDirectory() ?? mustBeFolder;
+    const holdsFolder = known.get(step) ?? lstatSync(place, { throwIfNoEntry: false })?.isDirectory() ?? mustBeFolder;
     if (holdsFolder !== mustBeFolder) throw new Error(`${JSON.stringify(place)} is in the way`);
     known.set(step, holdsFolder);
   }
@@ -40,13 +41,15 @@ async function checkPlace(root: string, path: string, isFolder: boolean, known: 
 
 async function copyChecked(blobs: Blobs, runId: string, item: ArtifactItem, to: string): Promise<void> {
   const { path, sha256, mode, link } = item;
-  if (link !== null) return symlink(link, to);
-  await writeFile(to, storedBytes(blobs, runId, sha256 ?? '', JSON.stringify(path)), {
-    flag: 'wx',
-    mode: mode ?? 0o666,
-  });
-  // The umask has taken bits away.
-  if (mode !== null) await chmod(to, mode);
+  if (link !== null) return symlinkSync(link, to);
+  const file = openSync(to, 'wx', mode ?? 0o666);
+  try {
+    for await (const piece of storedBytes(blobs, runId, sha256 ?? '', JSON.stringify(path))) writeFileSync(file, piece);
+    // The umask has taken bits away.
+    if (mode !== null) fchmodSync(file, mode);
+  } finally {
+    closeSync(file);
+  }
 }
 
 /** Each collected item by the path at which it is written. One behind a saved link goes where that link leads. */
@@ -78,8 +81,8 @@ export async function saveArtifacts(blobs: Blobs, { runId, artifacts }: RunRecor
   try {
     await mkdir(root, { recursive: true });
     const known = new Map<string, boolean>();
-    for (const path of files.keys()) await checkPlace(root, path, false, known);
-    for (const path of folders) await checkPlace(root, path, true, known);
+    for (const path of files.keys()) checkPlace(root, path, false, known);
+    for (const path of folders) checkPlace(root, path, true, known);
     const drafts = await mkdtemp(join(root, '.closeout-'));
     staging = drafts;
     const copies = [...files].map(([path, item], index) => ({
@@ -87,10 +90,14 @@ export async function saveArtifacts(blobs: Blobs, { runId, artifacts }: RunRecor
       draft: join(drafts, String(index)),
       to: join(root, path),
     }));
-    await eachAtMost(copiesAtOnce, copies, ({ item, draft }) => copyChecked(blobs, runId, item, draft));
+    const pace = createPacer();
+    await eachAtMost(copiesAtOnce, copies, ({ item, draft }) => copyChecked(blobs, runId, item, draft).then(pace));
     // Every folder is made before any link, which on a disk that ignores case could otherwise stand in for one.
     for (const [path, isFolder] of known) if (isFolder) await mkdir(join(root, path), { recursive: true });
-    await eachAtMost(copiesAtOnce, copies, ({ draft, to }) => rename(draft, to));
+    for (const { draft, to } of copies) {
+      renameSync(draft, to);
+      await pace();
+    }
     return artifacts.items.flatMap(({ path, status }) => (status === 'collected' ? path : []));
   } catch (error) {
     const code = error instanceof CloseoutError ? error.code : 'store-unavailable';

@@ -1,12 +1,29 @@
 import { randomUUID } from 'node:crypto';
-import { createReadStream } from 'node:fs';
-import { link, mkdir, open, readdir, readFile, rename, rm, stat } from 'node:fs/promises';
+import {
+  closeSync,
+  createReadStream,
+  fsync,
+  linkSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
+import { open, readdir, readFile, rm, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
+import { promisify } from 'node:util';
 import { CloseoutError } from '../../events/errors.js';
+import { hasCode } from '../../util/has-code.js';
 import { messageOf } from '../../util/message-of.js';
 import type { Blobs } from '../store.js';
 import { measure } from './measure.js';
 import { blobName, blobNotFound, outputName, runFolder } from './names.js';
+
+/** Up to this size, a stream would cost more than the file. */
+const SMALL_BYTES = 2 ** 16;
 
 /** Keeps bytes in private files under `dir`, a folder for each run. Many processes may share it. */
 export function folderBlobs(dir: string): Blobs {
@@ -18,29 +35,39 @@ export function folderBlobs(dir: string): Blobs {
     throw new CloseoutError('store-unavailable', `Cannot use ${root}: ${messageOf(cause)}. ${advice}`, { cause });
   }
 
+  /** Does one step on the disk. Only an fsync goes to another thread: for the rest, that costs more than the call. */
+  function onDisk<T>(work: () => T): T {
+    try {
+      return work();
+    } catch (error) {
+      return fail(error);
+    }
+  }
+
   /** Bytes get their name only once they are all on disk. An error of `fill`'s own is passed on as it is. */
   async function store<T>(
     folder: string,
     fill: (write: (chunk: Uint8Array) => Promise<void>) => Promise<T>,
-    name: (partial: string, filled: T) => Promise<void>,
+    name: (partial: string, filled: T) => void,
   ): Promise<T> {
-    const firstMade = await mkdir(folder, { recursive: true, mode: 0o700 }).catch(fail);
+    const firstMade = onDisk(() => mkdirSync(folder, { recursive: true, mode: 0o700 }));
     const partial = join(folder, `partial-${randomUUID()}`);
-    const file = await open(partial, 'wx', 0o600).catch(fail);
+    const file = onDisk(() => openSync(partial, 'wx', 0o600));
+    let filled: T;
     try {
       // A new folder is durable only once its parent is synced, and so is a new name.
       for (let path = folder; firstMade && path.length >= firstMade.length; path = dirname(path)) {
         await syncFolder(dirname(path)).catch(fail);
       }
-      const filled = await fill((chunk) => file.writeFile(chunk).catch(fail));
-      await file.sync().catch(fail);
-      await name(partial, filled).catch(fail);
-      await syncFolder(folder).catch(fail);
-      return filled;
+      filled = await fill(async (chunk) => onDisk(() => writeFileSync(file, chunk)));
+      await promisify(fsync)(file).catch(fail);
+      onDisk(() => name(partial, filled));
     } finally {
-      await file.close().catch(fail);
-      await rm(partial, { force: true }).catch(fail);
+      onDisk(() => closeSync(file));
+      onDisk(() => rmSync(partial, { force: true }));
     }
+    await syncFolder(folder).catch(fail);
+    return filled;
   }
 
   return {
@@ -49,15 +76,16 @@ export function folderBlobs(dir: string): Blobs {
       return store(
         folder,
         (write) => measure(source, write),
-        (partial, { sha256 }) => link(partial, join(folder, sha256)).catch(ignore('EEXIST')),
+        (partial, { sha256 }) => linkUnlessThere(partial, join(folder, sha256)),
       );
     },
     async *get(runId, sha256) {
       const path = join(folderOf(runId), blobName(runId, sha256));
       try {
-        yield* createReadStream(path);
+        if (statSync(path).size <= SMALL_BYTES) yield readFileSync(path);
+        else yield* createReadStream(path);
       } catch (error) {
-        if ((error as NodeJS.ErrnoException).code === 'ENOENT') throw blobNotFound(runId, sha256);
+        if (hasCode(error, 'ENOENT')) throw blobNotFound(runId, sha256);
         fail(error);
       }
     },
@@ -66,7 +94,7 @@ export function folderBlobs(dir: string): Blobs {
       await store(
         folder,
         (write) => write(bytes),
-        (partial) => rename(partial, join(folder, outputName)),
+        (partial) => renameSync(partial, join(folder, outputName)),
       );
     },
     async getOutput(runId) {
@@ -85,9 +113,35 @@ export function folderBlobs(dir: string): Blobs {
   };
 }
 
-async function syncFolder(path: string): Promise<void> {
-  const folder = await open(path, 'r');
-  await folder.sync().finally(() => folder.close());
+function linkUnlessThere(from: string, to: string): void {
+  try {
+    linkSync(from, to);
+  } catch (error) {
+    if (!hasCode(error, 'EEXIST')) throw error;
+  }
+}
+
+/** For each folder, the last sync that was asked for, and whether it has begun. */
+const syncs = new Map<string, { done: Promise<void>; hasBegun: boolean }>();
+
+/** Makes a folder's names durable. All who ask while one sync is under way share the next. */
+function syncFolder(path: string): Promise<void> {
+  const last = syncs.get(path);
+  if (last?.hasBegun === false) return last.done;
+  const next = { done: Promise.resolve(), hasBegun: false };
+  async function sync(): Promise<void> {
+    await last?.done.catch(() => {});
+    next.hasBegun = true;
+    try {
+      const folder = await open(path, 'r');
+      await folder.sync().finally(() => folder.close());
+    } finally {
+      if (syncs.get(path) === next) syncs.delete(path);
+    }
+  }
+  syncs.set(path, next);
+  next.done = sync();
+  return next.done;
 }
 
 function ignore(code: string): (error: NodeJS.ErrnoException) => undefined {
