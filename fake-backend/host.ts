@@ -10,7 +10,16 @@ import type { Report } from '../events/report.js';
 import type { LiveWorld } from './live-world.js';
 import { changed, type FakeFile, type FakeProvider, type Process } from './provider-state.js';
 import { fakeProvider } from './providers.js';
-import { type FakeTask, fakeInput, fakeRuntimeId, outputOf, reportOf, sizeOf, startProcess } from './world-host.js';
+import {
+  type FakeTask,
+  fakeInput,
+  fakeRuntimeId,
+  isUnderLink,
+  outputOf,
+  reportOf,
+  sizeOf,
+  startProcess,
+} from './world-host.js';
 
 /** What one command of an interactive task does on the fake host. By default it exits 0 at once. */
 export type FakeCommand = (
@@ -79,7 +88,10 @@ function sessionOf(live: LiveWorld, id: string, command: FakeCommand): Session {
     },
     async writeFile(path, bytes) {
       await live.call('host', { call: 'writeFile', id });
-      whileOpen(({ files }) => ({ files: { ...files, [path]: Buffer.from(bytes).toString() } }));
+      whileOpen(({ files }) => {
+        if (isUnderLink(files, path)) throw new ProviderError('refused', 'a symlink is in the way');
+        return { files: { ...files, [path]: Buffer.from(bytes).toString() } };
+      });
     },
     finish: async (exitCode) => (await live.call<'report'>('host', { call: 'finish', id, exitCode })).report,
   };

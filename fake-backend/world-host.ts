@@ -77,6 +77,10 @@ function isLink(file: FakeFile | undefined): boolean {
   return typeof file === 'object' && 'symlink' in file;
 }
 
+export function isUnderLink(files: Process['files'], path: string): boolean {
+  return Object.keys(files).some((other) => path.startsWith(`${other}/`) && isLink(files[other]));
+}
+
 /** Every fake file has this mode, with a set-id bit that must not be saved. */
 export const fakeMode = 0o4750;
 
@@ -95,8 +99,7 @@ export function wordFor(file: FakeFile): string {
 
 function readFile(files: Process['files'], path: string, maxBytes: number, corrupt: boolean): Reply {
   const file = Object.hasOwn(files, path) ? files[path] : undefined;
-  const underLink = Object.keys(files).some((other) => path.startsWith(`${other}/`) && isLink(files[other]));
-  if (underLink || isLink(file)) return { kind: 'fileRefused', reason: 'not-a-plain-file' };
+  if (isUnderLink(files, path) || isLink(file)) return { kind: 'fileRefused', reason: 'not-a-plain-file' };
   if (file === undefined) return { kind: 'fileRefused', reason: 'not-found' };
   const bytes = sizeOf(file);
   if (bytes > maxBytes) return { kind: 'fileRefused', reason: 'too-large' };
