@@ -1,11 +1,15 @@
 import { spawnSync } from 'node:child_process';
-import { mkdtempSync, readFileSync, readlinkSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync, readlinkSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { checkHost } from '../../verify/testing/conformance/index.js';
-import { fails, killed, shellArgv, succeeds } from '../../verify/testing/conformance/probes.js';
-import { rulesWith, smallHost } from './adapters.js';
+import { fails, idle, killed, shellArgv, succeeds } from '../../verify/testing/conformance/probes.js';
+import { rulesWith } from './adapters.js';
+import { smallHost } from './small-host.js';
+
+const OTHER_BULK_RULES = ['bulk-limit-holds', 'bulk-refusal-costs-no-other', 'bulk-bytes-may-go-unread'];
+const CHECKPOINT_RULES = ['checkpoint-holds-the-workspace', 'checkpoint-is-restored'];
 
 test('a correct host passes every rule, and nothing is left', async () => {
   const { host, options, items } = smallHost();
@@ -21,6 +25,54 @@ test('a host without interact has the session rules listed as not applying', asy
   expect(result.summary).toContain('session-runs-commands: does not apply; the host has no "interact"');
 });
 
+test('a host with only the required calls passes, and each optional rule is listed as not applying', async () => {
+  const { host, options } = smallHost();
+  const required = {
+    ...host,
+    stage: (id, input, context) => host.stage(id, input, context),
+    listFiles: (id, pattern, limit, context) => host.listFiles(id, pattern, limit, context),
+    readFiles: undefined,
+    readWorkspace: undefined,
+    writeWorkspace: undefined,
+  };
+  const result = await checkHost(required, options);
+  result.assert({ complete: true });
+  expect(rulesWith('not-applicable', result)).toEqual([
+    'staged-files-are-told',
+    'modes-are-listed',
+    'exclusions-are-not-listed',
+    'inside-links-are-kept',
+    'outside-links-are-marked',
+    'empty-folders-are-listed',
+    'bulk-read-is-exact',
+    ...OTHER_BULK_RULES,
+    ...CHECKPOINT_RULES,
+  ]);
+});
+
+test('an "argv" that cannot show what is executable has that rule listed as not applying', async () => {
+  const { host, options } = smallHost();
+  const argv = (probe) => options.argv({ ...probe, showsExecutable: undefined });
+  const result = await checkHost(host, { ...options, argv });
+  result.assert({ complete: true });
+  expect(rulesWith('not-applicable', result)).toEqual(['input-keeps-its-modes']);
+});
+
+test('a host whose stage copies nothing is caught', async () => {
+  const { host, options } = smallHost();
+  const result = await checkHost({ ...host, stage: (id) => host.stage(id, null) }, options);
+  expect(result.summary).toContain('saw: bin/run.sh gave {"refused":"not-found"}, not {"bytes":10,');
+});
+
+test('the folders that the suite makes on this machine are removed, also after a broken rule', async () => {
+  const dir = scratch();
+  vi.stubEnv('TMPDIR', dir);
+  onTestFinished(() => vi.unstubAllEnvs());
+  const { host, options } = smallHost('writes through a link, and then throws');
+  expect((await checkHost(host, options)).ok).toBe(false);
+  expect(readdirSync(dir)).toEqual([]);
+});
+
 test.each([
   ['defaults the exit code to 0', ['missing-exit-code-is-not-zero', 'stop-ends-the-tree']],
   ['misses the deadline', ['deadline-holds', 'session-keeps-the-deadline']],
@@ -33,6 +85,38 @@ test.each([
   ['ignores the byte limit', ['byte-limit-holds']],
   ['runs commands after finish', ['session-ends-at-finish']],
   ['lets finish undo a timeout', ['session-keeps-the-deadline']],
+  ['stages files as text', ['input-is-copied', 'checkpoint-holds-the-workspace']],
+  ['lets the task write to the input folder', ['input-is-copied']],
+  ['leaves bytes out of the digest', ['digest-follows-the-input']],
+  ['leaves modes out of the digest', ['digest-follows-the-input']],
+  ['stages over what is there', ['stage-leaves-no-stale-file', 'checkpoint-is-restored']],
+  ["ignores the input's exclusions", ['excluded-input-stays-out', 'staged-files-are-told']],
+  ['stages without modes', ['input-keeps-its-modes', 'modes-are-listed', 'checkpoint-holds-the-workspace']],
+  ['stages without links', ['input-keeps-its-links', 'checkpoint-holds-the-workspace']],
+  ['tells of a wrong hash', ['staged-files-are-told']],
+  ['runs only the first phase', ['phases-run-in-order', 'failed-phase-ends-the-task']],
+  ['swaps two phases', ['phases-run-in-order']],
+  ['gives only the first phase its variables', ['phases-run-in-order', 'failed-phase-ends-the-task']],
+  ['goes on after a failed phase', ['failed-phase-ends-the-task']],
+  ['lists one mode for all', ['modes-are-listed']],
+  ["ignores a listing's exclusions", ['exclusions-are-not-listed']],
+  ['excludes after the limit', ['exclusions-are-not-listed']],
+  ['never keeps links', ['inside-links-are-kept']],
+  ['always keeps links', ['inside-links-are-kept']],
+  ['takes every link for an inside one', ['outside-links-are-marked']],
+  ['lists no empty folder', ['empty-folders-are-listed']],
+  ['streams a file twice', ['bulk-read-is-exact', ...OTHER_BULK_RULES]],
+  ['streams a wrong hash', ['bulk-read-is-exact', ...OTHER_BULK_RULES]],
+  ['streams past the limit', ['bulk-limit-holds']],
+  ['ends the stream at a missing file', ['bulk-refusal-costs-no-other']],
+  ['streams files from under a link', ['bulk-refusal-costs-no-other']],
+  ['streams unread bytes as the next file', ['bulk-bytes-may-go-unread']],
+  ['packs without modes', ['checkpoint-holds-the-workspace']],
+  ['packs with a wrong hash', CHECKPOINT_RULES],
+  ['restores without links', ['checkpoint-is-restored']],
+  ['restores without modes', ['checkpoint-is-restored']],
+  ['writes through a link, on another machine', ['written-files-stay-in']],
+  ['writes through a link, and then throws', ['written-files-stay-in']],
 ])('a host that %s is caught, and nothing is left', async (defect, broken) => {
   const { host, options, items } = smallHost(defect);
   expect(rulesWith('broken', await checkHost(host, options))).toEqual(broken);
@@ -58,6 +142,15 @@ test.each([fails, killed])('in a real shell, the probe "$name" does what its des
     if (typeof file === 'string') expect(readFileSync(join(dir, path), 'utf8')).toBe(file);
     else expect(readlinkSync(join(dir, path))).toBe(file.symlink);
   }
+});
+
+test('in a real shell, a probe makes its folders and shows what is executable', () => {
+  const dir = scratch();
+  writeFileSync(join(dir, 'a program'), '', { mode: 0o700 });
+  writeFileSync(join(dir, 'data'), '');
+  const probe = { ...idle, folders: ['new/empty'], showsExecutable: ['a program', 'data'] };
+  expect(run(probe, dir).stdout).toBe('a program: yes\ndata: no\n');
+  expect(readdirSync(join(dir, 'new/empty'))).toEqual([]);
 });
 
 test('the probe "succeeds" exits 0 only with every variable and secret', () => {

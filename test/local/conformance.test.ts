@@ -32,5 +32,6 @@ test.each([
   const root = join(folderWith(), 'sandboxes');
   const { ok, summary } = await check(root);
   expect(ok, summary).toBe(true);
+  expect(summary).not.toMatch(/does not apply; (the host|"listFiles")/);
   expect(readdirSync(root)).toEqual([]);
 });

@@ -1,4 +1,4 @@
-import { afterAll, test } from 'vitest';
+import { afterAll, expect, test } from 'vitest';
 import { dockerHost } from '../../../backends/docker/index.js';
 import { checkHost } from '../../../verify/testing/conformance/index.js';
 import { startEngine } from './engine.js';
@@ -22,4 +22,5 @@ test('the container host keeps every rule of the host contract', async () => {
     loseCreateAnswers: disruption(/^POST \/containers\/create/, dropAnswer),
   });
   conformance.assert();
+  expect(conformance.summary).not.toMatch(/does not apply; (the host|"listFiles")/);
 });

@@ -1,15 +1,11 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { fails, MARK } from './probes.js';
+import { fails, MARK, plainFiles } from './probes.js';
 import { demand, type Rule, show } from './rules.js';
 import type { Sandbox } from './sandbox.js';
 
 /** The rules for what leaves a host. `ended` is a host on which the probe `fails` has run. */
 export function fileRules(ended: () => Promise<Sandbox>): Rule[] {
-  const plainFiles = Object.entries(fails.files).flatMap(([path, text]) =>
-    typeof text === 'string' ? [{ path, text }] : [],
-  );
-
   return [
     {
       rule: 'output-is-kept',

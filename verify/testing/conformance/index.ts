@@ -1,8 +1,13 @@
 import type { Host } from '../../../backends/host.js';
 import type { Provider, SharedProvider } from '../../../backends/provider.js';
 import { refuseUnknown } from '../../../events/errors.js';
+import { runBuild } from './build.js';
+import { buildRules } from './build-rules.js';
+import { bulkRules } from './bulk-rules.js';
+import { checkpointRules } from './checkpoint-rules.js';
 import { failureRules } from './failure-rules.js';
 import { fileRules } from './file-rules.js';
+import { listingRules } from './listing-rules.js';
 import { type HostCheckOptions, optionNames, type ProviderCheckOptions, type SharedCheckOptions } from './options.js';
 import { fails } from './probes.js';
 import { providerRules } from './provider-rules.js';
@@ -29,7 +34,7 @@ export async function checkProvider(provider: Provider, options: ProviderCheckOp
   return checkRules([...resourceRules(api, options), api.cleanupRule()]);
 }
 
-/** Checks a host: the provider rules, then tasks, files and, if it has `interact`, interactive tasks. */
+/** Checks a host: the provider rules, then tasks, input and files, and each optional call that it has. */
 export async function checkHost(host: Host, options: HostCheckOptions = {}): Promise<Conformance> {
   refuseUnknown<HostCheckOptions & SharedCheckOptions>('checkHost', options, optionNames);
   const api = new Resources(host, options);
@@ -38,10 +43,15 @@ export async function checkHost(host: Host, options: HostCheckOptions = {}): Pro
     await sandbox.execute(fails);
     return sandbox;
   });
+  const built = once(() => runBuild(api, host, options));
   return checkRules([
     ...resourceRules(api, options),
     ...taskRules(api, host, ended, options),
     ...fileRules(ended),
+    ...buildRules(built, options),
+    ...listingRules(built),
+    ...bulkRules(api, host, ended),
+    ...checkpointRules(api, host, built, options),
     ...sessionRules(api, host, options),
     api.cleanupRule(),
   ]);

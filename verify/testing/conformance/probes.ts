@@ -7,10 +7,14 @@ export interface Probe {
   readonly expectsEnv?: Readonly<Record<string, string>>;
   /** It exits 9 unless each variable names a file with this text. */
   readonly expectsFiles?: Readonly<Record<string, string>>;
+  /** It makes these folders, and goes on if it may not. */
+  readonly folders?: readonly string[];
   /** By path. Text is appended, so that a second start shows. */
   readonly files: Readonly<Record<string, string | { readonly symlink: string }>>;
   /** A file that a background child keeps growing. A simulated host can ignore it. */
   readonly heartbeat?: string;
+  /** For each of these files it prints a line, `PATH: yes` if it is executable and `PATH: no` if not. */
+  readonly showsExecutable?: readonly string[];
   readonly stdout: string;
   readonly stderr: string;
   readonly durationMs: number;
@@ -26,6 +30,8 @@ export const SECRET_ENV = { PROBE_SECRET: 'probe secret $(in) a variable' };
 export const SECRET_FILE = { name: 'PROBE_FILE', content: 'probe secret\nin a file' };
 
 const plain = { files: { [MARK.path]: MARK.text }, stdout: '', stderr: '', durationMs: 0, signal: null, exitCode: 0 };
+
+export const idle: Probe = { ...plain, name: 'succeeds', files: {} };
 
 export const succeeds: Probe = {
   ...plain,
@@ -49,6 +55,11 @@ export const fails: Probe = {
   exitCode: 3,
 };
 
+/** The files that `fails` writes, without its symlinks. */
+export const plainFiles = Object.entries(fails.files).flatMap(([path, text]) =>
+  typeof text === 'string' ? [{ path, text }] : [],
+);
+
 export const killed: Probe = { ...plain, name: 'killed', signal: 'SIGKILL', exitCode: null };
 
 export function lingers(durationMs: number): Probe {
@@ -67,6 +78,7 @@ export function shellArgv(probe: Probe): string[] {
   for (const [name, text] of Object.entries(probe.expectsFiles ?? {})) {
     lines.push(`[ "$(cat "$${name}")" = ${shellQuote(text)} ] || exit 9`);
   }
+  for (const path of probe.folders ?? []) lines.push(`mkdir -p ${shellQuote(path)}`);
   for (const [path, file] of Object.entries(probe.files)) {
     if (path.includes('/')) lines.push(`mkdir -p ${shellQuote(path.slice(0, path.lastIndexOf('/')))}`);
     if (typeof file === 'string') lines.push(`printf %s ${shellQuote(file)} >> ${shellQuote(path)}`);
@@ -76,6 +88,9 @@ export function shellArgv(probe: Probe): string[] {
     // The background loop is bounded, so that it ends even on a host that fails to stop it.
     const beat = `echo >> ${shellQuote(probe.heartbeat)} && sleep 0.1`;
     lines.push(`(i=0; while [ $i -lt ${seconds * 10} ] && ${beat}; do i=$((i + 1)); done) &`);
+  }
+  for (const path of (probe.showsExecutable ?? []).map((one) => shellQuote(one))) {
+    lines.push(`if [ -x ${path} ]; then echo ${path}: yes; else echo ${path}: no; fi`);
   }
   lines.push(`printf %s ${shellQuote(probe.stdout)}`, `printf %s ${shellQuote(probe.stderr)} >&2`);
   if (seconds > 0) lines.push(`sleep ${seconds}`);

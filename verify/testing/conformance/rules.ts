@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { refuseUnknown } from '../../../events/errors.js';
 import { messageOf } from '../../../util/message-of.js';
 
@@ -42,6 +43,10 @@ export function needs<T>(value: T | undefined, option: string): T {
 
 export function demand(holds: unknown, saw: string): asserts holds {
   if (!holds) throw new Error(saw);
+}
+
+export function demandEqual(subject: string, found: unknown, wanted: unknown): void {
+  demand(isDeepStrictEqual(found, wanted), `${subject} gave ${show(found)}, not ${show(wanted)}`);
 }
 
 export function show(value: unknown): string {

@@ -1,6 +1,9 @@
+import { hash } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
-import type { Host, OutputChunk, TaskSpec } from '../../../backends/host.js';
-import type { FileEntry, ProcessResult, Report } from '../../../events/report.js';
+import type { FileListOptions, FileRead, Host, OutputChunk, TaskSpec } from '../../../backends/host.js';
+import type { OnStaged } from '../../../backends/tree.js';
+import type { FileEntry, ProcessResult, Report, Staged } from '../../../events/report.js';
+import type { Input } from '../../../events/request.js';
 import { type CallFailed, settle } from './caller.js';
 import type { HostCheckOptions } from './options.js';
 import { ENV, HEARTBEAT, type Probe, SECRET_ENV, SECRET_FILE, shellArgv } from './probes.js';
@@ -14,6 +17,18 @@ export const QUIET_MS = 300;
 export const AMPLE_MS = 10 * 60_000;
 
 export type Read = { readonly refused: string } | { readonly text: string; readonly sha256: string };
+
+/** A file of any size, in short: what its bytes came to, and the hash that the host gave for them. */
+export type Content =
+  { readonly refused: string } | { readonly bytes: number; readonly sha256: string; readonly sourceSha256: string };
+
+export function contentOf(bytes: Uint8Array, sourceSha256 = hash('sha256', bytes)): Content {
+  return { bytes: bytes.length, sha256: hash('sha256', bytes), sourceSha256 };
+}
+
+export async function readContent(file: FileRead): Promise<Content> {
+  return 'refused' in file ? { refused: file.refused } : contentOf(await buffer(file.bytes), `${await file.sha256()}`);
+}
 
 /** One host, ready for its task, with the calls that the rules make on it. */
 export class Sandbox {
@@ -51,13 +66,19 @@ export class Sandbox {
     };
   }
 
-  stage(): Promise<unknown> {
-    return this.api.call('stage', (context) => this.host.stage(this.id, null, context));
+  stage(input: Input | null = null, onStaged?: OnStaged): Promise<Staged> {
+    return this.api.call('stage', (context) => this.host.stage(this.id, input, context, onStaged));
   }
 
   execute(probe: Probe, deadlineMs?: number, abort?: AbortSignal): Promise<Report> {
     const task = this.task(probe, deadlineMs);
     return this.api.call('execute', (context) => this.host.execute(this.id, task, context), abort);
+  }
+
+  /** Runs one phase for each probe, under its key. */
+  executePhases(probes: Readonly<Record<string, Probe>>): Promise<Report> {
+    const phases = Object.entries(probes).map(([name, probe]) => ({ name, argv: this.argv(probe) }));
+    return this.api.call('execute', (context) => this.host.execute(this.id, { ...this.task(null), phases }, context));
   }
 
   /** Starts a task, and stops waiting for it as a controller that dies would. */
@@ -115,8 +136,8 @@ export class Sandbox {
     throw new Error(`the output had not ended after ${MAX_OUTPUT_PAGES} pages: its cursor does not move on`);
   }
 
-  list(pattern: string): Promise<readonly FileEntry[]> {
-    return this.api.call('listFiles', (context) => this.host.listFiles(this.id, pattern, 100, context));
+  list(pattern: string, options?: FileListOptions, limit = 100): Promise<readonly FileEntry[]> {
+    return this.api.call('listFiles', (context) => this.host.listFiles(this.id, pattern, limit, context, options));
   }
 
   read(path: string, maxBytes = 1 << 20): Promise<Read> {
@@ -125,6 +146,12 @@ export class Sandbox {
       if ('refused' in file) return { refused: file.refused };
       return { text: (await buffer(file.bytes)).toString(), sha256: await file.sha256() };
     });
+  }
+
+  content(path: string): Promise<Content> {
+    return this.api.call('readFile', async (context) =>
+      readContent(await this.host.readFile(this.id, path, 1 << 20, context)),
+    );
   }
 
   async text(path: string): Promise<string | null> {

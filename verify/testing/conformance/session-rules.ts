@@ -1,5 +1,7 @@
+import { readdirSync } from 'node:fs';
 import type { Host, Session } from '../../../backends/host.js';
 import { CallFailed, settle } from './caller.js';
+import { withFolder } from './input.js';
 import type { HostCheckOptions } from './options.js';
 import { command, lingers, MARK } from './probes.js';
 import type { Resources } from './resources.js';
@@ -31,6 +33,25 @@ export function sessionRules(api: Resources, host: Host, options: HostCheckOptio
         demand((await sandbox.text(MARK.path)) === MARK.text, "the command's file did not read back");
         const report = await sandbox.report();
         demand(report.state === 'running', `after a command failed, the report was ${show(report)}`);
+      },
+    },
+    {
+      rule: 'written-files-stay-in',
+      promise: 'A write through a symlink that leads out, or onto one, is rejected or replaces the link.',
+      async check() {
+        const { sandbox, session } = await shared();
+        await withFolder(async (outside) => {
+          // A host with a file system of its own needs the folder too, or a write that followed the link would fail.
+          const files = { 'out-folder': { symlink: outside }, 'out-file': { symlink: `${outside}/file.txt` } };
+          const argv = sandbox.argv({ ...command, folders: [outside], files });
+          await api.call('exec', () => session.exec({ argv }));
+          for (const path of ['out-file', 'out-folder/new.txt', 'out-folder/deep/new.txt']) {
+            const answer = await settle(api.call('writeFile', () => session.writeFile(path, Buffer.from('written'))));
+            demand(readdirSync(outside).length === 0, `writing ${path} changed a folder outside the workspace`);
+            const stayedIn = answer instanceof CallFailed || (await sandbox.text(path)) === 'written';
+            demand(stayedIn, `writing ${path} succeeded, and the workspace has no such plain file`);
+          }
+        });
       },
     },
     {
