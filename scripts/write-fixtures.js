@@ -42,6 +42,12 @@ const scenarios = {
     providers: { host: { namesInstance: true }, key: { deleteAfter: ['runner'] } },
     faults: [fault('runner.delete', 'unavailable')],
   },
+  streamed: {
+    providers: { host: { readsInBulk: true } },
+    request: { artifacts: ['d'], keepLinks: true, checkpoint: 'always' },
+    task: { files: { 'd/a': 'a', 'd/b': 'b', 'd/link': { symlink: 'a' } } },
+    faults: [fault('host.readFiles', 'corrupt')],
+  },
   threw: { task: { commands: 1 }, faults: [fault('host.exec', 'unavailable')] },
   returned: { task: { commands: 1 } },
   overran: {

@@ -11,9 +11,9 @@ import { RunProgress } from '../run/progress.js';
 import { quickPass } from '../run/quick-pass.js';
 import { requestOf } from '../run/request.js';
 import { Screen } from '../run/screen.js';
-import { staleFiles, unchangedFiles, unmatchedIncludes } from '../run/warnings.js';
-import { toolHints } from '../run/tool-hints.js';
 import { ownStdin, unreadStdin } from '../run/stdin.js';
+import { toolHints } from '../run/tool-hints.js';
+import { staleFiles, unchangedFiles, unmatchedIncludes } from '../run/warnings.js';
 import { aborted, atMost, catchInterrupts } from '../signals.js';
 import { stderr, warn } from '../streams.js';
 
@@ -70,7 +70,8 @@ async function drive(
   const saved = record.artifacts.items.some(({ status }) => status === 'collected');
   if (flags.out !== undefined && saved) progress.say(`the artifacts are in ${flags.out}`);
   for (const text of toolHints(record, request, backend)) screen.note(text);
-  for (const text of [...unreadStdin(flags), ...unchangedFiles(record), ...staleFiles(record, flags.out)]) screen.note(text);
+  for (const text of [...unreadStdin(flags), ...unchangedFiles(record), ...staleFiles(record, flags.out)])
+    screen.note(text);
   await conclude(record, flags);
   return exitCodeOf(record);
 }

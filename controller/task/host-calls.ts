@@ -11,8 +11,8 @@ import { restoreCheckpoint, saveCheckpoint } from './checkpoint.js';
 import { type DrivenRun, providerOf } from './driven-run.js';
 import { gatherSecrets } from './gather-secrets.js';
 import { interact } from './interactive.js';
-import { checkedRead, storeFile } from './transfer.js';
 import { storedStdin } from './stdin.js';
+import { checkedRead, storeFile } from './transfer.js';
 
 async function execute(run: DrivenRun, host: Host, id: string, call: Call): Promise<Report> {
   await gatherSecrets(run);

@@ -118,7 +118,9 @@ test('importing closeout loads no native module, provider SDK or fast-check', as
   const packages = Object.values(metafile.outputs).flatMap(({ imports }) =>
     imports.map(({ path }) => path.split('/')[0]),
   );
-  expect(new Set(packages.filter((name) => !name.startsWith('node:')))).toEqual(new Set(['immer', 'xstate', 'zod']));
+  expect(new Set(packages.filter((name) => !name.startsWith('node:')))).toEqual(
+    new Set(['immer', 'picomatch', 'tar-stream', 'xstate', 'zod']),
+  );
 });
 
 test('the lockfiles name no registry', () => {

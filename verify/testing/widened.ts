@@ -109,6 +109,18 @@ function extrasFor(given: Scenario['providers']) {
       deleteOrder: fc.shuffledSubarray(names),
       faults: fc.array(fault, { maxLength: 3 }),
       /** A listing skips a resource once at most, and for less than the gap between two searches. */
+      files: fc.record({
+        checkpoint: fc.constantFrom(undefined, 'always', 'failure'),
+        faults: fc.array(
+          fc.record({
+            on: fc.constantFrom('host.readFiles', 'host.readWorkspace'),
+            fault: fc.oneof(broken, fc.constant('corrupt')),
+            times,
+            after,
+          }),
+          { maxLength: 2 },
+        ),
+      }),
       skipped: fc.record({ name: owned, ms: fc.constantFrom(15, 1900), after }),
     },
     { ...some, requiredKeys: ['meanwhile', 'faults'] },
@@ -136,7 +148,17 @@ function withinAssumptions(scenario: Scenario, given: Scenario['providers']): Sc
 export function widened(scenarios: fc.Arbitrary<Scenario>, given: Scenario['providers']): fc.Arbitrary<Scenario> {
   const isOrdered = Object.values(given ?? {}).some((traits) => traits?.deleteAfter);
   return fc.tuple(scenarios, extrasFor(given)).map(([base, extras]): Scenario => {
-    const { controllers, maxCallsPerScope, hooks, retry, interactive, secrets, deleteOrder = [], skipped } = extras;
+    const {
+      controllers,
+      maxCallsPerScope,
+      hooks,
+      retry,
+      interactive,
+      secrets,
+      deleteOrder = [],
+      skipped,
+      files,
+    } = extras;
     const providers: Providers = { ...base.providers };
     for (const [name, traits] of Object.entries(providers)) {
       if (traits === null) continue;
@@ -144,6 +166,7 @@ export function widened(scenarios: fc.Arbitrary<Scenario>, given: Scenario['prov
       providers[name] = {
         namesInstance: extras.namesInstance?.includes(name) || undefined,
         rereadableSecret: (secrets?.rereadable.includes(name) && !traits.shared && !traits.oneTimeSecret) || undefined,
+        readsInBulk: (name === 'host' && files && true) || undefined,
         deleteAfter: next === undefined ? undefined : [next],
         ...traits,
       };
@@ -166,10 +189,20 @@ export function widened(scenarios: fc.Arbitrary<Scenario>, given: Scenario['prov
     }));
     const scenario: Scenario = {
       ...base,
-      request: { ...(retry && { retry }), ...(secrets?.named && { secrets: ['TOKEN'] }) },
-      task: { ...base.task, ...interactive, ...(secrets && { output: 'started' }) },
+      request: {
+        ...(retry && { retry }),
+        ...(secrets?.named && { secrets: ['TOKEN'] }),
+        ...(files && { artifacts: ['report.json', { path: 'logs', required: false }] }),
+        ...(files?.checkpoint && { checkpoint: files.checkpoint }),
+      },
+      task: {
+        ...base.task,
+        ...interactive,
+        ...(secrets && { output: 'started' }),
+        ...(files && { files: { ...(base.task?.files ?? { 'report.json': '{}' }), 'logs/a': 'a', 'logs/b': 'b' } }),
+      },
       providers,
-      faults: [...(base.faults ?? []), ...extras.faults.filter(canHappen), ...skips],
+      faults: [...(base.faults ?? []), ...extras.faults.filter(canHappen), ...skips, ...(files?.faults ?? [])],
       nonsense: extras.nonsense?.filter(canHappen),
       quotesSecrets: secrets && true,
       losesSecrets: secrets?.losesSecrets,
