@@ -1,5 +1,7 @@
 export type { Backend } from './backends/backend.js';
 export type {
+  CommandPage,
+  CommandSpec,
   ExecResult,
   ExecSpec,
   FileListOptions,
@@ -9,6 +11,7 @@ export type {
   OutputChunk,
   OutputPage,
   Session,
+  SessionCalls,
   StreamedFile,
   TaskSpec,
   WorkspaceRead,

@@ -90,6 +90,51 @@ export interface Session {
   finish(exitCode: number): Promise<Report>;
 }
 
+/** One command of a session, as its host gets it. */
+export interface CommandSpec extends ExecSpec {
+  /** Ends the command, with all that it has started. */
+  readonly timeoutMs?: number;
+  /** Its whole input, or `open` for one that `write` feeds. It has none by default. */
+  readonly stdin?: Uint8Array | 'open';
+}
+
+/** A command's output after a cursor, with the task's secrets masked. */
+export interface CommandPage extends OutputPage {
+  /** `ended` comes only with the last of the output. */
+  readonly state: 'not-started' | 'running' | 'ended';
+  readonly ending?: { readonly exitCode: number | null; readonly signal: string | null; readonly timedOut: boolean };
+  /** The host no longer has some of the output before this page. */
+  readonly dropped?: boolean;
+}
+
+/** An interactive task that belongs to its host, so that any process can make any of these calls, and repeat it. */
+export interface SessionCalls {
+  /** Starts the task, which has no phases, at most once. It does not wait for the end. */
+  open(id: string, task: TaskSpec, context: CallContext): Promise<Report>;
+  /**
+   * Reads a command, and may wait up to `waitMs` for output or its end. With `spec` it first starts the command, unless
+   * this id has been started. It refuses an id that another command has, and a new command once the task has ended.
+   */
+  command(
+    id: string,
+    options: {
+      readonly commandId: string;
+      readonly spec?: CommandSpec;
+      readonly cursor: string | null;
+      readonly waitMs: number;
+    },
+    context: CallContext,
+  ): Promise<CommandPage>;
+  /** Adds to the input of a command whose `stdin` is `open`. Null ends that input. */
+  write(id: string, commandId: string, bytes: Uint8Array | null, context: CallContext): Promise<void>;
+  /** Ends a command and all that it has started. One that has not started by then never does. */
+  kill(id: string, commandId: string, context: CallContext): Promise<void>;
+  /** As a `Session`'s. */
+  writeFile(id: string, path: string, bytes: Uint8Array, context: CallContext): Promise<void>;
+  /** As a `Session`'s. The first exit code that arrives stands. */
+  finish(id: string, exitCode: number, context: CallContext): Promise<Report>;
+}
+
 /** The provider whose resource also runs the task. Every call may come from another process than `create` did. */
 export interface Host extends Provider {
   /** What this host's handshake is known to say. A request whose pin disagrees is refused. */
@@ -114,6 +159,8 @@ export interface Host extends Provider {
   execute(id: string, task: TaskSpec, context: CallContext): Promise<Report>;
   /** Starts an interactive task in place of `execute`, where the host supports them. */
   interact?(id: string, task: TaskSpec, context: CallContext): Promise<Session>;
+  /** For interactive tasks that outlive the process that started them. */
+  readonly sessions?: SessionCalls;
   /** While the task runs, it may wait up to `waitMs` for the end. It throws if the host is gone. */
   report(id: string, options: { readonly waitMs: number }, context: CallContext): Promise<Report>;
   /** Gives no chunks only when there is no more so far. It may wait up to `waitMs` for some. */

@@ -39,6 +39,6 @@ export function endingOf(status: number): { exitCode: number; signal: string | n
 const SIGNAL_NAMES =
   'HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS';
 
-function signalName(number: number): string {
+export function signalName(number: number): string {
   return `SIG${SIGNAL_NAMES.split(' ')[number - 1] ?? number}`;
 }

@@ -3,6 +3,7 @@ import { isAbsolute } from 'node:path';
 import { promisify } from 'node:util';
 import { CloseoutError, ProviderError, refuseUnknown } from '../../events/errors.js';
 import { type Handshake, type Pin, pinMismatches } from '../../events/report.js';
+import { pinned, versionIn } from '../pins.js';
 import type { CallContext } from '../provider.js';
 import { digestAssets } from '../supervisor/assets.js';
 import { findProgram, inheritedEnv } from './programs.js';
@@ -10,19 +11,17 @@ import { findToolchains } from './toolchains.js';
 
 /** Reports on the tools and assets that any of the pins name. What cannot be found is left out. */
 export async function handshake(runtimeId: string, pins: readonly Pin[], context: CallContext): Promise<Handshake> {
-  const named = (part: 'tools' | 'assets'): string[] => [
-    ...new Set(pins.flatMap((pin) => Object.keys(pin[part] ?? {}))),
-  ];
+  const named = pinned(pins);
   // Asset paths must be absolute: the supervisor checks them again from another folder, and perhaps for another
   // controller.
-  const relative = named('assets').find((path) => !isAbsolute(path));
+  const relative = named.assets.find((path) => !isAbsolute(path));
   if (relative !== undefined) throw new ProviderError('refused', `Pin the asset "${relative}" by its absolute path.`);
   const tools: [string, string][] = [];
-  for (const name of named('tools')) {
+  for (const name of named.tools) {
     const version = await versionOf(name, context.signal);
     if (version !== undefined) tools.push([name, version]);
   }
-  const assets = await digestAssets(named('assets'), (path) => context.count('asset.read', path));
+  const assets = await digestAssets(named.assets, (path) => context.count('asset.read', path));
   return { runtimeId, tools: Object.fromEntries(tools), assets };
 }
 
@@ -41,7 +40,6 @@ export async function checkBakedAssets(
   throw new CloseoutError('damaged', `${mismatches.join('; ')}. Fetch the assets again, or update the pin.`);
 }
 
-/** The first dotted number that `NAME --version` prints, such as `20.20.2` for Node. */
 async function versionOf(name: string, signal: AbortSignal): Promise<string | undefined> {
   // This runs outside any sandbox, so a pin may name only what the caller's PATH offers.
   const program = name.includes('/') ? undefined : findProgram(name);
@@ -51,7 +49,7 @@ async function versionOf(name: string, signal: AbortSignal): Promise<string | un
     const running = promisify(execFile)(program, ['--version'], { cwd: '/', env, signal, killSignal: 'SIGKILL' });
     running.child.stdin?.end();
     const { stdout, stderr } = await running;
-    return /\d+(?:\.\d+)+(?:-[\w.]+)?/.exec(`${stdout}\n${stderr}`)?.[0];
+    return versionIn(`${stdout}\n${stderr}`);
   } catch {
     signal.throwIfAborted();
     return undefined;

@@ -14,6 +14,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { hasCode } from '../../util/has-code.js';
+import type { TaskPlan } from '../envelope-report.js';
 import type { ProcessId } from './processes.js';
 
 /** The files that a supervisor and its readers share. They lie outside the workspace. */
@@ -38,15 +39,6 @@ export type Claim = ProcessId | 'stop';
  * then have started, and no process is known.
  */
 const DAMAGED: Claim = { pid: 0, start: '' };
-
-/** What a later reader needs in order to check the envelope and to find the task's processes. */
-export interface TaskPlan {
-  readonly runId: string;
-  readonly phases: readonly string[];
-  readonly hasFinally?: boolean;
-  readonly deadlineMs: number;
-  readonly runner: ProcessId | null;
-}
 
 /** Takes the claim if it is free. A symlink comes into being with its content, exclusively, in one step. */
 export function takeClaim(dir: string, claim: Claim): boolean {
@@ -107,4 +99,10 @@ export function readSmallFile(path: string, maxBytes: number): string | undefine
   } finally {
     closeSync(fd);
   }
+}
+
+/** What a later reader needs in order to check the envelope and to find the task's processes. */
+export interface LocalPlan extends TaskPlan {
+  readonly runId: string;
+  readonly runner: ProcessId | null;
 }

@@ -2,7 +2,7 @@ import { constants } from 'node:os';
 import { type Envelope, encodeEnvelope } from '../../events/envelope.js';
 import { messageOf } from '../../util/message-of.js';
 import { maskText } from '../mask.js';
-import { controlFiles, publish, type TaskPlan } from './control.js';
+import { controlFiles, type LocalPlan, publish } from './control.js';
 import type { Assignment, Command, ExecAnswer, Exit } from './messages.js';
 import { type Listener, Pipes } from './pipes.js';
 import { Runner } from './runner.js';
@@ -50,7 +50,7 @@ export class Supervisor {
     const { runId, controlDir, deadlineMs, phases } = this.#assignment;
     try {
       const hasFinally = phases.at(-1)?.always;
-      const plan: TaskPlan = { runId, phases: this.#phases, hasFinally, deadlineMs, runner: this.#runner.id };
+      const plan: LocalPlan = { runId, phases: this.#phases, hasFinally, deadlineMs, runner: this.#runner.id };
       publish(controlFiles(controlDir).plan, JSON.stringify(plan), { durable: false });
       setUp(this.#assignment);
     } catch (error) {

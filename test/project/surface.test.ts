@@ -41,7 +41,10 @@ const entries = Object.entries(JSON.parse(read('package.json')).exports)
     exported: exportsOf(target.replace(/\.js$/, '.d.ts')),
   }));
 
-const flagsOf = (command, name) => [name, ...command.options.map(({ flags }) => `${name} ${flags}`)];
+const flagsOf = (command, name) => [
+  name,
+  ...command.options.flatMap(({ flags }) => flags.split(', ').map((one) => `${name} ${one}`)),
+];
 
 test('the exports, flags and event types are the ones in surface.txt', async () => {
   const program = buildProgram();

@@ -1,0 +1,121 @@
+#!/bin/sh
+# The commands of a session. Each has a folder, named for its id, with its claim, its output and its result. The symlink
+# `cause` says what ended it, and whoever makes it first decides.
+# shellcheck disable=SC2154,SC2094,SC2034
+
+co_spooled() { cat /dev/null "$co_dir"/stdout/* "$co_dir"/stderr/* 2>/dev/null | wc -c; }
+
+# Runs the command $1, whose mark ends in $2, for $3 ms or with no timeout if that is 0. Its input is the file or pipe $4.
+co_run_command() {
+  co_dir=$co_control/commands/$1
+  cd "$co_dir" && co_claim claim && co_load_task || exit
+  trap : HUP INT QUIT TERM USR1 USR2
+  mkdir stdout stderr && mkfifo stdout.pipe stderr.pipe input.pipe || exit
+  [ -z "$co_owner" ] || chown "$co_owner" ./*.pipe "$co_call.input"
+  # Opened both ways, the task's pipes never block here, even once their reader has gone.
+  exec 5<>"$co_control/stdout.pipe" 6<>"$co_control/stderr.pipe"
+  tee "$co_control/stdout.pipe" <stdout.pipe | co_spool stdout 8388608 &
+  co_stdout_spool=$!
+  tee "$co_control/stderr.pipe" <stderr.pipe | co_spool stderr 8388608 &
+  co_stderr_spool=$!
+  exec 5>&- 6>&-
+
+  co_keeper=
+  if [ "$4" = pipe ]; then
+    # The input ends when this process does.
+    exec 7<>input.pipe <input.pipe
+    (co_mark "${co_task_mark}000000000" && exec sleep 2147483647) </dev/null &
+    co_keeper=$!
+    exec 7>&-
+    co_identify $co_keeper && ln -s "$co_identity" keeper
+  else
+    exec <"$co_call.input"
+  fi
+  co_timer=
+  if [ "$3" != 0 ]; then
+    {
+      # With the task's mark, the timer goes with the task at the latest.
+      co_mark "${co_task_mark}000000000"
+      co_as_seconds "$3"
+      co_sleeper=
+      trap 'kill $co_sleeper; exit' TERM
+      sleep "$co_seconds" &
+      co_sleeper=$!
+      wait $co_sleeper
+      ln -s timed-out cause && co_end_tree "$co_task_mark$2" 2000
+    } </dev/null &
+    co_timer=$!
+  fi
+
+  (co_exec "$co_task_mark$2" "$co_dir/$co_call.sh" >stdout.pipe 2>stderr.pipe)
+  co_code=$?
+  exec </dev/null
+  [ -z "$co_keeper" ] || ! co_is_held keeper || kill "$co_keeper"
+  if ln -s exited cause; then [ -z "$co_timer" ] || kill "$co_timer"; else co_end_tree "$co_task_mark$2" 2000; fi
+  # A child that is left running keeps the pipes open. Then the output is taken as whole once it has paused.
+  for _ in 1 2 3 4 5; do
+    co_within 150 co_spools_are_done && break
+    co_seen=$(co_spooled)
+    [ "$co_seen" = "${co_seen_before:-}" ] && break
+    co_seen_before=$co_seen
+  done
+  rm -f ./*.sh ./*.input
+  ln -s "$co_code $(readlink cause)" result
+}
+
+co_command_is_claimed() { [ -L "$co_dir/claim" ]; }
+co_command_is_over() { [ -L "$co_dir/result" ] || ! co_is_held "$co_dir/claim"; }
+co_command_has_news() { [ -L "$co_dir/result" ] || co_either_has_more "$co_dir" "$1" "$2" || co_command_is_over; }
+
+# Starts the command $1 unless it has been, and then does as co_verb_look with the last three arguments. $2 is the hash
+# of all that it is, $3 its script and $4 its input, as they were sent. $5 to $7 are for co_run_command.
+co_verb_command() {
+  co_dir=$co_control/commands/$1
+  if ! co_command_is_claimed; then
+    co_load_task || co_refuse 'The task has not started.'
+    if co_is_ending || co_is_over; then co_refuse 'The task has ended.'; fi
+    mkdir -p "$co_dir" || return
+    ln -s "$2" "$co_dir/digest" 2>/dev/null
+  fi
+  [ "$(readlink "$co_dir/digest")" = "$2" ] || co_refuse 'Another command has this id.'
+  if ! co_command_is_claimed; then
+    # A repeat of this call may run beside it, so each file gets its name only once it is whole.
+    co_received "$3" >"$co_dir/$$" && mv "$co_dir/$$" "$co_dir/$co_call.sh" || return
+    co_received "$4" >"$co_dir/$$" && mv "$co_dir/$$" "$co_dir/$co_call.input" || return
+    co_detach run_command "$1" "$5" "$6" "$7"
+    co_within 10000 co_command_is_claimed || return
+  fi
+  co_verb_look "$1" "$8" "$9" "${10}"
+}
+
+# The state of the command $1, and its output after the offsets $2 and $3. It waits up to $4 ms for either to change.
+co_verb_look() {
+  co_dir=$co_control/commands/$1
+  co_command_is_claimed || { echo not-started; return; }
+  # Most commands end just after their output, and one answer can then give both.
+  co_within "$4" co_command_has_news "$2" "$3" && co_within $(($4 > 50 ? 50 : $4)) co_command_is_over
+  if co_command_is_over; then echo "ended $(readlink "$co_dir/result" || echo 137 lost)"; else echo running; fi
+  co_pages "$co_dir" "$2" "$3"
+}
+
+# Ends the command $1, whose mark ends in $2, with all that it started. One that has not begun never will.
+co_verb_kill() {
+  co_load_task && mkdir -p "$co_control/commands/$1" || return
+  ln -s killed "$co_control/commands/$1/cause" 2>/dev/null
+  co_end_tree "$co_task_mark$2" 2000
+}
+
+co_has_keeper() { [ -L "$co_dir/keeper" ] || co_command_is_over; }
+
+# Writes what was sent as $2 to the input of the command $1, or ends that input if $2 is end.
+co_verb_input() {
+  co_dir=$co_control/commands/$1
+  co_within 5000 co_has_keeper
+  if [ "$2" = end ]; then
+    ! co_is_held "$co_dir/keeper" || kill "$co_holder"
+    return
+  fi
+  co_is_held "$co_dir/keeper" || co_refuse "The command's input has ended."
+  exec 7<>"$co_dir/input.pipe" 8>"$co_dir/input.pipe" 7>&-
+  co_received "$2" >&8
+}

@@ -1,0 +1,115 @@
+#!/bin/sh
+# Moves files in and out. Whatever reads or writes in the workspace runs as the task's user, so a task that swaps a folder
+# for a symlink meanwhile gains nothing. Every path comes with ./ in front, so none is taken for an option.
+# shellcheck disable=SC2154,SC2016
+
+# No path has two slashes in a row, so this cannot be confused with a name that holds a line break.
+co_stat_format='//%f %s %n'
+
+co_remove_tree() { rm -rf "$1" 2>/dev/null || { chmod -R u+rwX "$1" && rm -rf "$1"; }; }
+
+co_refuse_if_started() {
+  case $(readlink "$co_control/claim") in '' | stop) ;; *) co_refuse 'The task has already started.' ;; esac
+}
+
+# Makes the workspace the tar archive $1. The script $2 then closes the folders that tar could not have filled if closed.
+co_verb_unpack() {
+  co_refuse_if_started
+  co_new=$co_control/unpacked-$co_call
+  mkdir -m 700 "$co_new" && cd "$co_new" || return
+  # BusyBox's tar applies the umask whatever it is told.
+  umask 0
+  [ "$1" = inline: ] || { co_received "$1" | tar -xpf - && co_received "$2" | sh -e; } || return
+  [ -z "$co_owner" ] || chown -Rh "$co_owner" . || return
+  cd "$co_root" || return
+  co_refuse_if_started
+  co_remove_tree workspace && [ ! -e workspace ] && mv "$co_new" workspace
+}
+
+# Runs one of the functions below in the workspace, as the task's user. The program is named from there, since that user
+# may be unable to enter a folder above the root.
+co_in_workspace() (
+  cd "$co_workspace" && co_as_user sh "../${co_program##*/}" .. "$co_call" as_task "$@"
+)
+co_as_task() {
+  export LC_ALL=C
+  co_verb=$1
+  shift
+  "co_task_$co_verb" "$@"
+}
+
+# Answers with the output of such a function, whose input was sent as $1, unless the task has replaced its workspace.
+co_verb_read() {
+  [ -L "$co_workspace" ] && echo linked && return
+  [ -d "$co_workspace" ] || { echo missing; return; }
+  co_outfile read
+  co_input=$1
+  shift
+  co_received "$co_input" | co_in_workspace "$@" >"$co_out" && co_blob "$co_out"
+}
+
+# Describes each path on standard input that exists.
+co_task_stat() { xargs -0 stat -c "$co_stat_format" ./ 2>/dev/null || [ $? = 123 ]; }
+
+# Describes the folder $1 to the depth $2. After a NUL come each link with its target, and each folder that is closed.
+co_task_list() {
+  find "$1" -maxdepth "$2" -exec stat -c "$co_stat_format" {} + 2>/dev/null
+  co_found=$?
+  printf '\0'
+  find "$1" -maxdepth "$2" \( -type l -o -type d \) -exec sh -c 'for path; do
+    if [ -L "$path" ]; then printf "%s\0" "$path"; readlink "$path"; printf "\0"
+    elif [ ! -r "$path" ] || [ ! -x "$path" ]; then printf "%s\0\0" "$path"; fi
+  done' closeout {} + 2>/dev/null
+  echo $co_found
+}
+
+co_task_hashes() { xargs -0 sha256sum 2>/dev/null || [ $? = 123 ]; }
+co_task_bytes() { xargs -0 cat 2>/dev/null || [ $? = 123 ]; }
+co_task_hash() { [ ! -r "$1" ] || sha256sum <"$1"; }
+
+# Answers with the hashes of the files that were sent as $1, a NUL, and then their bytes, one file after another.
+co_verb_pack() {
+  co_outfile pack
+  co_received "$1" >"$co_out.list" || return
+  { co_in_workspace hashes <"$co_out.list" && printf '\0' && co_in_workspace bytes <"$co_out.list"; } >"$co_out" || return
+  rm -f "$co_out.list"
+  co_blob "$co_out"
+}
+
+# Describes the sockets, which tar passes over, and what is closed to its own user, which is then opened.
+co_task_open() {
+  find . -type s -exec stat -c "$co_stat_format" {} + -o \( -type d ! -perm -500 -o -type f ! -perm -400 \) \
+    -exec stat -c "$co_stat_format" {} \; -exec chmod u+rX {} \;
+}
+co_task_archive() { tar -cf - . 2>/dev/null; }
+
+# Answers with what co_task_open has ever said, and with the workspace as a tar archive.
+co_verb_archive() {
+  [ -L "$co_workspace" ] && echo linked && return
+  [ -d "$co_workspace" ] || { echo missing; return; }
+  co_in_workspace open >>"$co_control/opened" || return
+  co_outfile opened
+  cat "$co_control/opened" >"$co_out" && co_blob "$co_out" || return
+  co_outfile archive
+  co_in_workspace archive >"$co_out" || { rm -f "$co_out"; echo 'tar failed. The disk may have no room for a copy.'; return 1; }
+  co_blob "$co_out"
+}
+
+# Writes standard input to the file $1, with its folders, and through no symlink.
+co_task_write() {
+  co_rest=${1#./}
+  while case $co_rest in */*) ;; *) false ;; esac do
+    co_name=./${co_rest%%/*} co_rest=${co_rest#*/}
+    [ -L "$co_name" ] || [ -e "$co_name" ] || mkdir "$co_name"
+    { [ ! -L "$co_name" ] && cd -P "$co_name"; } || co_refuse 'It is not a plain file inside plain folders.'
+  done
+  if [ -L "./$co_rest" ] || { [ -e "./$co_rest" ] && [ ! -f "./$co_rest" ]; }; then
+    co_refuse 'It is not a plain file inside plain folders.'
+  fi
+  cat >"./$co_rest" || co_refuse 'It cannot be written.'
+}
+
+co_verb_write() {
+  [ -L "$co_workspace" ] && co_refuse 'The workspace is a symlink.'
+  co_received "$1" | co_in_workspace write "$2"
+}

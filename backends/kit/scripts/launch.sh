@@ -1,0 +1,4 @@
+#!/bin/sh
+# Runs the program $1 with the root $2, for the call $3. Status 6 means that the program is not there yet.
+[ -f "$1" ] && exec sh "$@"
+printf '\n@closeout %s 6 0\n\n%s\n' "$3" "$3"
