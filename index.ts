@@ -34,7 +34,17 @@ export type { CleanupOptions, CleanupReport } from './controller/operations/clea
 export type { ResumeOptions } from './controller/operations/decisions.js';
 export type { PruneReport } from './controller/operations/prune.js';
 export type { SweepOptions, SweepReport, SweptOrphan } from './controller/operations/sweep.js';
-export type { ArtifactRequest, RunRequest, Sandbox, TaskFunction } from './controller/requests/request.js';
+export type {
+  ArtifactRequest,
+  CommandResult,
+  ExecOptions,
+  OpenRequest,
+  RunningCommand,
+  RunRequest,
+  Sandbox,
+  SpawnOptions,
+  TaskFunction,
+} from './controller/requests/request.js';
 export type {
   Alert,
   Candidate,
@@ -43,6 +53,7 @@ export type {
   SecretSource,
   Validator,
 } from './controller/runtime/options.js';
+export type { FinishOptions, SandboxSession } from './controller/sessions/session.js';
 export type { CallName, MissingReason } from './events/command.js';
 export { CloseoutError, type ErrorCode, type FailureKind, ProviderError } from './events/errors.js';
 export type { EventData, EventType, RunEvent } from './events/event.js';

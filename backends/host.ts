@@ -1,5 +1,6 @@
 import type { FileEntry, Handshake, Pin, Report, Staged } from '../events/report.js';
 import type { Input, Phase } from '../events/request.js';
+import type { Params } from '../events/resource.js';
 import type { CallContext, Provider, Secrets } from './provider.js';
 
 /** What the supervisor needs to run a task. */
@@ -159,6 +160,8 @@ export interface Host extends Provider {
   execute(id: string, task: TaskSpec, context: CallContext): Promise<Report>;
   /** Starts an interactive task in place of `execute`, where the host supports them. */
   interact?(id: string, task: TaskSpec, context: CallContext): Promise<Session>;
+  /** The workspace's absolute path, as a task sees it. */
+  workspacePath?(id: string, params: Params): string;
   /** For interactive tasks that outlive the process that started them. */
   readonly sessions?: SessionCalls;
   /** While the task runs, it may wait up to `waitMs` for the end. It throws if the host is gone. */

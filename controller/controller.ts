@@ -11,9 +11,12 @@ import { type CleanupOptions, type CleanupReport, cleanup } from './operations/c
 import { applyDecision, cancel, type ResumeOptions, reconcileUsage, resume } from './operations/decisions.js';
 import { type PruneReport, prune } from './operations/prune.js';
 import { type SweepOptions, type SweepReport, sweep } from './operations/sweep.js';
-import type { RunRequest } from './requests/request.js';
+import type { OpenRequest, RunRequest } from './requests/request.js';
 import type { ControllerOptions, RunOptions } from './runtime/options.js';
 import { Runtime } from './runtime/runtime.js';
+import { HeldSessions } from './sessions/held.js';
+import type { SandboxSession } from './sessions/session.js';
+import { attach, open } from './sessions/session.js';
 import { checkFolder, saveArtifacts } from './task/save-artifacts.js';
 import { readArtifact } from './task/stored-bytes.js';
 
@@ -23,6 +26,10 @@ export interface Controller<Name extends string = string> {
   run(request: RunRequest<Name>, options?: RunOptions): Promise<RunRecord<Name>>;
   /** As `run`, but it resolves as soon as the run is admitted and logged. */
   start(request: RunRequest<Name>, options?: RunOptions): Promise<StartedRun<Name>>;
+  /** Opens a session, or joins the one with this id and request. It throws if the session could not start, or has ended. */
+  open(request?: OpenRequest<Name>, options?: Omit<RunOptions, 'out' | 'onOutput'>): Promise<SandboxSession<Name>>;
+  /** A handle to a session that any process has opened. One that has ended can still be finished, for its record. */
+  attach(runId: string): Promise<SandboxSession<Name>>;
   /** Logs a run for a worker to drive, and gives its id. Its lifetime starts now. */
   enqueue(request: RunRequest<Name>): Promise<string>;
   /** Drives an abandoned or resting run until it is closed or at rest, with its retry, or waits for the driver that has it. */
@@ -73,7 +80,7 @@ export interface Controller<Name extends string = string> {
 
   /**
    * Takes no more runs, gives those under way `graceMs` to finish (default 0), and leaves the rest in the log for
-   * another controller to resume. Their tasks keep running. It does not close the store.
+   * another controller to resume. Their tasks keep running, and sessions stay open. It does not close the store.
    */
   close(options?: { graceMs?: number }): Promise<void>;
 }
@@ -83,6 +90,7 @@ const leaveMs = 5000;
 
 async function close(runtime: Runtime, graceMs: number): Promise<void> {
   runtime.closing = true;
+  for (const call of runtime.sessionCalls) call.abandon('the controller has closed');
   const drivers = [...runtime.drivers.values()];
   const allDone = new AbortController();
   const done = Promise.allSettled(drivers.map((driver) => driver.done)).then(() => allDone.abort());
@@ -108,10 +116,14 @@ export function createController<Name extends string>(options: ControllerOptions
   const { store } = runtime;
   const record = async (runId: string): Promise<RunRecord> => readRecord(store, await findRun(store, runId));
 
+  const held = new HeldSessions(runtime);
   const callbacks = ['signal', 'onEvent', 'onOutput', 'onProgress'] as const;
   const controller: Controller = {
     run: async (request, given) => (await start(runtime, request, known('run', given, [...callbacks, 'out']))).done,
     start: async (request, given) => start(runtime, request, known('start', given, [...callbacks, 'out'])),
+    open: async (request = {}, given) =>
+      open(runtime, held, request, known('open', given, ['signal', 'onEvent', 'onProgress'])),
+    attach: (runId) => attach(runtime, held, runId),
     enqueue: async (request) => enqueue(runtime, await prepare(runtime, request, false)),
     resume: async (runId, given) => resume(runtime, runId, known('resume', given, [...callbacks, 'maxWaitMs'])),
     cancel: (runId) => cancel(runtime, runId),

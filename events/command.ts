@@ -28,6 +28,8 @@ export type HostCall = { readonly id: string } & (
   | { readonly call: 'handshake' | 'stage' | 'execute' | 'listFiles' }
   | { readonly call: 'report'; readonly waitMs: number }
   | { readonly call: 'finish'; readonly exitCode: number }
+  /** Asks whether one of a session's commands still runs. */
+  | { readonly call: 'command'; readonly commandId: string }
   | { readonly call: 'stop'; readonly unstartedOnly: boolean }
   | ({ readonly call: 'readFile' } & WantedFile)
   /** Each file gets an `entry` reply as it arrives, and one more reply ends the call. */
@@ -111,6 +113,11 @@ type CallReply =
   | { readonly kind: 'staged'; readonly staged: Staged; readonly existing?: Readonly<Record<string, string>> }
   /** For `execute`, `finish` and `report`. */
   | { readonly kind: 'report'; readonly report: Report }
+  /** `ending` is null while the command runs. One that the host never got has neither a code nor a signal. */
+  | {
+      readonly kind: 'command';
+      readonly ending: { readonly exitCode: number | null; readonly signal: string | null } | null;
+    }
   | { readonly kind: 'stopped'; readonly shutOut: boolean }
   /** The matches of each of the request's artifacts, in order. */
   | { readonly kind: 'files'; readonly matches: readonly (readonly FileEntry[])[] }

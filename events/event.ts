@@ -1,7 +1,7 @@
 import type { CallName, Command, Failure, MissingReason } from './command.js';
 import type { Handshake, ProcessResult, Report, Staged } from './report.js';
 import type { Plan } from './request.js';
-import type { Snapshot } from './resource.js';
+import type { Json, Snapshot } from './resource.js';
 
 /** The version of the stored format. Every event carries it. */
 export const formatVersion = 2;
@@ -91,17 +91,32 @@ export const eventTypes = {
   'task.stageSent': holds<Sent>('The inputs were sent'),
   'task.staged': holds<Staged & { readonly existing?: Readonly<Record<string, string>> }>('The inputs are in the host'),
   'task.executeSent': holds<Sent>('The task was sent, for the only time'),
+  'task.parked': holds<Empty>('The session is open on its host, and needs no driver between its calls'),
   'task.commandSent': holds<
-    { readonly command: number } & ({ readonly argv: readonly string[] } | { readonly writes: string })
+    { readonly command: number } & (
+      | {
+          readonly argv: readonly string[];
+          /** The host runs each id at most once. Format 1 has none. */
+          readonly id?: string;
+          /** Nobody waits for it, so it does not keep a session from being idle. */
+          readonly spawned?: boolean;
+        }
+      | { readonly writes: string }
+    )
   >('An interactive task sent a command or wrote a file'),
+  'task.sessionUsed': holds<Empty>('The session had another kind of call, so it is not idle'),
   'task.commandEnded': holds<{
     readonly command: number;
     readonly exitCode: number | null;
     readonly signal: string | null;
     readonly error: string | null;
+    readonly id?: string;
+    readonly timedOut?: boolean;
   }>('That command ended'),
-  'task.sessionCallFailed': holds<Failed<CallName>>("A call to the host failed while the task's function ran"),
-  'task.returned': holds<{ readonly exitCode: number }>("The task's function returned"),
+  'task.sessionCallFailed': holds<Failed<CallName>>("A call to the host failed under a task's function or a session"),
+  'task.returned': holds<{ readonly exitCode: number; readonly value?: Json }>(
+    "The task's function returned, or its session was finished",
+  ),
   'task.threw': holds<{ readonly message: string; readonly byPlatform: boolean }>("The task's function threw"),
   'task.interrupted': holds<{ readonly by: 'deadline' | 'host' }>('The task ended before its function did'),
   'task.finishSent': holds<Sent>('The host was told how the function ended'),
@@ -120,7 +135,7 @@ export const eventTypes = {
   'task.unresolved': holds<
     Explained & { readonly cause: 'host-gone' | 'call-failed' | 'invalid-report' | 'no-report' }
   >('What became of the task cannot be known'),
-  'task.cancelled': holds<Empty>('The run was cancelled'),
+  'task.cancelled': holds<Empty | { readonly reason: 'idle' }>('The run was cancelled'),
   'task.answeredLate': holds<Sent & { readonly report: Report | null; readonly error: Failure | null }>(
     'A reply came after the outcome, and is kept as evidence',
   ),

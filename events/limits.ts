@@ -25,6 +25,8 @@ export const limits = {
   lifetimeMs: 14 * dayMs,
   /** Commands and writes of one interactive task. */
   commands: 10_000,
+  /** The JSON of a session's result. */
+  resultBytes: MiB / 16,
   /** Pages of one listing. A listing that goes on is incomplete. */
   pages: 1000,
   /** Characters of an error's text, or of an interactive command's argument, that are logged. */

@@ -61,6 +61,8 @@ export interface LoggedRequest {
   /** The run whose checkpoint is the input. `input` is null then. */
   readonly fromRun?: string;
   readonly workdir?: string;
+  /** It is an interactive task that belongs to no process. It ends after `idleMs` with no call, unless that is null. */
+  readonly session?: { readonly idleMs: number | null };
   /** The task's standard input, which is among the run's stored bytes. */
   readonly stdin?: { readonly sha256: string; readonly bytes: number };
 }
@@ -111,9 +113,14 @@ export interface Plan {
   readonly config: string | null;
 }
 
-/** An interactive task is the caller's own function, so it has no phases. */
+/** An interactive task is the caller's own function or a session, so it has no phases. */
 export function isInteractive(request: LoggedRequest): boolean {
   return request.phases.length === 0;
+}
+
+/** Whether the task is a function, which lives and dies with one process. */
+export function isFunctionTask(request: LoggedRequest): boolean {
+  return isInteractive(request) && request.session === undefined;
 }
 
 /** The host and all that it depends on. They are kept while the host may have the only copy of an artifact. */

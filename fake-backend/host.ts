@@ -1,31 +1,19 @@
 import { hash } from 'node:crypto';
 import { filePattern, isWithin, pathPrefixes } from '../backends/file-patterns.js';
-import type { ExecResult, ExecSpec, FileRead, Host, Session, TaskSpec } from '../backends/host.js';
+import type { FileRead, Host, TaskSpec } from '../backends/host.js';
 import { readInTurn } from '../backends/read-files.js';
+import { interactThrough } from '../backends/sessions.js';
 import { packed, tarEntriesOf, treeOf } from '../backends/tar.js';
 import type { TreeEntry } from '../backends/tree.js';
 import { hashing, stageTree } from '../backends/tree.js';
-import { ProviderError } from '../events/errors.js';
 import type { Report } from '../events/report.js';
 import type { LiveWorld } from './live-world.js';
-import { changed, type FakeFile, type FakeProvider, type Process } from './provider-state.js';
+import type { FakeFile, FakeProvider, Process } from './provider-state.js';
 import { fakeProvider } from './providers.js';
-import {
-  type FakeTask,
-  fakeInput,
-  fakeRuntimeId,
-  isUnderLink,
-  outputOf,
-  reportOf,
-  sizeOf,
-  startProcess,
-} from './world-host.js';
+import { type FakeCommand, fakeSessions } from './sessions.js';
+import { type FakeTask, fakeInput, fakeRuntimeId, reportOf, sizeOf, startProcess } from './world-host.js';
 
-/** What one command of an interactive task does on the fake host. By default it exits 0 at once. */
-export type FakeCommand = (
-  command: ExecSpec,
-  files: Readonly<Record<string, FakeFile>>,
-) => Partial<ExecResult> & Pick<FakeTask, 'durationMs' | 'files'>;
+export type { FakeCommand };
 
 export interface HostScript {
   readonly task: (spec: TaskSpec) => FakeTask;
@@ -65,43 +53,15 @@ async function drain(tree: AsyncIterable<TreeEntry>): Promise<void> {
   for await (const { bytes = [] } of tree) for await (const _ of bytes);
 }
 
-function sessionOf(live: LiveWorld, id: string, command: FakeCommand): Session {
-  function whileOpen(change: (process: Process) => Partial<Process>): Process {
-    const target = live.host(id);
-    const { process } = target;
-    if (process === null || process.endsAt <= live.clock.now())
-      throw new ProviderError('refused', 'the task has ended');
-    live.replace(changed(live.provider('host'), target, { process: { ...process, ...change(process) } }));
-    return process;
-  }
-  return {
-    async exec(spec) {
-      await live.call('host', { call: 'exec', id });
-      const { durationMs = 0, files, ...given } = command(spec, whileOpen(() => ({})).files);
-      const result = { exitCode: 0, signal: null, stdout: '', stderr: '', truncated: false, ...given };
-      whileOpen((process) => ({
-        files: { ...process.files, ...files },
-        output: [...process.output, ...outputOf(result.stdout, result.stderr)],
-      }));
-      const { process } = await live.whileRunning(id, durationMs, new AbortController().signal);
-      return (process?.endsAt ?? 0) > live.clock.now() ? result : { ...result, exitCode: null, signal: 'SIGTERM' };
-    },
-    async writeFile(path, bytes) {
-      await live.call('host', { call: 'writeFile', id });
-      whileOpen(({ files }) => {
-        if (isUnderLink(files, path)) throw new ProviderError('refused', 'a symlink is in the way');
-        return { files: { ...files, [path]: Buffer.from(bytes).toString() } };
-      });
-    },
-    finish: async (exitCode) => (await live.call<'report'>('host', { call: 'finish', id, exitCode })).report,
-  };
-}
-
 export function fakeHost(live: LiveWorld, traits: FakeProvider, script: HostScript): Host {
   const reportAfter = async (id: string, waitMs: number, signal: AbortSignal): Promise<Report> =>
     reportOf((await live.whileRunning(id, waitMs, signal)).process, live.clock.now());
   const start = (id: string, task: FakeTask, { deadlineMs }: TaskSpec): Promise<{ readonly report: Report }> =>
     live.call<'report'>('host', { call: 'execute', id, start: (now) => startProcess(task, deadlineMs, now) });
+  const sessions = fakeSessions(live, script.command, async (id, spec) => {
+    const { files, overruns } = script.task(spec);
+    return (await start(id, { files, overruns, durationMs: 100 * spec.deadlineMs }, spec)).report;
+  });
   async function read(call: 'readFile' | 'readFiles', id: string, path: string, maxBytes: number): Promise<FileRead> {
     const reply = await live.call<'file' | 'fileRefused'>('host', { call, id, path, maxBytes, specs: [] });
     if (reply.kind === 'fileRefused') return { refused: reply.reason };
@@ -121,12 +81,9 @@ export function fakeHost(live: LiveWorld, traits: FakeProvider, script: HostScri
       await start(id, script.task(spec), spec);
       return reportAfter(id, Infinity, signal);
     },
-    async interact(id, spec) {
-      const { files, overruns } = script.task(spec);
-      const { report } = await start(id, { files, overruns, durationMs: 100 * spec.deadlineMs }, spec);
-      if (report.state !== 'running') throw new ProviderError('refused', 'the task was shut out');
-      return sessionOf(live, id, script.command);
-    },
+    workspacePath: () => '/workspace',
+    sessions,
+    interact: interactThrough(sessions),
     async report(id, { waitMs }, { signal }) {
       const { report } = await live.call<'report'>('host', { call: 'report', id, waitMs });
       return report.state === 'running' ? reportAfter(id, waitMs, signal) : report;

@@ -2,7 +2,7 @@ import type { CallContext } from '../backends/provider.js';
 import type { Reply } from '../events/command.js';
 import { ProviderError } from '../events/errors.js';
 import { type Clock, sleep } from '../util/clock.js';
-import { type Fault, FaultScript, type ScriptedFault, sessionCalls } from './faults.js';
+import { type Fault, FaultScript, type ScriptedFault, sessionCalls, transportOf } from './faults.js';
 import {
   emptyProviderState,
   type FakeProvider,
@@ -98,6 +98,8 @@ export class LiveWorld {
     resource: string,
     call: WorldCall,
     context?: CallContext,
+    /** What else the call does, if it reaches its resource. */
+    effect?: () => void,
   ): Promise<Extract<Reply, { kind: Kind }>> {
     const fault = this.script.next(resource, call.call);
     if (context && fault?.fault === 'other-instance') this.misdirected.add(context);
@@ -106,6 +108,7 @@ export class LiveWorld {
     await this.#travel(call);
     const { provider, reply } = answer(this.provider(resource), call, fault, this.clock.now());
     this.replace(provider);
+    if (transportOf(fault).effect === 'now' && targetOf(provider, call)) effect?.();
     this.#options.onCall?.(arrival);
     if (fault?.fault === 'hang') await new Promise(() => {});
     await this.#travel(call);

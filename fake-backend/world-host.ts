@@ -73,7 +73,7 @@ export function sizeOf(file: FakeFile): number {
   return typeof file === 'string' ? new TextEncoder().encode(file).length : 'bytes' in file ? file.bytes : 0;
 }
 
-function isLink(file: FakeFile | undefined): boolean {
+export function isLink(file: FakeFile | undefined): boolean {
   return typeof file === 'object' && 'symlink' in file;
 }
 

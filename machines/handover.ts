@@ -1,6 +1,6 @@
 import { type Due, isDue } from './due.js';
 import { awaitsReply } from './pending.js';
-import { taskProcess } from './queries.js';
+import { isParked, taskProcess } from './queries.js';
 import type { RunState } from './state.js';
 
 /** How long a driver is willing to stay with a run. By default it stays until the run is closed or at rest. */
@@ -30,11 +30,12 @@ export function waitOrLeave(
   patience: Patience,
 ): number | 'leave' {
   if (listed.length === 0 && !awaitsReply(state)) return 'leave';
+  if (isParked(state) && !listed.some((due) => isDue(due, now))) return 'leave';
   const waitMs = Math.min(...listed.map(({ at }) => (at > now ? at - now : Infinity)));
   const { maxWaitMs = Infinity, leavesRunningTask = false } = patience;
   const isImpatient =
     taskProcess(state) === 'may-run'
-      ? leavesRunningTask && state.context.task.seenRunning
+      ? leavesRunningTask && state.context.task.seenRunning && state.context.task.session === null
       : waitMs > maxWaitMs && !listed.some((due) => isDue(due, now));
   return isImpatient && canChangeDriver(state) ? 'leave' : waitMs;
 }

@@ -25,7 +25,7 @@ export interface PlanOptions {
 }
 
 export function withDefaults(given: PlanOptions['request']): LoggedRequest {
-  const { excludedArtifacts, keepLinks, checkpoint, fromRun, workdir, stdin } = given;
+  const { excludedArtifacts, keepLinks, checkpoint, fromRun, workdir, stdin, session } = given;
   const deadlineMs = given.deadlineMs ?? defaults.deadlineMs;
   const artifacts = (given.artifacts ?? []).map(
     ({
@@ -68,6 +68,7 @@ export function withDefaults(given: PlanOptions['request']): LoggedRequest {
     ...(fromRun && { fromRun }),
     ...(workdir && { workdir }),
     ...(stdin && { stdin }),
+    ...(session && { session }),
   };
 }
 

@@ -47,3 +47,21 @@ export function hasLostSecret(state: RunState): boolean {
 export function waitsForOutput({ position }: RunState, { region }: Command): boolean {
   return region === 'host' && position.is('artifacts', 'settled');
 }
+
+/** A session is open, and waits only for its next call or a time. Then any process may append to its log. */
+export function isParked(state: RunState): boolean {
+  const { position, context } = state;
+  return (
+    position.value.task === 'parked' &&
+    position.value.host !== 'gone' &&
+    !awaitsReply(state) &&
+    !resourceContext(context, 'host').suspect
+  );
+}
+
+/** Whether a driver copies the task's output now. A session's is left on the host until its end, so that it needs no poll. */
+export function copiesOutput(state: RunState): boolean {
+  return (
+    taskProcess(state) !== 'none' && (state.plan.request.session === undefined || state.position.is('task', 'settled'))
+  );
+}

@@ -28,19 +28,20 @@ export function restore(events: readonly StoredEvent[]): RunState {
 
   // Format 1 does not say whether a run was enqueued. One that has taken no step is left to a worker, while it can start.
   const isUnbegun = first.v === 1 && events.length === 1;
-  const {
-    plan,
-    position: initial,
-    context: empty,
-  } = initialState(isUnbegun ? { ...first.data, queued: true } : first.data);
-  let context = empty;
+  return replay(initialState(isUnbegun ? { ...first.data, queued: true } : first.data), events);
+}
+
+/** Carries a state on by events that are in the log already. */
+export function replay(state: RunState, events: readonly StoredEvent[]): RunState {
+  const { plan } = state;
+  let { context } = state;
   const states: Record<string, string> = {};
   for (const event of events) {
     context = fold(plan, context, event, Date.parse(event.at));
     for (const { region, to } of event.transitions) states[region] = renamedStates[event.v]?.[to] ?? to;
   }
 
-  const position = initial.moved(states);
+  const position = state.position.moved(states);
   if (position === null) {
     throw new CloseoutError('damaged', `The log ends in states that the chart lacks: ${JSON.stringify(states)}.`);
   }

@@ -1,5 +1,5 @@
 import { isOf, type NewEvent, type Transition } from '../events/event.js';
-import { isInteractive, type Plan, plannedOf } from '../events/request.js';
+import { isFunctionTask, type Plan, plannedOf } from '../events/request.js';
 import { foldArtifacts } from './artifacts/context.js';
 import type { CallState } from './call-state.js';
 import { isFar, type Pace } from './call-state.js';
@@ -74,6 +74,8 @@ function unanswered<L extends CallState>(calls: L): L {
 
 /** The old driver took with it every reply that was on its way, and all that it held in memory. */
 function resumed(plan: Plan, context: RunContext, now: number): RunContext {
+  const { task } = context;
+  const isFinishInterrupted = task.session !== null && task.functionEnd !== null;
   const resources = Object.entries(context.resources).map(([name, entry]) => [
     name,
     unanswered(entry.secret === 'held' ? { ...entry, secret: 'lost' } : entry),
@@ -81,7 +83,12 @@ function resumed(plan: Plan, context: RunContext, now: number): RunContext {
   return {
     ...context,
     now,
-    task: unanswered({ ...context.task, functionLost: isInteractive(plan.request), stillRunning: false }),
+    task: unanswered({
+      ...task,
+      functionLost: isFunctionTask(plan.request),
+      stillRunning: false,
+      finishDelayed: task.finishDelayed || isFinishInterrupted,
+    }),
     artifacts: unanswered(context.artifacts),
     resources: Object.fromEntries(resources),
   };

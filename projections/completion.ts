@@ -15,6 +15,8 @@ export interface Facts {
   readonly artifacts: ArtifactsRecord;
   readonly cleanup: CleanupFacts;
   readonly usage: UsageFacts;
+  /** The ids of the commands that were sent, each with a `#` in front. */
+  readonly commandIds: Readonly<Record<string, true>>;
 }
 
 export const factsProjection: Projection<Facts> = {
@@ -23,8 +25,13 @@ export const factsProjection: Projection<Facts> = {
     artifacts: artifactsProjection.initial(plan),
     cleanup: cleanupProjection.initial(plan),
     usage: usageProjection.initial(plan),
+    commandIds: {},
   }),
   apply(facts, event, plan) {
+    if (event.type === 'task.commandSent' && 'id' in event.data) {
+      if (facts.commandIds[`#${event.data.id}`]) return;
+      facts.commandIds[`#${event.data.id}`] = true;
+    }
     taskProjection.apply(facts.task, event, plan);
     artifactsProjection.apply(facts.artifacts, event, plan);
     cleanupProjection.apply(facts.cleanup, event, plan);

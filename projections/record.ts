@@ -2,7 +2,7 @@ import type { CallName, MissingReason } from '../events/command.js';
 import type { FailureKind } from '../events/errors.js';
 import type { EventType } from '../events/event.js';
 import type { Report, Staged } from '../events/report.js';
-import type { Snapshot } from '../events/resource.js';
+import type { Json, Snapshot } from '../events/resource.js';
 
 /** One value for each resource of a run, which always has a host. */
 type ByResource<Name extends string, Value> = { readonly host: Value } & { readonly [N in Name]: Value };
@@ -32,6 +32,7 @@ export interface Observation {
 export interface TaskRecord {
   readonly outcome: 'success' | 'failure' | 'cancelled' | 'unresolved' | null;
   readonly reason:
+    | 'idle'
     | 'exit-code'
     | 'killed'
     | 'timeout'
@@ -69,8 +70,12 @@ export interface TaskRecord {
   };
   readonly input: Staged | null;
   readonly startedAt: string | null;
-  /** How many commands and writes an interactive task sent. */
+  /** How many commands and writes an interactive task sent. One that is sent again under its id counts once. */
   readonly commands: number;
+  /** It is a session, and open for calls. */
+  readonly parked: boolean;
+  /** What a session was finished with. */
+  readonly result: Json;
   /** A report that came after the outcome. It changes nothing. */
   readonly lateReport: Report | null;
   readonly errors: readonly RecordedError[];

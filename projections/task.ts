@@ -30,7 +30,7 @@ function applyToTask(task: Draft<TaskRecord>, event: EventOf<'task', TimedEvent>
   const timeout: Ending = { outcome: 'failure', reason: 'timeout', exitCode: null, durationMs: deadlineMs };
   const end = (ending: Ending): void => {
     if (task.outcome !== null) return;
-    Object.assign(task, { trusted: true }, ending);
+    Object.assign(task, { trusted: true, parked: false }, ending);
     if (!('result' in event.data)) return;
     task.readiness.completedAt = at;
     resolveErrors(task.errors, event);
@@ -51,6 +51,13 @@ function applyToTask(task: Draft<TaskRecord>, event: EventOf<'task', TimedEvent>
       return;
     case 'task.commandSent':
       task.commands++;
+      return;
+    case 'task.parked':
+    case 'task.interrupted':
+      task.parked = event.type === 'task.parked';
+      return;
+    case 'task.returned':
+      Object.assign(task, { parked: false, result: event.data.value ?? null });
       return;
     case 'task.threw':
       if (!event.data.byPlatform) Object.assign(task, { threw: true, detail: event.data.message });
@@ -82,7 +89,7 @@ function applyToTask(task: Draft<TaskRecord>, event: EventOf<'task', TimedEvent>
       });
     }
     case 'task.cancelled':
-      return end({ outcome: 'cancelled' });
+      return end({ outcome: 'cancelled', reason: event.data.reason ?? null });
     case 'task.answeredLate': {
       const { call, report, error } = event.data;
       if (error !== null) noteError(task.errors, at, call, error);
@@ -94,8 +101,7 @@ function applyToTask(task: Draft<TaskRecord>, event: EventOf<'task', TimedEvent>
     case 'task.stopSent':
     case 'task.finishSent':
     case 'task.commandEnded':
-    case 'task.returned':
-    case 'task.interrupted':
+    case 'task.sessionUsed':
     case 'task.seenRunning':
     case 'task.seenUnstarted':
     case 'task.gaveUp':
@@ -126,6 +132,8 @@ export const taskProjection: Projection<TaskRecord> = {
     input: null,
     startedAt: null,
     commands: 0,
+    parked: false,
+    result: null,
     lateReport: null,
     errors: [],
   }),

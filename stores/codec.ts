@@ -42,6 +42,22 @@ export function decode(stream: string, { seq, body, hash }: Entry): LogEvent {
   return event;
 }
 
+/** Decodes entries that must follow `last` with no gap, each chained to the one before. */
+export function decodeChain<Event extends LogEvent = RunEvent>(
+  stream: string,
+  entries: readonly Entry[],
+  last: Pick<Entry, 'seq' | 'hash'>,
+): NoInfer<Event>[] {
+  let previous = last;
+  return entries.map((entry) => {
+    if (entry.seq !== previous.seq + 1) throw damaged(stream, `event ${previous.seq + 1} is missing`);
+    if (entry.hash !== chainHash(previous.hash, entry.body))
+      throw damaged(stream, `event ${entry.seq} was changed or moved`);
+    previous = entry;
+    return decode(stream, entry) as Event;
+  });
+}
+
 /** A stream's events, checked against the hash chain and the head. Read the head first: the log may grow meanwhile. */
 export async function readChecked<Event extends LogEvent = RunEvent>(
   store: Store,
@@ -49,14 +65,7 @@ export async function readChecked<Event extends LogEvent = RunEvent>(
 ): Promise<NoInfer<Event>[]> {
   const { stream } = head;
   const entries = await store.read(stream);
-  let previous = '';
-  const events = entries.map((entry, index) => {
-    if (entry.seq !== index + 1) throw damaged(stream, `event ${index + 1} is missing`);
-    if (entry.hash !== chainHash(previous, entry.body))
-      throw damaged(stream, `event ${entry.seq} was changed or moved`);
-    previous = entry.hash;
-    return decode(stream, entry) as Event;
-  });
+  const events = decodeChain<Event>(stream, entries, { seq: 0, hash: '' });
   if (entries.length < head.seq) throw damaged(stream, `the events after ${entries.length} are missing`);
   if (entries[head.seq - 1]?.hash !== head.hash) throw damaged(stream, 'its events do not lead to its head');
   if (entries.length > head.seq && ((await store.head(stream))?.seq ?? 0) < entries.length) {

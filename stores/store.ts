@@ -17,6 +17,8 @@ export interface Summary {
   readonly dueAt: number | null;
   /** Until when the run is left to the worker that is to come for it. Null if none is. Format 1 lacks it. */
   readonly queuedUntil?: number | null;
+  /** Until when it is a session that needs no driver. */
+  readonly parkedUntil?: number;
   /** The scope of each create that was given up on and is still unconfirmed. */
   readonly unconfirmedScopes: readonly string[];
   /** What the run counts for against the budget. */
@@ -105,8 +107,8 @@ export interface Store {
   owner(): Promise<string>;
   /** Resolves once durable. Appends made in one tick share a commit, and each has its own result. */
   append(append: Append): Promise<AppendResult>;
-  /** A stream's entries after `afterSeq`, in order. */
-  read(stream: string, afterSeq?: number): Promise<readonly Entry[]>;
+  /** A stream's entries after `afterSeq`, in order. A store may stop after `limit` of them. */
+  read(stream: string, afterSeq?: number, limit?: number): Promise<readonly Entry[]>;
   head(stream: string): Promise<Head | null>;
   /** Newest stream first. */
   heads(query: HeadQuery): Promise<readonly Head[]>;

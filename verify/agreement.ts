@@ -12,7 +12,7 @@ const outcomes: Readonly<Partial<Record<TaskState, readonly string[]>>> = {
   timedOut: ['timeout'],
   unavailable: ['sandbox-unavailable'],
   unresolved: ['platform-loss', 'no-report'],
-  cancelled: ['cancelled'],
+  cancelled: ['cancelled', 'idle'],
 };
 
 /** Any state that is not listed is `unconfirmed`. */
@@ -45,6 +45,7 @@ export function disagreement(state: RunState, record: RunRecord): string | undef
 
   const ending = task.reason ?? task.outcome;
   if (!(outcomes[position.value.task]?.includes(ending ?? '') ?? ending === null)) return differ('task', ending);
+  if (task.parked !== (position.value.task === 'parked')) return differ('task', `parked: ${task.parked}`);
   const saved = position.is('artifacts', 'settled') ? position.value.artifacts : 'pending';
   if (artifacts.status !== saved) return differ('artifacts', artifacts.status);
   if (artifacts.held !== position.is('artifacts', 'resting')) return differ('artifacts', `held: ${artifacts.held}`);

@@ -199,8 +199,18 @@ export const invariants: readonly Invariant[] = [
   },
   {
     name: 'nothing-hidden',
-    statement: 'Every open run is driven, queued or stuck, and its log says which',
+    statement: 'Every open run is driven, queued, parked or stuck, and its log says which',
     check: hiddenRun,
+  },
+  {
+    name: 'command-at-most-once',
+    statement:
+      "A session's command runs at most once, however often and by whomever it is sent, and only once it is logged",
+    check({ truth, record }) {
+      const runs = truth.task.session?.claims.length ?? 0;
+      if (runs > 1) return 'a command ran twice';
+      return runs > record.task.commands ? 'a command ran that the record does not count' : undefined;
+    },
   },
 ];
 

@@ -20,6 +20,17 @@ export interface ControllerSide {
   readonly died: boolean;
   /** An adapter has answered with nonsense in place of the task's report. */
   readonly garbled?: boolean;
+  readonly session?: SessionTruth;
+}
+
+/** What has really happened to a session, and to the one command that its callers send. */
+export interface SessionTruth {
+  /** The ids that the host has claimed for the command. It runs once for each. */
+  readonly claims: readonly string[];
+  readonly isRunning: boolean;
+  /** It has had no call for `idleMs`. */
+  readonly isIdle: boolean;
+  readonly isPastDeadline: boolean;
 }
 
 /** Whether an event, once the task is sent, shows something coming between its function and its host. */

@@ -25,6 +25,7 @@ import { openSession } from './session.js';
 import { type ContainerSettings, settingsOf } from './settings.js';
 import { stage } from './stage.js';
 import { startTask, stopTask } from './start.js';
+import { WORKSPACE } from './supervisor.js';
 
 /** The container settings here are defaults, which a request's host params override. */
 export interface DockerHostOptions extends ContainerSettings {
@@ -77,6 +78,7 @@ export function dockerHost(options: DockerHostOptions = {}): Host {
     scope: engine.endpoint.scope,
     instance: ({ signal }) => names.read(signal),
     pin: options.pin,
+    workspacePath: () => WORKSPACE,
     features: ['finally', 'git', 'stdin', 'workdir'],
     createWindowMs,
     timeoutsMs: { create: pullTimeoutMs + createWindowMs, handshake: READ_MS, output: READ_MS, listFiles: READ_MS },

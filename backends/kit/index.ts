@@ -8,7 +8,7 @@ import { interactThrough } from '../sessions.js';
 import { treeOf } from '../tar.js';
 import type { SandboxCalls } from './calls.js';
 import { readFile, readFiles } from './files.js';
-import { Link } from './link.js';
+import { Link, rootOf } from './link.js';
 import { listFiles } from './listing.js';
 import { OutputReader } from './output.js';
 import { sessionCalls } from './sessions.js';
@@ -66,6 +66,7 @@ export function hostFrom(provider: Provider, calls: SandboxCalls): Host {
       context.signal.throwIfAborted();
       return report.state === 'not-started' ? replaced : report;
     },
+    workspacePath: (id) => `${rootOf(calls, id)}/workspace`,
     sessions,
     interact: interactThrough(sessions),
     report: async (id, { waitMs }, context) => awaitReport(to(id, context), waitMs),

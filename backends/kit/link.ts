@@ -46,6 +46,12 @@ async function* partsOf(source: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8
   yield Buffer.concat(pieces);
 }
 
+export function rootOf(calls: SandboxCalls, id: string): string {
+  const root = calls.root?.(id) ?? `/tmp/closeout-${hash('sha256', id).slice(0, 16)}`;
+  if (/^\/.*[^/]/s.test(root)) return posix.resolve(root);
+  throw new ProviderError('refused', `The root ${JSON.stringify(root)} is no absolute path below /.`);
+}
+
 /** The way to the program in one sandbox, for the length of one call to the host. */
 export class Link {
   readonly root: string;
@@ -57,10 +63,7 @@ export class Link {
   #mayHaveActed = false;
 
   constructor(provider: Provider, calls: SandboxCalls, id: string, context: CallContext) {
-    const root = calls.root?.(id) ?? `/tmp/closeout-${hash('sha256', id).slice(0, 16)}`;
-    if (!/^\/.*[^/]/s.test(root))
-      throw new ProviderError('refused', `The root ${JSON.stringify(root)} is no absolute path below /.`);
-    this.root = posix.resolve(root);
+    this.root = rootOf(calls, id);
     this.context = context;
     this.#provider = provider;
     this.#calls = calls;

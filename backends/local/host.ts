@@ -10,7 +10,7 @@ import type { Assignment } from '../supervisor/messages.js';
 import { treeOf } from '../tar.js';
 import type { OnStaged } from '../tree.js';
 import { assignmentOf } from './assignment.js';
-import { checkSandbox } from './bubblewrap.js';
+import { checkSandbox, INSIDE } from './bubblewrap.js';
 import { readWorkspace } from './checkpoint.js';
 import { listFiles, readFile } from './files.js';
 import { awaitOutput, awaitReport } from './follow.js';
@@ -65,6 +65,7 @@ export function localHost(options: LocalHostOptions = {}): Host {
     createWindowMs: CREATE_WINDOW_MS,
     pin,
     masksOutput: true,
+    workspacePath: (id, params) => (settingsOf(options, params).isolate ? INSIDE : layoutOf(id)).workspace,
     async check(params) {
       const settings = settingsOf(options, params);
       requirePerl();

@@ -17,6 +17,7 @@ const method = z.custom((value) => typeof value === 'function', 'is not a functi
 const isSmall = (value: unknown): boolean => JSON.stringify(value).length <= limits.answerBytes;
 const tooLarge = `is over the limit of ${limits.answerBytes / 1024} KiB`;
 
+const chunks = z.array(z.object({ stream: z.enum(['stdout', 'stderr']), bytes }));
 const label = z.string().optional();
 const resource = z.object({
   id,
@@ -84,10 +85,18 @@ const shapes = {
   report,
   finish: report,
   stop: z.enum(['shut-out', 'started']),
-  output: z.object({
-    chunks: z.array(z.object({ stream: z.enum(['stdout', 'stderr']), bytes })),
+  output: z.object({ chunks, cursor: z.string().nullable() }),
+  command: z.object({
+    chunks,
     cursor: z.string().nullable(),
+    state: z.enum(['not-started', 'running', 'ended']),
+    ending: z
+      .object({ exitCode: z.int().nullable(), signal: z.string().max(32).nullable(), timedOut: z.boolean() })
+      .optional(),
+    dropped: z.boolean().optional(),
   }),
+  /** A session's `write`, `kill` and `writeFile` have no answer. */
+  sessionCall: z.unknown(),
   listFiles: z.array(
     z.object({
       path: z.string(),
@@ -152,6 +161,8 @@ const masks: { readonly [M in Method]?: (answer: Answers[M], secrets: Redactor) 
       const isLoggable = [entry.link, entry.realPath].every((text) => !text || secrets.maskName(text) === text);
       return path === entry.path && isLoggable ? entry : { path, plain: false, bytes: entry.bytes };
     }),
+  command: ({ ending, ...page }, secrets) =>
+    ending ? { ...page, ending: { ...ending, signal: ending.signal && secrets.maskName(ending.signal) } } : page,
   exec: (ended, secrets) => ({
     ...ended,
     signal: ended.signal && secrets.maskName(ended.signal),

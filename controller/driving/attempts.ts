@@ -1,5 +1,5 @@
 import { CloseoutError } from '../../events/errors.js';
-import { isAtRest } from '../../machines/queries.js';
+import { isAtRest, isParked } from '../../machines/queries.js';
 import { restore } from '../../machines/restore.js';
 import { retryOf } from '../../machines/retry.js';
 import type { RunRecord } from '../../projections/record.js';
@@ -22,7 +22,7 @@ export interface StartedRun<Name extends string = string> {
   readonly done: Promise<RunRecord<Name>>;
 }
 
-async function finish(
+export async function whenSettled(
   runtime: Runtime,
   runId: string,
   driver: Driver | undefined,
@@ -38,7 +38,7 @@ async function finish(
       onEvent: (event) => event.seq > committed && callbacks.onEvent?.(event),
     });
   }
-  if (isAtRest(driver.journal.state)) return record;
+  if (isAtRest(driver.journal.state) || isParked(driver.journal.state)) return record;
   throw new CloseoutError(
     'closed',
     `The controller closed while run ${runId} was open. "closeout cleanup" resumes it.`,
@@ -77,7 +77,7 @@ export async function retry(
     runtime.onError(error);
     return undefined;
   }
-  return finish(runtime, second.runId, driver, callbacks);
+  return whenSettled(runtime, second.runId, driver, callbacks);
 }
 
 async function attempts(
@@ -86,7 +86,7 @@ async function attempts(
   driver: Driver | undefined,
   options: RunOptions,
 ): Promise<RunRecord> {
-  const first = await finish(runtime, submission.runId, driver, options);
+  const first = await whenSettled(runtime, submission.runId, driver, options);
   const second = await retry(runtime, first, options, submission.task);
   if (options.out !== undefined) {
     // The folder gets one attempt's files and never a mix: the retry's if it has them all, or else the first's.

@@ -61,6 +61,7 @@ export class Dispatcher {
   /** Asks the scope's gate before the intent is logged, so that waiting there uses no try and ages no intent. */
   admit(command: Command): Pass | Failure | undefined {
     if (isWait(command)) return free;
+    if (this.#run.journal.state.plan.request.session) this.followOutput();
     if (waitsForOutput(this.#run.journal.state, command) && !this.#output.isDrained(this.#retry)) return undefined;
     const waiting = this.#waiters.get(command.region);
     if (waiting?.shared) {

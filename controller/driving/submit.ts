@@ -40,9 +40,14 @@ function newId(): string {
 }
 
 /** Checks all that can be checked before anything is created. A queued run's folder and secrets are its worker's. */
-export async function prepare(runtime: Runtime, given: RunRequest, runsHere: boolean): Promise<Submission> {
+export async function prepare(
+  runtime: Runtime,
+  given: RunRequest,
+  runsHere: boolean,
+  session?: LoggedRequest['session'],
+): Promise<Submission> {
   runtime.assertOpen();
-  const parsed = parseRequest(given, runtime.options.backend.name);
+  const parsed = parseRequest(given, runtime.options.backend.name, session);
   const backend = runtime.backend(parsed.backend);
   const secrets = new RunSecrets();
   const [unset] = await secrets.resolve(parsed.secrets, runtime.secrets);

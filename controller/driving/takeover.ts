@@ -8,7 +8,7 @@ import { readChecked } from '../../stores/codec.js';
 import type { Head } from '../../stores/store.js';
 import { sleep } from '../../util/clock.js';
 import { Call, unwatched } from '../calls/call.js';
-import { findRun, isDriven, pollMs, readRecord } from '../log/history.js';
+import { activityIn, findRun, isDriven, pollMs, readRecord } from '../log/history.js';
 import { Journal } from '../log/journal.js';
 import { controllerVersion } from '../requests/plan.js';
 import type { RunCallbacks } from '../runtime/options.js';
@@ -51,7 +51,7 @@ export async function launch(driver: Driver, callbacks: RunCallbacks): Promise<b
 }
 
 /**
- * Becomes the driver of a run that has none. The append of `run.resumed` is the takeover: it expects the sequence
+ * Becomes the driver of a run that has none, unless it is at rest or parked. The append of `run.resumed` is the takeover: it expects the sequence
  * number that the head showed, so of two takers only one wins, and the old driver fails at its next append.
  */
 export async function takeOver(
@@ -60,6 +60,7 @@ export async function takeOver(
   options: Takeover,
 ): Promise<Driver | 'driven' | 'at-rest'> {
   if (isDriven(runtime, head)) return 'driven';
+  if (head.summary?.open && !head.summary.resting && (await activityIn(runtime, head)) === 'parked') return 'at-rest';
   const events = await readChecked(runtime.store, head);
   const journal = new Journal(runtime, restore(events), events);
   const { plan } = journal.state;
@@ -105,7 +106,7 @@ function once(callbacks: RunCallbacks): RunCallbacks {
   };
 }
 
-/** Waits until a run is closed or at rest, whoever drives it, and drives it if nobody does. */
+/** Waits until a run is closed, at rest or parked, whoever drives it, and drives it if nobody does. */
 export async function join(runtime: Runtime, runId: string, given: RunCallbacks): Promise<RunRecord> {
   const { store, clock } = runtime;
   const callbacks = once(given);
@@ -124,7 +125,10 @@ export async function join(runtime: Runtime, runId: string, given: RunCallbacks)
       seen = head.seq;
     }
     if (!head.summary?.open || head.summary.resting) return readRecord(store, head);
-    if (callbacks.signal?.aborted && !head.cancelRequested) await store.requestCancel(runId);
+    if (callbacks.signal?.aborted && !head.cancelRequested) {
+      await store.requestCancel(runId);
+      continue;
+    }
 
     const taken = await takeOver(runtime, head, { callbacks });
     if (taken === 'at-rest') return readRecord(store, head);

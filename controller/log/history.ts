@@ -1,7 +1,7 @@
 import { CloseoutError } from '../../events/errors.js';
 import type { RunEvent } from '../../events/event.js';
 import { retryIdOf } from '../../events/request.js';
-import type { Activity } from '../../machines/activity.js';
+import type { Activity, Schedule } from '../../machines/activity.js';
 import { activityOf, scheduleOf } from '../../machines/activity.js';
 import { restore } from '../../machines/restore.js';
 import { recordOf } from '../../projections/completion.js';
@@ -65,15 +65,16 @@ export function isDriven({ drivers, leases }: Runtime, head: Head): boolean {
 /** Who has an open run. */
 export async function activityIn(runtime: Runtime, head: Head): Promise<Activity> {
   const now = runtime.clock.now();
-  let queuedUntil = head.summary?.queuedUntil;
+  let schedule: Partial<Schedule> | null | undefined = head.summary;
   // A summary of format 1 does not say, and neither does a store that keeps only that format's fields.
-  if (queuedUntil === undefined && head.seq === 1 && head.lease === null) {
+  if (schedule?.queuedUntil === undefined && head.lease === null && !head.summary?.resting) {
     const events = await readChecked(runtime.store, head).catch((error: unknown) =>
       isDamage(error) ? undefined : Promise.reject(error),
     );
-    queuedUntil = events && scheduleOf(restore(events), now, false).queuedUntil;
+    schedule = events && scheduleOf(restore(events), now, false);
   }
-  return activityOf({ queuedUntil: queuedUntil ?? null }, isDriven(runtime, head), now);
+  const parkedUntil = head.cancelRequested ? undefined : schedule?.parkedUntil;
+  return activityOf({ queuedUntil: schedule?.queuedUntil ?? null, parkedUntil }, isDriven(runtime, head), now);
 }
 
 export function isDamage(error: unknown): error is CloseoutError {
@@ -148,7 +149,8 @@ export async function usedScopes(store: Store, backend: string, quick: boolean, 
   const heads: Head[] = quick ? [] : [...(await store.heads({ of: 'runs', limit: recentRuns }))];
   for await (const head of allHeads(store, 'open')) {
     const isUnbegun = head.seq === 1 && now < (head.summary?.queuedUntil ?? 0);
-    if (!isUnbegun && !(quick && head.summary?.resting)) heads.push(head);
+    const canMove = !head.summary?.resting && now >= (head.summary?.parkedUntil ?? 0);
+    if (!isUnbegun && (canMove || !quick)) heads.push(head);
   }
   const scopes = new Set<string>();
   for (const head of heads.filter(({ summary }) => summary?.backend === backend)) {

@@ -104,7 +104,7 @@ export class Journal {
     const { state } = this;
     const { plan } = state;
     const now = this.clock.now();
-    const { open, resting, dueAt, queuedUntil } = scheduleOf(state, now, driven);
+    const { open, resting, dueAt, queuedUntil, parkedUntil } = scheduleOf(state, now, driven);
     // A worker compares `dueAt` with the wall clock, which is behind the run's own after it has been set back.
     const aheadMs = now - this.#runtime.clock.now();
     return {
@@ -113,6 +113,7 @@ export class Journal {
       resting,
       dueAt: dueAt && dueAt - Math.max(0, aheadMs),
       queuedUntil,
+      ...(parkedUntil !== undefined && { parkedUntil: parkedUntil - Math.max(0, aheadMs) }),
       unconfirmedScopes: unconfirmedScopes(state),
       committedMicros: open
         ? reservationMicros(plan)

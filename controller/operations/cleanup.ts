@@ -47,7 +47,7 @@ export function cleanupReport(parts: Partial<Omit<CleanupReport, 'ok'>>): Cleanu
   const ok =
     sweep.ok &&
     skipped.length + failed.length === 0 &&
-    records.every(({ usage }) => usage.reservation.status === 'released');
+    records.every(({ usage, task }) => usage.reservation.status === 'released' || task.parked);
   return { ok, records, driven, skipped, failed, sweep };
 }
 
@@ -64,7 +64,8 @@ export async function cleanup(runtime: Runtime, options: CleanupOptions): Promis
   else {
     for await (const head of allHeads(store, 'open')) {
       // A queued run that has begun has resources to pay for, so it does not wait for its worker.
-      if (head.seq === 1 && (await activityIn(runtime, head)) === 'queued') continue;
+      const activity = await activityIn(runtime, head);
+      if (activity === 'parked' || (activity === 'queued' && head.seq === 1)) continue;
       (options.quick && head.summary?.resting ? skipped : streams).push(head.stream);
     }
   }

@@ -155,12 +155,21 @@ function resultsOf(data: Parsed): Pick<PlanOptions['request'], 'artifacts' | 'ex
 }
 
 /** Checks a request, fills in its defaults, and gives each part one spelling, so that equal requests compare equal. */
-export function parseRequest(request: RunRequest, defaultBackend: string): LoggedRequest {
+export function parseRequest(
+  request: RunRequest,
+  defaultBackend: string,
+  session?: LoggedRequest['session'],
+): LoggedRequest {
   const parsed = schema.safeParse(request);
   if (!parsed.success) throw badRequest(parsed.error.issues.slice(0, 5).map(describe).join('; '));
   const { data } = parsed;
 
-  if ([data.argv, data.phases, data.task].filter((given) => given !== undefined).length !== 1) {
+  if (session) {
+    const foreign = (['argv', 'phases', 'task', 'finally', 'stdin', 'retry'] as const).find((name) => data[name]);
+    if (foreign) throw badRequest(`A session takes no "${foreign}". Its commands are sent once it is open.`);
+    if (!z.int().min(1).nullable().safeParse(session.idleMs).success)
+      throw badRequest('idleMs must be a whole number above 0.');
+  } else if ([data.argv, data.phases, data.task].filter((given) => given !== undefined).length !== 1) {
     throw badRequest('Give exactly one of argv, phases and task.');
   }
   const doubled = data.secrets?.find((name) => Object.hasOwn(data.env ?? {}, name));
@@ -173,6 +182,7 @@ export function parseRequest(request: RunRequest, defaultBackend: string): Logge
     ...resultsOf(data),
     backend: data.backend ?? defaultBackend,
     phases: phasesOf(data),
+    session,
     stdin: stdinOf(data),
     workdir: data.workdir === '.' ? undefined : data.workdir,
     secrets: [...new Set(data.secrets)].sort(),

@@ -6,7 +6,7 @@ import type { ProviderTraits } from '../../backends/provider.js';
 import { badRequest } from '../../events/errors.js';
 import { pinMismatches } from '../../events/report.js';
 import type { LoggedRequest, Plan, ResourceShape } from '../../events/request.js';
-import { plannedOf } from '../../events/request.js';
+import { isFunctionTask, plannedOf } from '../../events/request.js';
 import type { Labels, Params } from '../../events/resource.js';
 import { orderInventory } from '../../machines/inventory.js';
 import { createPlan, type PlanOptions } from '../../machines/plan.js';
@@ -85,7 +85,11 @@ function featuresLacking(request: LoggedRequest, host: Host): string[] {
 /** Lets the backend refuse a request before anything is logged, and adds the backend's own pin to it. */
 export async function fitToBackend(request: LoggedRequest, backend: Backend): Promise<LoggedRequest> {
   const { host } = backend.providers;
-  if (request.phases.length === 0 && host.interact === undefined) {
+  if (request.session && host.sessions === undefined) {
+    const advice = host.interact ? ' It can run a task function.' : '';
+    throw badRequest(`The host of the backend "${backend.name}" has no sessions, so it cannot keep one open.${advice}`);
+  }
+  if (isFunctionTask(request) && host.interact === undefined) {
     throw badRequest(`The host of the backend "${backend.name}" cannot run an interactive task.`);
   }
   const lacking = featuresLacking(request, host);

@@ -1,17 +1,60 @@
-import type { ExecResult, ExecSpec } from '../../backends/host.js';
-import type { Pin } from '../../events/report.js';
+import type { ExecResult, ExecSpec, OutputChunk } from '../../backends/host.js';
+import type { FileEntry, Pin } from '../../events/report.js';
 import type { Phase } from '../../events/request.js';
 import type { Params } from '../../events/resource.js';
 
-/** What an interactive task's function works with. */
+/** How to start a command. */
+export interface SpawnOptions extends Omit<ExecSpec, 'argv'> {
+  /** Sending the same id again, from any process, runs nothing twice and gives the same result. Random by default. */
+  readonly id?: string;
+}
+
+/** How to run a command. */
+export interface ExecOptions extends SpawnOptions {
+  /** Its whole input. It has none by default. */
+  readonly stdin?: string | Uint8Array;
+  /** Ends the command with all that it has started, and sets the result's `timedOut`. */
+  readonly timeoutMs?: number;
+  /** Ends the command too. That is a result, with a signal. */
+  readonly signal?: AbortSignal;
+  /** Gets the command's output as it comes. Reading waits for a promise that it returns. */
+  onOutput?(chunk: OutputChunk): unknown;
+}
+
+/** How a command ended, with the end of its output. */
+export interface CommandResult extends ExecResult {
+  readonly timedOut: boolean;
+}
+
+/** A command that nobody has to wait for, such as a server. */
+export interface RunningCommand {
+  readonly id: string;
+  /** Its output from the start, until it ends. */
+  output(): AsyncIterable<OutputChunk>;
+  write(content: string | Uint8Array): Promise<void>;
+  endInput(): Promise<void>;
+  /** Ends it, with all that it has started. */
+  kill(): Promise<void>;
+  wait(): Promise<CommandResult>;
+}
+
+/** What an interactive task works with. A path is relative to the workspace, or absolute and inside it. */
 export interface Sandbox {
   readonly runId: string;
-  /** Aborts at the deadline, and when the run is cancelled. */
+  /** The workspace's absolute path, as commands see it. It is `.` where the host does not say. */
+  readonly root: string;
+  /** Aborts once the task is known to have ended: at the deadline, on a cancel, or with its host. */
   readonly signal: AbortSignal;
-  /** Runs one command. It is logged, and never resent. A non-zero exit is a value; a broken connection throws. */
-  exec(argv: readonly string[], options?: Omit<ExecSpec, 'argv'>): Promise<ExecResult>;
+  /** Runs one command, which is logged first and never runs twice. A non-zero exit is a value; a broken host throws. */
+  exec(argv: readonly string[], options?: ExecOptions): Promise<CommandResult>;
+  /** Starts a command whose input stays open, and does not wait for it. */
+  spawn(argv: readonly string[], options?: SpawnOptions): Promise<RunningCommand>;
+  /** The command with this id, whichever process sent it. It throws `not-found` if the host has none. */
+  command(id: string): Promise<RunningCommand>;
   readFile(path: string): Promise<Buffer>;
   writeFile(path: string, content: string | Uint8Array): Promise<void>;
+  /** The files that a path, folder or glob names. By default, all of them. */
+  listFiles(pattern?: string): Promise<FileEntry[]>;
 }
 
 /** An interactive task. It fails if it throws, or returns false, a non-zero number or a failed command's result. */
@@ -94,4 +137,11 @@ export interface RunRequest<Name extends string = string> {
   readonly source?: string | null;
   /** Run once more if the platform failed and everything is verified gone. */
   readonly retry?: boolean;
+}
+
+/** What session to open. It is a run's request with no command. */
+export interface OpenRequest<Name extends string = string>
+  extends Omit<RunRequest<Name>, 'argv' | 'phases' | 'task' | 'finally' | 'stdin' | 'retry'> {
+  /** Ends the session as `cancelled`, with the reason `idle`, once it has had no call for this long. */
+  readonly idleMs?: number;
 }

@@ -2,13 +2,9 @@ import { randomUUID } from 'node:crypto';
 import type { Head, Lease, Store } from '../../stores/store.js';
 import type { Clock } from '../../util/clock.js';
 import { livenessOf, ownIdentity } from './process-identity.js';
+import { everyOf } from './system-clock.js';
 
 const cancelPollMs = 250;
-
-function inRealTime(ms: number, callback: () => void): () => void {
-  const timer = setInterval(callback, ms).unref();
-  return () => clearInterval(timer);
-}
 
 /**
  * The leases that this process no longer holds and could not give up, as `HOLDER RUN`. Their holder's process is alive,
@@ -40,7 +36,7 @@ export class Leases {
   ) {
     this.#store = store;
     this.#onError = onError;
-    this.#every = clock.every?.bind(clock) ?? inRealTime;
+    this.#every = everyOf(clock);
     this.lease = { holder: [yieldsWhenExpired ? 'yields' : 'keeps', ownIdentity(), randomUUID()].join('|'), ttlMs };
   }
 

@@ -6,6 +6,7 @@ import { configFlag } from '../../projections/next-steps.js';
 import type { RunRecord } from '../../projections/record.js';
 import type { Store } from '../../stores/store.js';
 import type { Clock } from '../../util/clock.js';
+import type { Call } from '../calls/call.js';
 import { ScopeGate } from '../calls/scope-gate.js';
 import { Alerts } from './alerts.js';
 import { guarded, safeOnError } from './hooks.js';
@@ -39,6 +40,8 @@ export class Runtime {
   /** The runs that this controller is driving now. */
   readonly drivers = new Map<string, ActiveDriver>();
   closing = false;
+  /** The calls that sessions' handles have out, which a close abandons. */
+  readonly sessionCalls = new Set<Call>();
   readonly #gates = new Map<string, ScopeGate>();
   readonly #elsewhere = new Map<string, Backend>();
   #owner: string | undefined;

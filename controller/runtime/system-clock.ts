@@ -14,3 +14,13 @@ export const systemClock: Clock = {
     return () => clearTimeout(timer);
   },
 };
+
+function inRealTime(ms: number, callback: () => void): () => void {
+  const timer = setInterval(callback, ms).unref();
+  return () => clearInterval(timer);
+}
+
+/** How a clock repeats a background poll, which keeps no process alive. */
+export function everyOf(clock: Clock): NonNullable<Clock['every']> {
+  return clock.every?.bind(clock) ?? inRealTime;
+}

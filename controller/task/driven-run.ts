@@ -1,5 +1,5 @@
 import type { Backend } from '../../backends/backend.js';
-import type { Session } from '../../backends/host.js';
+import type { Host, Session, SessionCalls } from '../../backends/host.js';
 import type { Provider, SharedProvider } from '../../backends/provider.js';
 import type { NewEvent } from '../../events/event.js';
 import type { Call } from '../calls/call.js';
@@ -28,9 +28,19 @@ export interface DrivenRun {
   commit(event: NewEvent): Promise<boolean>;
 }
 
+/** The part of that which a session's handle has too. */
+export type CallingRun = Pick<DrivenRun, 'runtime' | 'backend' | 'secrets' | 'unreachable' | 'newCall'> & {
+  readonly journal: Pick<Journal, 'state'>;
+};
+
 /** The provider that a resource was planned with. */
-export function providerOf({ backend, journal, unreachable }: DrivenRun, resource: string): Provider | SharedProvider {
+export function providerOf({ backend, journal, unreachable }: CallingRun, resource: string): Provider | SharedProvider {
   const problem = unreachable?.get(resource) ?? outOfReach(backend, journal.state.plan, resource);
   if (problem !== undefined) throw new CallError('refused', problem);
   return backend.providers[resource] as Provider | SharedProvider;
+}
+
+export function sessionsOf({ sessions }: Host): SessionCalls {
+  if (sessions === undefined) throw new CallError('refused', "this controller's host has no sessions");
+  return sessions;
 }

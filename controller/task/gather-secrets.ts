@@ -4,13 +4,13 @@ import type { Failure } from '../../events/command.js';
 import { hasLostSecret } from '../../machines/queries.js';
 import { resourceContext } from '../../machines/state.js';
 import { CallError, failureOf, timeoutMsOf } from '../calls/call.js';
-import { type DrivenRun, providerOf } from './driven-run.js';
+import { type CallingRun, providerOf } from './driven-run.js';
 
 /** A stop or a delete may be waiting, so a provider has only this long to give secrets that are just to be masked. */
 const maskingTimeoutMs = 5000;
 
 /** The resources that exist, or did, and whose providers can give their secrets again. */
-function givers({ journal, backend }: DrivenRun): string[] {
+function givers({ journal, backend }: CallingRun): string[] {
   const { plan, context } = journal.state;
   return plan.inventory
     .map(({ resource }) => resource)
@@ -21,7 +21,7 @@ function givers({ journal, backend }: DrivenRun): string[] {
 }
 
 /** False if the provider answers with nothing. The task can do without, but that does not show that there is no secret. */
-async function askFor(run: DrivenRun, resource: string, maxMs: number): Promise<boolean> {
+async function askFor(run: CallingRun, resource: string, maxMs: number): Promise<boolean> {
   const provider = providerOf(run, resource) as Provider;
   const id = resourceContext(run.journal.state.context, resource).id ?? '';
   const call = run.newCall(resource);
@@ -34,7 +34,7 @@ async function askFor(run: DrivenRun, resource: string, maxMs: number): Promise<
 }
 
 /** Gathers the secrets of the request and of each resource for the task, at the moment of use. False if one gave nothing. */
-export async function gatherSecrets(run: DrivenRun): Promise<boolean> {
+export async function gatherSecrets(run: CallingRun): Promise<boolean> {
   const { secrets, journal, runtime } = run;
   const [unset] = await secrets.resolve(journal.state.plan.request.secrets, runtime.secrets);
   if (unset !== undefined) throw new CallError('refused', `the secret ${unset} is not set in this process`);
@@ -48,7 +48,7 @@ export async function gatherSecrets(run: DrivenRun): Promise<boolean> {
  * Learns the secrets that this driver lacks, so that it can mask an adapter's text, and notes any that it cannot learn.
  * A provider that failed to give its own is asked once more with `again`, unless its resource is gone.
  */
-export async function learnSecrets(run: DrivenRun, { again }: { readonly again: boolean }): Promise<void> {
+export async function learnSecrets(run: CallingRun, { again }: { readonly again: boolean }): Promise<void> {
   const { secrets, journal } = run;
   const [unset] = secrets.unset(journal.state.plan.request.secrets);
   let unknown = unset === undefined ? undefined : `the secret ${unset}, which is not set in this process`;
@@ -65,7 +65,7 @@ export async function learnSecrets(run: DrivenRun, { again }: { readonly again: 
 }
 
 /** What an adapter threw, fit for the log. */
-export async function loggedFailure(run: DrivenRun, error: unknown): Promise<Failure> {
+export async function loggedFailure(run: CallingRun, error: unknown): Promise<Failure> {
   await learnSecrets(run, { again: true });
   return failureOf(error, run.secrets);
 }

@@ -1,14 +1,15 @@
 import { filePattern } from '../../backends/file-patterns.js';
-import type { Host, TaskSpec } from '../../backends/host.js';
+import type { CommandPage, Host, TaskSpec } from '../../backends/host.js';
 import type { OnStaged } from '../../backends/tree.js';
 import type { HostCall, Reply } from '../../events/command.js';
+import { limits } from '../../events/limits.js';
 import { policy } from '../../events/policy.js';
 import type { FileEntry, Report } from '../../events/report.js';
 import { ask } from '../calls/answers.js';
 import { type Call, timeoutMsOf } from '../calls/call.js';
 import { transferAll } from './bulk-transfer.js';
 import { restoreCheckpoint, saveCheckpoint } from './checkpoint.js';
-import { type DrivenRun, providerOf } from './driven-run.js';
+import { type DrivenRun, providerOf, sessionsOf } from './driven-run.js';
 import { gatherSecrets } from './gather-secrets.js';
 import { interact } from './interactive.js';
 import { storedStdin } from './stdin.js';
@@ -19,7 +20,26 @@ async function execute(run: DrivenRun, host: Host, id: string, call: Call): Prom
   const { plan } = run.journal.state;
   const stdin = plan.request.stdin && storedStdin(run.runtime.store, plan.labels.run, plan.request.stdin);
   const spec: TaskSpec = { ...run.secrets.taskSpec(plan), ...(stdin && { stdin }) };
+  if (plan.request.session) return sessionsOf(host).open(id, spec, call);
   return run.task === undefined ? host.execute(id, spec, call) : interact(run, run.task, { host, id, spec, call });
+}
+
+/** A host says that a command has ended only with the last of its output, so all that it has so far is read. */
+async function endingOfCommand(
+  host: Host,
+  id: string,
+  commandId: string,
+  call: Call,
+): Promise<(Reply & { kind: 'command' })['ending']> {
+  for (let cursor: string | null = null, pages = 0; pages < limits.pages; pages++) {
+    const options = { commandId, cursor, waitMs: 0 };
+    const page: CommandPage = await ask(host, 'command', call, () => sessionsOf(host).command(id, options, call));
+    if (page.state !== 'running')
+      return { exitCode: page.ending?.exitCode ?? null, signal: page.ending?.signal ?? null };
+    if (page.chunks.length === 0) break;
+    cursor = page.cursor;
+  }
+  return null;
 }
 
 function matcherOf(patterns: readonly string[] = []): (path: string) => boolean {
@@ -98,8 +118,14 @@ export async function callHost(
         report: await ask(host, 'report', call, () => host.report(id, { waitMs }, call), timeoutMs),
       };
     }
-    case 'finish':
-      return { kind: 'report', report: await ask(host, 'finish', call, () => run.session?.finish(command.exitCode)) };
+    case 'finish': {
+      const { exitCode } = command;
+      const finish = (): unknown =>
+        request.session ? sessionsOf(host).finish(id, exitCode, call) : run.session?.finish(exitCode);
+      return { kind: 'report', report: await ask(host, 'finish', call, finish) };
+    }
+    case 'command':
+      return { kind: 'command', ending: await endingOfCommand(host, id, command.commandId, call) };
     case 'stop': {
       const { unstartedOnly } = command;
       const answer = await ask(host, 'stop', call, () => host.stop(id, { unstartedOnly }, call));

@@ -1,7 +1,6 @@
-import type { ExecResult, Host, Session, TaskSpec } from '../../backends/host.js';
+import type { Host, Session, TaskSpec } from '../../backends/host.js';
 import type { CallName, Failure } from '../../events/command.js';
-import { badRequest, CloseoutError, ProviderError, refuseUnknown } from '../../events/errors.js';
-import { limits } from '../../events/limits.js';
+import { CloseoutError, ProviderError } from '../../events/errors.js';
 import { policy } from '../../events/policy.js';
 import type { Report } from '../../events/report.js';
 import { resourceContext } from '../../machines/state.js';
@@ -10,26 +9,20 @@ import { endingEvent } from '../../machines/task/function.js';
 import { backoffMs } from '../../util/backoff.js';
 import { sleep } from '../../util/clock.js';
 import { messageOf } from '../../util/message-of.js';
-import { pathProblem, tidyPath } from '../../util/paths.js';
 import { ask, checked } from '../calls/answers.js';
 import type { Call } from '../calls/call.js';
 import { CallError, timeoutMsOf } from '../calls/call.js';
-import type { Sandbox, TaskFunction } from '../requests/request.js';
+import type { TaskFunction } from '../requests/request.js';
 import type { DrivenRun } from './driven-run.js';
 import { loggedFailure } from './gather-secrets.js';
-import { readWhole } from './read-whole.js';
+import type { SandboxPort } from './sandbox.js';
+import { sandboxOf } from './sandbox.js';
 
 interface Target {
   readonly host: Host;
   readonly id: string;
   readonly spec: TaskSpec;
   readonly call: Call;
-}
-
-function inWorkspace(path: string): string {
-  const problem = pathProblem(path);
-  if (problem !== undefined) throw badRequest(`${JSON.stringify(path)} ${problem}.`);
-  return tidyPath(path);
 }
 
 /** The errors that came from a host, so that a function which throws one on is not blamed for it. */
@@ -60,55 +53,21 @@ async function watched<Result>(
   }
 }
 
-function sandboxOf(run: DrivenRun, { host, id, spec, call }: Target, session: Session, signal: AbortSignal): Sandbox {
-  const { secrets } = run;
-  let sent = 0;
-
-  async function logged<Result extends ExecResult | undefined>(
-    what: { readonly argv: readonly string[] } | { readonly writes: string },
-    send: () => Promise<Result>,
-  ): Promise<Result> {
-    const command = ++sent;
-    if (command > limits.commands) throw badRequest(`A task may send ${limits.commands} commands at most.`);
-    if (signal.aborted || !(await run.commit({ type: 'task.commandSent', data: { command, ...what } }))) {
-      throw new CloseoutError('not-allowed', 'The task has ended, so it takes no more commands.');
-    }
-    const ended = (result: ExecResult | undefined, error: string | null): Promise<boolean> => {
-      const data = { command, exitCode: result?.exitCode ?? null, signal: result?.signal ?? null, error };
-      return run.commit({ type: 'task.commandEnded', data });
-    };
-    const result = await watched(run, 'argv' in what ? 'exec' : 'writeFile', signal, send).catch(
-      async (error: unknown) => {
-        await ended(undefined, secrets.redact(messageOf(error)));
-        throw error;
-      },
-    );
-    await ended(result, null);
-    return result;
-  }
-
+function portOf(run: DrivenRun, { host, id }: Target, session: Session, signal: AbortSignal): SandboxPort {
   return {
-    runId: spec.runId,
+    run,
+    host,
+    id,
     signal,
-    async exec(argv, options = {}) {
-      if (!Array.isArray(argv) || argv.length === 0 || argv.some((word) => typeof word !== 'string')) {
-        throw badRequest('exec takes an array of strings: the command and its arguments.');
-      }
-      refuseUnknown('exec', options, ['cwd', 'env']);
-      const command = { ...options, argv, ...(options.cwd !== undefined && { cwd: inWorkspace(options.cwd) }) };
-      return logged({ argv: argv.map((word) => secrets.redact(word)) }, async () =>
-        checked('exec', await session.exec(command), secrets),
-      );
+    session,
+    async log(make) {
+      const event = make(run.journal.state.context.task.commands);
+      return (event.type !== 'task.commandSent' || !signal.aborted) && run.commit(event);
     },
-    async writeFile(path, content) {
-      const target = inWorkspace(path);
-      const bytes = Buffer.from(content);
-      await logged({ writes: secrets.redact(target) }, async () => void (await session.writeFile(target, bytes)));
-    },
-    async readFile(path) {
-      const source = inWorkspace(path);
-      return watched(run, 'readFile', signal, () => readWhole(run, { host, id, call }, source));
-    },
+    ended: async () => new CloseoutError('not-allowed', 'The task has ended, so it takes no more commands.'),
+    async use() {},
+    whileWaiting: (work) => work,
+    watched: (name, work) => watched(run, name, signal, () => work(run.newCall('host'))),
   };
 }
 
@@ -144,7 +103,7 @@ export async function interact(run: DrivenRun, task: TaskFunction, target: Targe
   let report: Report | undefined;
   const ending = await Promise.race<FunctionEnding>([
     Promise.resolve()
-      .then(() => (signal.aborted ? undefined : task(sandboxOf(run, target, session, signal))))
+      .then(() => (signal.aborted ? undefined : task(sandboxOf(portOf(run, target, session, signal)))))
       .then(
         (returned) => ({ returned }),
         (error: unknown) => ({ thrown: run.secrets.redact(messageOf(error)), failure: failureBehind(error) }),

@@ -2,7 +2,7 @@ import type { Host, OutputChunk, OutputPage } from '../../backends/host.js';
 import type { Masker } from '../../backends/mask.js';
 import { createMasker } from '../../backends/mask.js';
 import { policy } from '../../events/policy.js';
-import { hasLostSecret, taskProcess } from '../../machines/queries.js';
+import { copiesOutput, hasLostSecret, taskProcess } from '../../machines/queries.js';
 import { resourceContext } from '../../machines/state.js';
 import { backoffMs } from '../../util/backoff.js';
 import { sleep } from '../../util/clock.js';
@@ -55,7 +55,7 @@ export class OutputPump {
     const { journal, listeners, runtime } = this.#run;
     const isWanted =
       journal.state.plan.request.maxOutputBytes > 0 || listeners.callbacks.some(({ onOutput }) => onOutput);
-    if (this.#done !== undefined || !isWanted || taskProcess(journal.state) === 'none') return;
+    if (this.#done !== undefined || !isWanted || !copiesOutput(journal.state)) return;
     const ready = this.#sentHere ? holding : holding.then((held) => held && this.#canMask()).catch(() => false);
     this.#done = ready.then((isReady) => (isReady ? this.#pump() : undefined)).catch(runtime.onError);
   }

@@ -3,7 +3,7 @@ import type { Host } from '../../backends/host.js';
 import { CloseoutError, type ErrorCode } from '../../events/errors.js';
 import { ask } from '../calls/answers.js';
 import type { Call } from '../calls/call.js';
-import type { DrivenRun } from './driven-run.js';
+import type { CallingRun } from './driven-run.js';
 import { checkedRead, TooLarge } from './transfer.js';
 
 /** A file that the function reads is held in memory. */
@@ -19,7 +19,7 @@ const reasons = {
 
 /** Reads a file for an interactive task's function. Each cause of a refusal has a code of its own. */
 export async function readWhole(
-  run: DrivenRun,
+  run: CallingRun,
   { host, id, call }: { readonly host: Host; readonly id: string; readonly call: Call },
   path: string,
 ): Promise<Buffer> {

@@ -1,8 +1,10 @@
 import type { Command } from '../../events/command.js';
 import type { EventOf } from '../../events/event.js';
 import { policy } from '../../events/policy.js';
-import { isInteractive, type LoggedRequest } from '../../events/request.js';
+import { isFunctionTask, type LoggedRequest } from '../../events/request.js';
 import { backoffAt, type CallState, freshCalls, type Pace, pollMs, sentCall } from '../call-state.js';
+import type { SessionContext } from './session.js';
+import { foldSession, openedSession } from './session.js';
 
 /**
  * How an interactive task's function ended: with an exit code of its own, or not by itself. `call-failed`: it threw the
@@ -27,6 +29,10 @@ export interface TaskContext extends CallState {
   /** A failed call, a pause or the end of the wait has followed the function's end, so the host may not have heard of that in time. */
   readonly finishDelayed: boolean;
   readonly finishesLeft: number;
+  /** The number of the last command. */
+  readonly commands: number;
+  /** Set once a session has been sent. */
+  readonly session: SessionContext | null;
 }
 
 export function initialTask(tries: number): TaskContext {
@@ -41,16 +47,25 @@ export function initialTask(tries: number): TaskContext {
     stillRunning: false,
     finishDelayed: false,
     finishesLeft: tries,
+    commands: 0,
+    session: null,
     ...freshCalls(tries),
   };
 }
 
-export function foldTask(
-  context: TaskContext,
-  event: EventOf<'task'>,
-  request: LoggedRequest,
-  pace: Pace,
-): TaskContext {
+export function foldTask(before: TaskContext, event: EventOf<'task'>, request: LoggedRequest, pace: Pace): TaskContext {
+  const context = foldCalls(before, event, request, pace);
+  if (request.session === undefined) return context;
+  if (event.type === 'task.executeSent') return { ...context, session: openedSession(request, pace.now) };
+  if (before.session === null) return context;
+  const session = foldSession(before.session, event, request, pace.now);
+  // Whatever the answer about a command, the session's tries are kept for its end.
+  if (before.session.isAsking && !session.isAsking) return { ...before, session, ...freshCalls(pace.budget) };
+  // A session was running at its last call, so its finish needs no report first.
+  return { ...context, session, stillRunning: context.stillRunning || event.type === 'task.returned' };
+}
+
+function foldCalls(context: TaskContext, event: EventOf<'task'>, request: LoggedRequest, pace: Pace): TaskContext {
   const { now, budget } = pace;
   // A poll is timed from its sending, so a host that holds a report back until the end is asked again at once.
   const sent = (call: Command['call']): TaskContext => ({
@@ -71,7 +86,7 @@ export function foldTask(
       return { ...context, inFlight: sentCall('execute'), waitEndsAt: now + request.deadlineMs + policy.reportGraceMs };
     case 'task.callFailed': {
       const { call, error } = event.data;
-      const neverCalled = call === 'execute' && isInteractive(request) && !context.functionLost;
+      const neverCalled = call === 'execute' && isFunctionTask(request) && !context.functionLost;
       const functionEnd = context.functionEnd ?? (neverCalled ? 'never-called' : null);
       const failed = { ...context, functionEnd, finishDelayed: functionEnd !== null };
       if (call === 'execute') return { ...failed, ...freshCalls(budget) };
@@ -88,6 +103,8 @@ export function foldTask(
     case 'task.staged':
     case 'task.seenUnstarted':
       return { ...context, ...freshCalls(budget) };
+    case 'task.parked':
+      return { ...context, seenRunning: true, ...freshCalls(budget) };
     case 'task.gaveUp':
       return { ...context, ...freshCalls(0), dueAt: now + policy.recontactMs };
     case 'task.waitEnded':
@@ -102,8 +119,10 @@ export function foldTask(
       return { ...context, functionEnd: event.data.by };
     case 'task.sessionCallFailed':
       return event.data.error.retryAfterMs === undefined ? context : { ...context, finishDelayed: true };
-    case 'task.cancelled':
     case 'task.commandSent':
+      return { ...context, commands: event.data.command };
+    case 'task.cancelled':
+    case 'task.sessionUsed':
     case 'task.commandEnded':
       return context;
 

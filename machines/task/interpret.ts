@@ -36,10 +36,12 @@ function reported({ plan, position, context: { task } }: RunState, report: Repor
   const { deadlineMs } = plan.request;
   switch (report.state) {
     case 'ended':
-      return task.functionEnd === null
+      return task.functionEnd === null && task.session === null
         ? ended(report.result, deadlineMs)
         : endedAfterFunction(task, report.result, deadlineMs);
     case 'running':
+      if (task.session && task.functionEnd === null && position.follow('task.parked'))
+        return { type: 'task.parked', data: {} };
       if (position.value.task !== 'overdue') return { type: 'task.seenRunning', data: {} };
       return task.functionEnd === null || task.functionEnd === 'deadline'
         ? { type: 'task.overran', data: {} }
@@ -70,6 +72,11 @@ export function interpretForTask(state: RunState, call: Command['call'], reply: 
       return { type: 'task.staged', data: { ...reply.staged, ...(reply.existing && { existing: reply.existing }) } };
     case 'report':
       return reported(state, reply.report);
+    case 'command': {
+      const [asked] = state.context.task.session?.underWay ?? [];
+      if (reply.ending === null || asked === undefined) return { type: 'task.seenRunning', data: {} };
+      return { type: 'task.commandEnded', data: { ...asked, ...reply.ending, error: null } };
+    }
     case 'stopped':
       if (!reply.shutOut) return { type: 'task.seenRunning', data: {} };
       return { type: 'task.unavailable', data: { detail: 'the task never started, and is now shut out' } };

@@ -4,7 +4,7 @@ import { atOnce, type Due, longRetryAfter, triesSpent } from '../due.js';
 import type { ResourceState } from '../resource/states.js';
 import type { RunState } from '../state.js';
 import { resourceContext } from '../state.js';
-import { exitCodeToTell, functionCutOff } from './function.js';
+import { endingEvent, exitCodeToTell, functionCutOff } from './function.js';
 
 const underWay: ReadonlySet<ResourceState> = new Set(['planned', 'captured', 'creating', 'searching', 'present']);
 
@@ -115,6 +115,16 @@ export function pendingForTask(state: RunState): Due[] {
           ? send('task.finishSent', { call: 'finish', id, exitCode: exitCodeToTell(task) })
           : report(task.seenRunning && task.functionEnd === null ? pollMs(task.polls) : 0);
       return cutOff() ?? unanswered() ?? untilWaitEnds(next);
+    }
+    case 'parked': {
+      const { deadlineAt = 0, idleAt = null, underWay: [oldest] = [] } = task.session ?? {};
+      const deadline: Due = { region: 'task', at: deadlineAt, event: endingEvent({ interruptedBy: 'deadline' }) };
+      if (idleAt === null) return [deadline];
+      if (oldest === undefined)
+        return [{ region: 'task', at: idleAt, event: { type: 'task.cancelled', data: { reason: 'idle' } } }];
+      // Its caller may have died, so only the host can tell whether it is still under way.
+      const asking = send('task.readSent', { call: 'command', id, commandId: oldest.id });
+      return [{ ...asking, at: Math.max(asking.at, idleAt), until: deadlineAt }, deadline];
     }
     case 'claiming':
       return cutOff() ?? unanswered() ?? [send('task.stopSent', { call: 'stop', id, unstartedOnly: true })];

@@ -93,7 +93,9 @@ export function memoryStore(options: { now?: () => number } = {}): Store {
   return {
     owner: whileOpen(() => owner),
     append: whileOpen(append),
-    read: whileOpen((id, afterSeq = 0) => streams.get(id)?.entries.filter(({ seq }) => seq > afterSeq) ?? []),
+    read: whileOpen(
+      (id, afterSeq = 0, limit = Infinity) => streams.get(id)?.entries.slice(afterSeq, afterSeq + limit) ?? [],
+    ),
     head: whileOpen((id) => {
       const stream = streams.get(id);
       return stream ? headOf(stream) : null;

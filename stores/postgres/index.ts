@@ -78,8 +78,8 @@ export function postgresStore(url: string, options: PostgresOptions): CopyTarget
         return rowCount === 1;
       }),
     append: commits.append,
-    async read(stream, afterSeq = 0) {
-      const entries = await rows<[number, string, string]>(queries.read(s), [stream, afterSeq]);
+    async read(stream, afterSeq = 0, limit) {
+      const entries = await rows<[number, string, string]>(queries.read(s), [stream, afterSeq, limit ?? null]);
       return entries.map(([seq, body, hash]) => ({ seq, body, hash }));
     },
     head: async (stream) => (await rows<HeadRow>(queries.head(s), [stream])).map(headOf)[0] ?? null,

@@ -12,7 +12,7 @@ function selectHeads(s: string): string {
 export const queries = {
   owner: (s) => `SELECT owner FROM ${s}.meta`,
   adoptOwner: (s) => `UPDATE ${s}.meta SET owner = $1 WHERE owner = $1 OR NOT EXISTS (SELECT FROM ${s}.heads)`,
-  read: (s) => `SELECT seq, body, hash FROM ${s}.events WHERE stream = $1 AND seq > $2::bigint ORDER BY seq`,
+  read: (s) => `SELECT seq, body, hash FROM ${s}.events WHERE stream = $1 AND seq > $2::bigint ORDER BY seq LIMIT $3`,
   head: (s) => `${selectHeads(s)} WHERE stream = $1`,
   headless: (s) => `
     SELECT DISTINCT stream FROM ${s}.events e WHERE NOT EXISTS (SELECT FROM ${s}.heads h WHERE h.stream = e.stream)

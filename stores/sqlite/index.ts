@@ -78,8 +78,8 @@ export function sqliteStore(path: string, options: SqliteOptions = {}): Store {
       return row[0];
     },
     append: commits.append,
-    async read(stream, afterSeq = 0) {
-      const entries = await rows<[number, string, string]>(queries.read, [stream, afterSeq]);
+    async read(stream, afterSeq = 0, limit = -1) {
+      const entries = await rows<[number, string, string]>(queries.read, [stream, afterSeq, limit]);
       return entries.map(([seq, body, hash]) => ({ seq, body, hash }));
     },
     head: async (stream) => (await rows<HeadRow>(queries.head, [Date.now(), stream])).map(headOf)[0] ?? null,

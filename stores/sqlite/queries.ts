@@ -9,7 +9,7 @@ const selectHeads = `
 
 export const queries = {
   owner: `SELECT ${row('owner')} FROM meta`,
-  read: `SELECT ${row('seq, body, hash')} FROM events WHERE stream = ? AND seq > ? ORDER BY seq`,
+  read: `SELECT ${row('seq, body, hash')} FROM events WHERE stream = ? AND seq > ? ORDER BY seq LIMIT ?`,
   head: `${selectHeads} WHERE stream = ?2`,
   headless: `SELECT ${row('stream')} FROM (SELECT DISTINCT stream FROM events EXCEPT SELECT stream FROM heads)`,
   scan: `SELECT ${row('position, stream, seq, body, hash')} FROM events WHERE position > ? ORDER BY position LIMIT ?`,

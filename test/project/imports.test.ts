@@ -82,6 +82,7 @@ test("each of the controller's folders imports only those below it", () => {
     'task',
     'driving',
     'operations',
+    'sessions',
     'controller.ts',
     'actor',
     'worker',

@@ -1,10 +1,12 @@
 import { activityOf, scheduleOf } from '../../machines/activity.js';
+import { waitOrLeave } from '../../machines/handover.js';
+import { pending } from '../../machines/pending.js';
 import { unconfirmedScopes } from '../../machines/queries.js';
 import type { Moment } from '../moment.js';
 import { firstFalse } from './gates.js';
 
 /** What `list`, `cleanup` and admission would make of the run if its driver left, or died, at this step. */
-export function hiddenRun({ state, record, log }: Moment): string | undefined {
+export function hiddenRun({ state, record, log, truth, event }: Moment): string | undefined {
   const { now } = state.context;
   const left = scheduleOf(state, now, false);
   const died = scheduleOf(state, now, true);
@@ -16,11 +18,31 @@ export function hiddenRun({ state, record, log }: Moment): string | undefined {
   const blocking = unconfirmedScopes(state);
   const resources = Object.entries(record.cleanup.resources);
   const isUnconfirmed = (name: string): boolean => state.position.of(name) === 'unconfirmed';
+  const activity = activityOf(left, false, now);
+  const { session } = truth.task;
+  const isDue = session !== undefined && (session.isIdle || session.isPastDeadline);
+  if (activity === 'parked' || event?.type === 'task.parked') {
+    return firstFalse({
+      'a session that has just opened is not parked':
+        activity === 'parked' ||
+        isDue ||
+        state.context.resources.host?.suspect === true ||
+        state.context.resources.host?.inFlight !== null,
+      'a run that is no open session is parked': record.task.parked && left.open && !left.resting,
+      'a session is parked though its time has run out': activity !== 'parked' || !isDue,
+      'a session is parked before its host is read':
+        activity !== 'parked' ||
+        event?.type !== 'task.sessionCallFailed' ||
+        (state.context.resources.host?.notBeforeAt ?? 0) > now,
+      'a parked session keeps its driver':
+        activity !== 'parked' || waitOrLeave(state, pending(state), now, {}) === 'leave',
+      'a session whose driver died is not stuck': activityOf(died, false, now) === 'stuck',
+    });
+  }
   return firstFalse({
     'an open run is listed as closed': left.open && died.open,
     'a run that no worker has is not stuck':
-      activityOf(left, false, now) ===
-      (hasWorker && !left.resting && now < (left.queuedUntil ?? 0) ? 'queued' : 'stuck'),
+      activity === (hasWorker && !left.resting && now < (left.queuedUntil ?? 0) ? 'queued' : 'stuck'),
     'a run whose driver died is not stuck': activityOf(died, false, now) === 'stuck',
     'a run with a driver is not driven': activityOf(died, true, now) === 'driven',
     'a run rests with no command to move it': !left.resting || record.next.length > 0,

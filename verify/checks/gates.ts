@@ -83,6 +83,7 @@ function hostGates(
   };
   switch (type) {
     case 'task.readSent':
+      if (task.parked) return { 'to the host of a session that is not idle': truth.task.session?.isIdle !== false };
       return task.startedAt === null ? preparing : {};
     case 'task.stageSent':
       return { ...preparing, 'before the handshake has matched': hostIsGone || truth.task.prepared !== 'no' };

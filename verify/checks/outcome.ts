@@ -18,7 +18,7 @@ function realEnding({ truth }: Moment): Ending | 'nonsense' | undefined {
 function isTrue(said: Ending, moment: Moment): boolean {
   const { truth, event, record, state } = moment;
   const real = realEnding(moment);
-  const { function: ended, cutOff, died, outlivedWait } = truth.task;
+  const { function: ended, cutOff, died, outlivedWait, session } = truth.task;
   const isFunction = state.plan.request.phases.length === 0;
   // What befalls a task after the platform has cut its function off from it is the platform's doing.
   const isTasksOwn = !isFunction || ended === 'outlived' || !cutOff;
@@ -36,6 +36,8 @@ function isTrue(said: Ending, moment: Moment): boolean {
       return !truth.taskStarted;
     case 'cancelled':
       return event?.type === 'task.cancelled';
+    case 'idle':
+      return session === undefined || (session.isIdle && !session.isRunning && ended === null);
     case 'platform-loss':
       if (!record.task.trusted) return real === 'nonsense' || ended === 'outlived' || truth.task.garbled === true;
       return !truth.resources.host?.exists || (isFunction && !died && (ended === 'platform' || cutOff));
@@ -65,6 +67,7 @@ function fieldsOf(said: Ending, { truth, state }: Moment): Partial<TaskRecord> {
     case 'sandbox-unavailable':
       return { ...failure, retryable: true, exitCode: null };
     case 'cancelled':
+    case 'idle':
       return { ...failure, outcome: 'cancelled', exitCode: null };
     case 'platform-loss':
       return { outcome: 'unresolved', retryable: true, exitCode: null };

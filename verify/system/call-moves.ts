@@ -79,6 +79,7 @@ export function worldCallOf(command: Command): WorldCall {
   if (command.call === 'execute') return { call: 'execute', id: command.id, start };
   if (command.call === 'listFiles') return { call: 'listFiles', id: command.id, matchers };
   if (command.call === 'readFiles') return { call: 'readFiles', id: command.id, path: '', maxBytes: 0 };
+  if (command.call === 'command') return { call: 'report', id: command.id, waitMs: 0 };
   return command as WorldCall;
 }
 
@@ -179,7 +180,8 @@ export function callMoves(system: System, command: Command, moves: Move[], withF
   const add = (kind: Move['kind'], fault?: Fault, task?: FakeTask): void => {
     const apply = (): System[] => {
       const { provider: after, reply } = answerBound(scripted(provider, call, task), command, call, fault);
-      const waits = call.call === 'execute' && reply.kind === 'report' && reply.report.state === 'running';
+      const waits =
+        call.call === 'execute' && reply.kind === 'report' && reply.report.state === 'running' && !system.side.session;
       return [waits ? { ...withProvider(system, after), landed: true } : replied(system, command, after, reply)];
     };
     const note: Move['note'] = isEnding

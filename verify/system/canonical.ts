@@ -128,7 +128,20 @@ export class Canon {
   static readonly #unpaced = { dueAt: past, polls: 0 };
 
   static #task(task: TaskContext): TaskContext {
-    return { ...task, ...Canon.#unpaced, waitEndsAt: rounded(task.waitEndsAt) };
+    const { session } = task;
+    const times = session && {
+      deadlineAt: rounded(session.deadlineAt),
+      idleAt: session.idleAt && rounded(session.idleAt),
+    };
+    // Only a session's commands are told apart by their numbers.
+    const commands = session ? task.commands : 0;
+    return {
+      ...task,
+      ...Canon.#unpaced,
+      waitEndsAt: rounded(task.waitEndsAt),
+      commands,
+      session: session && { ...session, ...times },
+    };
   }
 
   static #artifacts(artifacts: ArtifactsContext): ArtifactsContext {

@@ -57,7 +57,7 @@ export class Keys {
               .map(({ secret, disowned }) => secret === 'lost' || disowned)
               .includes(true)
           : '';
-      return `${provider},${canon.number(`${position.value.task} ${task} ${secrets} ${system.landed} ${Object.values(system.side)}`)},${canon.number(context.task)}`;
+      return `${provider},${canon.number(`${position.value.task} ${task} ${secrets} ${system.landed} ${JSON.stringify(Object.values(system.side))}`)},${canon.number(context.task)}`;
     }
     // Once no reply can contradict the outcome, nothing depends on which it was.
     const { inFlight, owesLastAsk } = context.task;

@@ -11,6 +11,8 @@ export interface Model {
   readonly interactive?: boolean;
   /** The request asks for a retry. The search then tells apart closed runs that differ only in their outcome. */
   readonly retry?: boolean;
+  /** The interactive task is a session, which ends when it is idle or does not. */
+  readonly session?: 'idles' | 'stays';
   readonly checkpoint?: 'always' | 'failure';
 }
 
@@ -27,7 +29,7 @@ export const artifacts = [
   { path: 'extra.log', required: false, maxBytes },
 ];
 
-export function planOf({ providers, interactive, retry, checkpoint }: Model): Plan {
+export function planOf({ providers, interactive, retry, checkpoint, session }: Model): Plan {
   return createPlan({
     runId: 'run-1',
     owner: 'proof',
@@ -38,6 +40,7 @@ export function planOf({ providers, interactive, retry, checkpoint }: Model): Pl
       deadlineMs,
       artifacts: artifacts.map((spec) => ({ ...spec, sha256: wordFor(files[spec.path] ?? '') })),
       retry,
+      session: session && { idleMs: session === 'idles' ? 1 : null },
       checkpoint: checkpoint && { when: checkpoint, maxBytes: 10 * maxBytes },
       pin: { runtimeId: 'fake-runtime-1' },
     },

@@ -1,6 +1,6 @@
 import type { Command, Reply } from '../../events/command.js';
 import type { NewEvent } from '../../events/event.js';
-import { isInteractive } from '../../events/request.js';
+import { isFunctionTask, isInteractive } from '../../events/request.js';
 import type { Fault } from '../../fake-backend/faults.js';
 import { answer } from '../../fake-backend/world.js';
 import { type Due, isDue } from '../../machines/due.js';
@@ -12,6 +12,7 @@ import { callMoves, dueMove, worldCallOf } from './call-moves.js';
 import { running } from './canonical.js';
 import { functionMoves } from './function-moves.js';
 import type { Move } from './move.js';
+import { askingMoves, sessionMoves } from './session-moves.js';
 import { providerOf, type System, stepped, withContext, withProvider } from './system.js';
 import { now, past } from './time.js';
 import { noCreateCanAppear, timeMoves, worldMoves } from './time-moves.js';
@@ -103,6 +104,7 @@ export function sendMove(system: System, isOf: (region: string) => boolean): Mov
 /** Every way in which a call in flight can go on. An interactive task's `execute` lasts as long as its function. */
 function inFlightMoves(system: System, command: Command, moves: Move[], withFaults: boolean): void {
   const { plan, position } = system.state;
+  if (command.call === 'command') return askingMoves(system, command, moves, withFaults);
   if (command.call === 'execute' && system.landed && isInteractive(plan.request) && !position.is('task', 'settled')) {
     functionMoves(system, command, moves, withFaults);
   }
@@ -141,6 +143,7 @@ export function movesOf(system: System, withFaults = true): Move[] {
   for (const due of pendingOf(system)) if (isDue(due, now)) moves.push(dueMove(system, due));
   const inFlight = Object.values(system.calls).filter((command) => command !== undefined);
   for (const command of inFlight) inFlightMoves(system, command, moves, withFaults);
+  if (system.side.session) sessionMoves(system, system.side.session, moves, withFaults);
   timeMoves(system, moves);
   operatorMoves(system, moves);
   if (withFaults) crashMoves(system, inFlight, moves);
@@ -149,7 +152,7 @@ export function movesOf(system: System, withFaults = true): Move[] {
   // A later cancel only matters to a retry.
   else if (cancel && (state.plan.request.retry || state.position.value.artifacts === 'stopping'))
     event('choice', { kind: 'due' }, cancel);
-  if (isInteractive(state.plan.request) && state.position.value.artifacts !== 'waiting') {
+  if (isFunctionTask(state.plan.request) && state.position.value.artifacts !== 'waiting') {
     event(
       'choice',
       { kind: 'due' },

@@ -16,7 +16,7 @@ export interface ProjectionStep {
 }
 
 /** What the projections hold of each region, less its history: times, texts, attempts, observations and errors. */
-function partsOf({ task, artifacts, cleanup, usage }: Facts): Record<string, string> {
+function partsOf({ task, artifacts, cleanup, usage, commandIds }: Facts): Record<string, string> {
   const resources = Object.entries(cleanup).map(([name, { record, closed, createUnanswered, deleteLanded }]) => [
     name,
     closed
@@ -40,6 +40,8 @@ function partsOf({ task, artifacts, cleanup, usage }: Facts): Record<string, str
       task.trusted,
       task.cancelledLate,
       task.startedAt,
+      task.parked,
+      Object.keys(commandIds).length,
       task.readiness.handshakeAt,
     ].join(),
     artifacts: [

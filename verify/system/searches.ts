@@ -157,8 +157,13 @@ export function streaming(checkpoint?: Model['checkpoint']): Model {
   return { providers: { host: { dependsOn: [], idempotentCreate: true, readsInBulk: true } }, checkpoint };
 }
 
+/** A session on a lone host. */
+export function sessionOn(session: Model['session'], host: Resources[string] = { idempotentCreate: true }): Model {
+  return { ...modelOf({ host }, true), session };
+}
+
 /** How many of the built-in searches take only a second or two. */
-export const quickSearches = 3;
+export const quickSearches = 4;
 
 /** The quickest come first. Between them, the built-in searches give each mix of idempotent or not and window or not a lagging provider. */
 export function searchesOf(custom: Model | undefined, deep: boolean): Search[] {
@@ -167,6 +172,7 @@ export function searchesOf(custom: Model | undefined, deep: boolean): Search[] {
     return [
       ...joint('custom', custom, 0),
       ...inTurn('custom', custom, all),
+      ...(custom.interactive ? joint('custom session', { ...custom, session: 'idles' }, 2) : []),
       ...joint('custom', { ...custom, retry: true, checkpoint: 'failure' }, deep ? 3 : 1),
     ];
   // The artifacts' region reads nothing of how its host was created, so by default one model has its faults.
@@ -175,11 +181,13 @@ export function searchesOf(custom: Model | undefined, deep: boolean): Search[] {
     ...joint('idempotent', chain(true), 0),
     ...joint('bulk, checkpoint on failure', streaming('failure'), 1),
     ...joint('interactive', staged, 1),
+    ...joint('session', sessionOn('stays'), 1),
     ...joint('not idempotent', chain(false), 1),
     ...joint('idempotent', chain(true), 1),
     ...inTurn('not idempotent', chain(false, { ...lag, ...window }, lag, { ...secret, ...bound }), some),
     ...inTurn('idempotent', chain(true, lag, {}, { ...lag, ...window, ...secret }), all),
     ...inTurn('interactive', staged, some),
+    ...inTurn('session that idles', sessionOn('idles'), ['task']),
     ...inTurn('bulk, checkpoint', streaming('always'), ['artifacts']),
     ...joint('deleteAfter and retry', ordered, deep ? 3 : 2),
     ...(deep ? joint('mixed', chain(true, {}, { idempotentCreate: false }), 3) : []),

@@ -37,8 +37,21 @@ export interface System {
   };
 }
 
-function isFunctionSent({ state, projection }: System): boolean {
-  return isInteractive(state.plan.request) && projection.record.task.startedAt !== null;
+/** The controller's side of the ground truth after an event. No process is a session's own, so none dies with it. */
+function sideAfter({ state, projection, side }: System, event: NewEvent): ControllerSide {
+  const { request } = state.plan;
+  if (!isInteractive(request) || projection.record.task.startedAt === null) return side;
+  const { session } = side;
+  if (session === undefined)
+    return cutsOff(event) ? { ...side, cutOff: true, died: side.died || event.type === 'run.resumed' } : side;
+  if (event.type === 'task.interrupted' && session.isPastDeadline) return { ...side, function: 'outlived' };
+  const isAnswer = event.type === 'task.seenRunning' || event.type === 'task.callFailed';
+  // A command that runs, or may, counts as a call.
+  if (isAnswer && session.isIdle && projection.record.task.parked)
+    return { ...side, session: { ...session, isIdle: false } };
+  return cutsOff(event) && (side.function !== null || event.type === 'task.sessionCallFailed')
+    ? { ...side, cutOff: true }
+    : side;
 }
 
 export function stepped(system: System, event: NewEvent): System {
@@ -52,10 +65,7 @@ export function stepped(system: System, event: NewEvent): System {
     world,
     calls,
     landed,
-    side:
-      cutsOff(event) && isFunctionSent(system)
-        ? { ...system.side, cutOff: true, died: system.side.died || event.type === 'run.resumed' }
-        : system.side,
+    side: sideAfter(system, event),
     trouble,
     last: { event, transitions: result.transitions, projected },
   };
@@ -74,7 +84,13 @@ export function initialSystem(model: Model): System {
     world: Object.fromEntries(states),
     calls: {},
     landed: false,
-    side: { waitEndsAt: Infinity, function: null, cutOff: false, died: false },
+    side: {
+      waitEndsAt: Infinity,
+      function: null,
+      cutOff: false,
+      died: false,
+      ...(model.session && { session: { claims: [], isRunning: false, isIdle: false, isPastDeadline: false } }),
+    },
     trouble: 'none',
   };
   return stepped(system, { type: 'run.requested', data: plan });

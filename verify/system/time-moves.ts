@@ -1,6 +1,7 @@
 import { changed, type FakeProviderState } from '../../fake-backend/provider-state.js';
 import { answer } from '../../fake-backend/world.js';
 import { resourceContext } from '../../machines/state.js';
+import type { SessionTruth } from '../truth.js';
 import { isSkipped } from './canonical.js';
 import type { Move } from './move.js';
 import { providerOf, type System, withContext, withEntry, withProvider } from './system.js';
@@ -79,6 +80,20 @@ function resourceTimers(system: System, provider: FakeProviderState, moves: Move
   }
 }
 
+export function withSession(system: System, change: Partial<SessionTruth>): System {
+  const { session } = system.side;
+  return session ? { ...system, side: { ...system.side, session: { ...session, ...change } } } : system;
+}
+
+/** The system once a session's idle time has passed, which comes first, and perhaps its deadline too. */
+function sessionLater(system: System, isPastDeadline: boolean): System {
+  const { task } = system.state.context;
+  if (task.session === null) return system;
+  const { idleAt, deadlineAt } = task.session;
+  const session = { ...task.session, idleAt: idleAt && past, deadlineAt: isPastDeadline ? past : deadlineAt };
+  return withSession(withContext(system, { task: { ...task, session } }), { isIdle: idleAt !== null, isPastDeadline });
+}
+
 /** The moves in which time passes. A due time that nothing will read again gets no move. */
 export function timeMoves(system: System, moves: Move[]): void {
   const { plan, position, context } = system.state;
@@ -93,11 +108,17 @@ export function timeMoves(system: System, moves: Move[]): void {
   const artifacts = position.value.artifacts;
   if (artifacts === 'waiting' && context.tooLateAt > now) {
     add('run', 'the deadline no longer fits in the lifetime', () => withContext(system, { tooLateAt: past }));
+  } else if (position.value.task === 'parked') {
+    const { idleAt = null, deadlineAt = 0 } = context.task.session ?? {};
+    if (idleAt !== null && idleAt > now)
+      add('task', 'the session has had no call for its idle time', () => sessionLater(system, false));
+    if (deadlineAt > now) add('task', "the session's deadline passes", () => sessionLater(system, true));
   } else if (artifacts === 'expected' && context.task.waitEndsAt > now && position.value.task !== 'running') {
-    add('task', "the controller's wait ends", () => ({
-      ...withContext(system, { task: { ...context.task, waitEndsAt: past } }),
-      side: { ...system.side, waitEndsAt: now },
-    }));
+    add('task', "the controller's wait ends", () => {
+      const later = sessionLater(system, true);
+      const task = { ...later.state.context.task, waitEndsAt: past };
+      return { ...withContext(later, { task }), side: { ...later.side, waitEndsAt: now } };
+    });
   } else if (position.is('task', 'settled') && context.expiresAt > now) {
     const isOrdered = plan.inventory.some(({ resource }) => position.of(resource) === 'waiting');
     if (!isOrdered && position.is('artifacts', 'settled')) return;

@@ -1,0 +1,46 @@
+import * as z from 'zod';
+import { badRequest, refuseUnknown } from '../../events/errors.js';
+import { limits } from '../../events/limits.js';
+import type { ExecOptions } from './request.js';
+
+const maxInputBytes = 64 * 2 ** 20;
+
+const schema = z.object({
+  id: z.string().min(1).max(256).optional(),
+  cwd: z.string().optional(),
+  env: z.record(z.string(), z.string()).optional(),
+  stdin: z
+    .custom<string | Uint8Array>(
+      (value) => typeof value === 'string' || value instanceof Uint8Array,
+      'must be text or bytes',
+    )
+    .refine((value) => value.length <= maxInputBytes, 'is over the limit of 64 MiB. Write a file, or spawn and write')
+    .optional(),
+  timeoutMs: z.number().positive().max(limits.deadlineMs).optional(),
+  signal: z.instanceof(AbortSignal).optional(),
+  onOutput: z.custom<ExecOptions['onOutput']>((value) => typeof value === 'function', 'must be a function').optional(),
+});
+
+/** Checks a command before anything is logged, and gives its options. */
+export function parseCommand(
+  method: 'exec' | 'spawn',
+  argv: readonly string[],
+  options: ExecOptions = {},
+): ExecOptions {
+  if (!Array.isArray(argv) || argv.length === 0 || argv.some((word) => typeof word !== 'string')) {
+    throw badRequest(`${method} takes an array of strings: the command and its arguments.`);
+  }
+  const common = ['cwd', 'env', 'id'] as const;
+  refuseUnknown(method, options, method === 'spawn' ? common : [...common, 'stdin', 'timeoutMs', 'signal', 'onOutput']);
+  // A host has always taken any value that a function gave for a variable.
+  const env =
+    options.env &&
+    Object.fromEntries(
+      Object.entries(options.env).flatMap(([name, value]) => (value === undefined ? [] : [[name, String(value)]])),
+    );
+  const parsed = schema.safeParse({ ...options, ...(env && { env }) });
+  if (parsed.success) return parsed.data;
+  throw badRequest(
+    parsed.error.issues.map(({ path, message }) => `${method}'s ${z.core.toDotPath(path)}: ${message}`).join('; '),
+  );
+}

@@ -1,0 +1,130 @@
+import { CloseoutError } from '../../events/errors.js';
+import type { NewEvent, RunEvent } from '../../events/event.js';
+import { scheduleOf } from '../../machines/activity.js';
+import { replay, restore } from '../../machines/restore.js';
+import type { RunState } from '../../machines/state.js';
+import { decodeChain, readChecked } from '../../stores/codec.js';
+import type { Head, Store } from '../../stores/store.js';
+import { backoffMs } from '../../util/backoff.js';
+import { sleep } from '../../util/clock.js';
+import { isConflict, takeOver } from '../driving/takeover.js';
+import { findRun } from '../log/history.js';
+import { Journal } from '../log/journal.js';
+import type { Runtime } from '../runtime/runtime.js';
+
+/** How many events are read from each end of a long log. */
+const edge = 64;
+/** The pauses while another process drives the session. */
+const waits = { firstMs: 5, maxMs: 250 };
+
+interface Known {
+  readonly state: RunState;
+  readonly last: RunEvent;
+}
+
+/**
+ * What a process needs to know of a session to add to its log. While it stays parked, that follows from the events that
+ * opened it and the latest ones, so attaching costs the same however many commands lie between.
+ */
+async function load(store: Store, head: Head): Promise<Known> {
+  const { stream } = head;
+  if (head.seq > 2 * edge && head.summary?.parkedUntil !== undefined) {
+    const [first, [anchor, ...latest]] = await Promise.all([
+      store.read(stream, 0, edge),
+      store.read(stream, head.seq - edge),
+    ]);
+    const start = decodeChain(stream, first.slice(0, edge), { seq: 0, hash: '' });
+    const end = anchor ? decodeChain(stream, latest, anchor) : [];
+    const opened = start.findIndex(({ type }) => type === 'task.parked');
+    const sent = end.findIndex(({ type }) => type === 'task.commandSent');
+    const last = end.at(-1);
+    if (opened >= 0 && sent >= 0 && last)
+      return { state: replay(restore(start.slice(0, opened + 1)), end.slice(sent)), last };
+  }
+  const events = await readChecked(store, head);
+  return { state: restore(events), last: events.at(-1) as RunEvent };
+}
+
+/** One process's view of a session's log. It holds no lease: an append that another's has overtaken is made again. */
+export class SessionLog {
+  readonly #runtime: Runtime;
+  readonly #runId: string;
+  #known: Known;
+  #turn: Promise<unknown> = Promise.resolve();
+
+  private constructor(runtime: Runtime, runId: string, known: Known) {
+    this.#runtime = runtime;
+    this.#runId = runId;
+    this.#known = known;
+  }
+
+  static async open(runtime: Runtime, runId: string): Promise<SessionLog> {
+    const known = await load(runtime.store, await findRun(runtime.store, runId));
+    if (known.state.plan.request.session) return new SessionLog(runtime, runId, known);
+    throw new CloseoutError('not-allowed', `Run ${runId} is no session, so nothing can attach to it.`);
+  }
+
+  get state(): RunState {
+    return this.#known.state;
+  }
+
+  /** The session will never take another call. */
+  get hasEnded(): boolean {
+    const { position, context } = this.state;
+    return position.is('task', 'settled') || context.task.functionEnd !== null;
+  }
+
+  /** Waits until the session is parked, and drives it there if nobody does. False if it has ended. */
+  whenParked(): Promise<boolean> {
+    return this.#inTurn(() => this.#whenParked());
+  }
+
+  /** Commits the event that `make` gives, if any, while the session is parked. False if it has ended. */
+  append(make: (state: RunState) => NewEvent | undefined): Promise<boolean> {
+    return this.#inTurn(async () => {
+      while (await this.#whenParked()) {
+        const event = make(this.state);
+        if (event === undefined) return true;
+        const journal = new Journal(this.#runtime, this.state, [this.#known.last]);
+        if (!journal.accept(event)) return false;
+        const isStored = await journal.commit(false).then(
+          () => true,
+          (error: unknown) => (isConflict(error) ? false : Promise.reject(error)),
+        );
+        if (!isStored) continue;
+        this.#known = { state: journal.state, last: journal.events.at(-1) as RunEvent };
+        return true;
+      }
+      return false;
+    });
+  }
+
+  #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = this.#turn.then(work);
+    this.#turn = result.catch(() => {});
+    return result;
+  }
+
+  async #whenParked(): Promise<boolean> {
+    const runtime = this.#runtime;
+    for (let pauses = 0; !this.hasEnded; pauses++) {
+      runtime.assertOpen();
+      const head = await findRun(runtime.store, this.#runId);
+      if (head.seq > this.#known.last.seq) await this.#catchUp();
+      const now = Math.max(runtime.clock.now(), this.state.context.now);
+      const isParked = now < (scheduleOf(this.state, now, false).parkedUntil ?? 0);
+      if (isParked && !head.cancelRequested) return true;
+      if (this.hasEnded) break;
+      const taken = await takeOver(runtime, head, {});
+      if (typeof taken === 'string') await sleep(runtime.clock, backoffMs(waits, pauses));
+      else await taken.done.catch((error: unknown) => (isConflict(error) ? undefined : Promise.reject(error)));
+    }
+    return false;
+  }
+
+  async #catchUp(): Promise<void> {
+    const { state, last } = this.#known;
+    const events = decodeChain(this.#runId, await this.#runtime.store.read(this.#runId, last.seq), last);
+    this.#known = { state: replay(state, events), last: events.at(-1) ?? last };
+  }
+}
