@@ -31,6 +31,7 @@ function viewOf(target: Target, index: Index): WorkspaceView {
     if (index.names.has(folder) || pathPrefixes(folder).some((step) => index.names.has(step))) return;
     // Nothing is kept of an archive that breaks off, since half of a folder would pass for all of it.
     const { paths, names }: Pick<Index, 'paths' | 'names'> = { paths: new Map(), names: new Map() };
+    const contents: Index['contents'] = new Map();
     for await (const { header, body } of walk(target, askable(folder))) {
       const { name: path, type, size = 0, mode = 0, linkname } = header;
       const own = { kind: KINDS[type ?? ''] ?? 'special', size, mode: mode & 0o777, target: linkname ?? undefined };
@@ -41,11 +42,12 @@ function viewOf(target: Target, index: Index): WorkspaceView {
       if (type !== 'file' || size > KEPT_BYTES.each || size >= index.bytesToKeep) continue;
       const pieces: Uint8Array[] = [];
       for await (const piece of body) pieces.push(piece);
-      index.contents.set(path, Buffer.concat(pieces));
+      contents.set(path, Buffer.concat(pieces));
       index.bytesToKeep -= size + ENTRY_BYTES;
     }
     for (const [path, info] of paths) index.paths.set(path, info);
     for (const [path, inside] of names) index.names.set(path, inside);
+    for (const [path, content] of contents) index.contents.set(path, content);
   }
 
   return {
