@@ -67,6 +67,8 @@ function ending({ task, deadlineMs }: RunRecord): string {
   const took = task.durationMs === null ? '' : ` in ${duration(task.durationMs)}`;
   if (task.outcome === null) return task.startedAt === null ? '' : `started at ${time(task.startedAt)}`;
   if (task.reason === 'timeout') return `timed out after ${duration(deadlineMs)}${where}`;
+  if (task.reason === 'killed' && task.outOfMemory && task.signal === null)
+    return `one of its processes was killed: out of memory. The task itself exited ${task.exitCode ?? 0}${where}`;
   if (task.reason === 'killed') return `killed${task.outOfMemory ? ': out of memory' : ` by ${task.signal}`}${where}`;
   if (task.threw && task.reason === 'exit-code') return `its function threw: ${shortened(task.detail ?? '', 600)}`;
   const ended = task.reason === null || task.reason === 'exit-code';
@@ -79,7 +81,7 @@ export function taskDetail(record: RunRecord): string {
   return sentences([
     ending(record),
     task.threw && task.reason !== 'exit-code' && 'its function had thrown',
-    task.outcome === 'unresolved' && failures(task.errors),
+    (task.outcome === 'unresolved' || task.reason === 'sandbox-unavailable') && failures(task.errors),
     lateReportNote(task),
   ]);
 }
