@@ -7,12 +7,15 @@ import { type Container, lifecycleOf, needContainer, pathOf, pollEngine, type Ta
 import { EngineError } from './engine.js';
 import { framesOf } from './frames.js';
 import { type Owner, readHistory } from './history.js';
+import { MEMORY_LABEL } from './labels.js';
 import { homeFolders } from './mounts.js';
 import { ROOT } from './supervisor.js';
 
 export const ROOT_FOLDER: Entry = { header: { name: posix.basename(ROOT), type: 'directory', mode: 0o1777 } };
 
 const NEEDS = 'The image needs /bin/sh and the basic tools (chmod, cp, id, mkdir, rm, sleep), and its user must exist.';
+const DENIED =
+  "Snap's Docker runs nothing under no-new-privileges. To turn that off, add --param host.allowNewPrivileges=true.";
 const MAX_SCRIPT_OUTPUT = 2 ** 16;
 
 /** A container whose supervisor waits for its task. */
@@ -29,11 +32,11 @@ export async function boot(target: Target): Promise<Waiting | null> {
   const { engine, signal } = target;
   const found = await needContainer(target);
   if (lifecycleOf(found.State.Status) === 'created') {
+    checkMemoryLimit(found);
     await writeArchive(target, '/', [ROOT_FOLDER, ...homeFolders(found)]);
     await engine.status('POST', pathOf(target, '/start'), { signal }).catch((error: unknown) => {
-      if (!(error instanceof EngineError) || !/not found|no such file|unable to find|exec/i.test(error.message))
-        throw error;
-      throw new ProviderError('refused', `The container cannot start. ${NEEDS} ${error.message}`);
+      if (!(error instanceof EngineError)) throw error;
+      throw missingNetwork(error, found.HostConfig?.NetworkMode) ?? unfitImage(error) ?? error;
     });
   }
   return pollEngine(target, async () => {
@@ -44,6 +47,29 @@ export async function boot(target: Target): Promise<Waiting | null> {
   });
 }
 
+/** The engine only warns of a limit that it drops, in an answer that can be lost. The container itself shows it too. */
+function checkMemoryLimit({ Config, HostConfig }: Container): void {
+  if (!Number(Config.Labels?.[MEMORY_LABEL]) || HostConfig?.Memory) return;
+  const advice = "Turn on the memory cgroup on the engine's machine, or leave out --memory (memoryBytes).";
+  throw new ProviderError('refused', `The engine cannot limit memory, and has dropped the limit. ${advice}`);
+}
+
+/** Podman looks for the network at the create, and Docker at the start. */
+export function missingNetwork({ message }: EngineError, network?: string | null): ProviderError | undefined {
+  if (!network || !(message.includes(`network ${network} not found`) || message.includes('network not found'))) return;
+  const advice = `Choose one from "docker network ls", or run "docker network create ${network}".`;
+  return new ProviderError('refused', `The engine has no network "${network}". ${advice}`);
+}
+
+function unfitImage({ message }: EngineError): ProviderError | undefined {
+  if (!/\/bin\/sh|executable file|exec format|unable to find (user|group)/i.test(message)) return;
+  return new ProviderError('refused', `The container cannot start. ${adviceOn(message)} ${message}`);
+}
+
+function adviceOn(said: string): string {
+  return /exec.*operation not permitted/i.test(said) ? DENIED : NEEDS;
+}
+
 /** Like `boot`, but it throws `refused` if the container can no longer take a task. */
 export async function needWaiting(target: Target): Promise<Waiting> {
   const waiting = await boot(target);
@@ -51,7 +77,7 @@ export async function needWaiting(target: Target): Promise<Waiting> {
   if ((await readHistory(target)).owner) throw new ProviderError('refused', 'The container takes no task any more.');
   const call = { query: { stderr: true }, signal: target.signal };
   const said = await textOf(await target.engine.open('GET', pathOf(target, '/logs'), call));
-  throw new ProviderError('refused', `The container ended before it was ready. ${NEEDS} ${said}`.trim());
+  throw new ProviderError('refused', `The container ended before it was ready. ${adviceOn(said)} ${said}`.trim());
 }
 
 /** Runs a command beside the waiting supervisor. `docker inspect` shows it, so it must hold no secret. */

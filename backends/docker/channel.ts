@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import { pathOf, type Target } from './container.js';
-import { type Note, notesOf } from './frames.js';
+import { framesOf, type Note, notesOf } from './frames.js';
 
 /** The supervisor's standard input, with the notes that come back. */
 export class Channel {
@@ -55,7 +55,7 @@ export class Channel {
 
   async #listen(): Promise<void> {
     try {
-      for await (const note of notesOf(this.socket)) for (const listener of this.#listeners) listener(note);
+      for await (const note of notesOf(framesOf(this.socket))) for (const listener of this.#listeners) listener(note);
     } catch {
       // Whoever waits asks the engine what became of the container.
     }

@@ -20,6 +20,7 @@ const containerSchema = z.object({
   Name: z.string(),
   Image: z.string(),
   Config: z.object({ Labels: labelsSchema }),
+  HostConfig: z.object({ Memory: z.number().nullish(), NetworkMode: z.string().nullish() }).optional(),
   Mounts: z
     .array(z.object({ Type: z.string(), Name: z.string().optional(), Destination: z.string().optional() }))
     .nullish(),

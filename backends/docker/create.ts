@@ -3,10 +3,12 @@ import { z } from 'zod';
 import { ProviderError } from '../../events/errors.js';
 import { messageOf } from '../../util/message-of.js';
 import type { CallContext, Intent } from '../provider.js';
+import { missingNetwork } from './boot.js';
 import { needContainer } from './container.js';
 import { type Engine, EngineError } from './engine.js';
 import { ensureImage, type RegistryAuth } from './image.js';
-import { SIGNING_KEY_LABEL, toEngineLabels } from './labels.js';
+import { MARKS_EXIT_LABEL, MEMORY_LABEL, SIGNING_KEY_LABEL, toEngineLabels } from './labels.js';
+import { logConfigOf } from './log.js';
 import { engineMounts, homeEnv } from './mounts.js';
 import type { Settings } from './settings.js';
 import { ENTRYPOINT, START_SIGNAL } from './supervisor.js';
@@ -42,12 +44,22 @@ export async function createContainer(
   const timeout = new AbortController();
   setTimeout(() => timeout.abort(), Math.max(createWindowMs, MIN_ANSWER_MS)).unref();
   const signal = AbortSignal.any([context.signal, timeout.signal]);
-  const call = { query: { name: intent.name }, json: configOf(intent, settings), signal };
-  const { Id: id } = await engine
-    .json('POST', '/containers/create', z.object({ Id: z.string().regex(/^[0-9a-f]{64}$/) }), call)
+  const dialect = await engine.dialect(signal);
+  const send = (mode: 'blocking' | 'non-blocking'): Promise<{ Id: string }> => {
+    const call = { query: { name: intent.name }, json: configOf(intent, settings, logConfigOf(dialect, mode)), signal };
+    return engine.json('POST', '/containers/create', z.object({ Id: z.string().regex(/^[0-9a-f]{64}$/) }), call);
+  };
+  const { Id: id } = await send('blocking')
     .catch((error: unknown) => {
+      // Docker adds its default log options to ours. This one cannot be taken away, and is refused with a blocking log.
+      if (error instanceof EngineError && error.status === 400 && error.message.includes('max-buffer-size'))
+        return send('non-blocking');
+      throw error;
+    })
+    .catch((error: unknown) => {
+      if (!(error instanceof EngineError)) throw error;
       // An earlier create may hold the name and not be visible yet, so a conflict does not mean that nothing exists.
-      throw error instanceof EngineError && error.status === 409 ? unknownOutcome(error) : error;
+      throw error.status === 409 ? unknownOutcome(error) : (missingNetwork(error, settings.network) ?? error);
     });
   const target = { engine, id, signal };
   try {
@@ -66,7 +78,8 @@ function unknownOutcome(cause: unknown): ProviderError {
  * The container's configuration. It holds nothing of the task, so `docker inspect` shows neither its commands nor its
  * variables.
  */
-function configOf(intent: Intent, { image, user, network, memoryBytes, cpus, mounts }: Settings): unknown {
+function configOf(intent: Intent, settings: Settings, logConfig: unknown): unknown {
+  const { image, user, network, memoryBytes, cpus, mounts, allowNewPrivileges } = settings;
   return {
     Image: image,
     User: user,
@@ -77,12 +90,17 @@ function configOf(intent: Intent, { image, user, network, memoryBytes, cpus, mou
     OpenStdin: true,
     StopSignal: START_SIGNAL,
     Healthcheck: { Test: ['NONE'] },
-    Labels: { ...toEngineLabels(intent.labels), [SIGNING_KEY_LABEL]: randomBytes(32).toString('hex') },
+    Labels: {
+      ...toEngineLabels(intent.labels),
+      [SIGNING_KEY_LABEL]: randomBytes(32).toString('hex'),
+      [MARKS_EXIT_LABEL]: 'true',
+      [MEMORY_LABEL]: String(memoryBytes ?? 0),
+    },
     HostConfig: {
-      // An engine's defaults could add an init, a remote log, or a log that rotates or drops lines.
+      // An engine's defaults could add an init.
       Init: false,
-      LogConfig: { Type: 'json-file', Config: { 'max-size': '1000g', mode: 'blocking' } },
-      SecurityOpt: ['no-new-privileges'],
+      LogConfig: logConfig,
+      SecurityOpt: [allowNewPrivileges ? 'no-new-privileges=false' : 'no-new-privileges'],
       NetworkMode: network,
       Mounts: engineMounts(mounts),
       Memory: memoryBytes,

@@ -1,9 +1,11 @@
-import { readFileSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import type { RequestOptions } from 'node:https';
-import { homedir } from 'node:os';
 import { join } from 'node:path';
+import { z } from 'zod';
 import { CloseoutError } from '../../events/errors.js';
 import { messageOf } from '../../util/message-of.js';
+import { configFolder, readConfig, readJson } from './client-config.js';
 
 /** Where an engine listens. */
 export interface Endpoint {
@@ -17,9 +19,51 @@ export interface Endpoint {
   connection(): RequestOptions;
 }
 
-/** Reads an address as the docker command does. */
+const contextSchema = z.object({ Endpoints: z.object({ docker: z.object({ Host: z.string() }).optional() }) });
+
+/** Chooses an engine as the docker command does: the given address, DOCKER_HOST, the context, or Docker's own socket. */
 export function endpointOf(dockerHost: string | undefined, env: NodeJS.ProcessEnv): Endpoint {
-  const address = dockerHost || env.DOCKER_HOST || 'unix:///var/run/docker.sock';
+  const folder = configFolder(env);
+  const tls =
+    env.DOCKER_TLS_VERIFY || env.DOCKER_CERT_PATH ? certificatesIn(env.DOCKER_CERT_PATH || folder) : undefined;
+  const address = dockerHost || env.DOCKER_HOST;
+  try {
+    if (address) {
+      const endpoint = endpointAt(address, tls);
+      // A run's log keeps only the address, so a run that began in a context finds its certificates by that.
+      const mayBeContext = dockerHost && !endpoint.secure && endpoint.scope.startsWith('tcp://');
+      return (mayBeContext && secureContextAt(folder, endpoint.scope)) || endpoint;
+    }
+    const name = env.DOCKER_CONTEXT || readConfig(env).currentContext || 'default';
+    if (name === 'default') return endpointAt('unix:///var/run/docker.sock', tls);
+    const advice = 'Choose another with "docker context use", or set DOCKER_HOST.';
+    return (
+      contextOf(folder, createHash('sha256').update(name).digest('hex')) ??
+      unusable(`${folder} has no Docker context ${JSON.stringify(name)}. ${advice}`)
+    );
+  } catch (error) {
+    return unusable(messageOf(error));
+  }
+}
+
+/** A context's folders are named by the SHA-256 of its name. */
+function contextOf(folder: string, id: string): Endpoint | undefined {
+  const address = readJson(join(folder, 'contexts/meta', id, 'meta.json'), contextSchema)?.Endpoints.docker?.Host;
+  if (!address) return undefined;
+  const dir = join(folder, 'contexts/tls', id, 'docker');
+  const read = (name: string): Buffer | undefined =>
+    existsSync(join(dir, name)) ? readFileSync(join(dir, name)) : undefined;
+  const tls = (): RequestOptions => ({ ca: read('ca.pem'), cert: read('cert.pem'), key: read('key.pem') });
+  return endpointAt(address, existsSync(dir) ? tls : undefined);
+}
+
+function secureContextAt(folder: string, scope: string): Endpoint | undefined {
+  const dir = join(folder, 'contexts/tls');
+  const contexts = existsSync(dir) ? readdirSync(dir).map((id) => contextOf(folder, id)) : [];
+  return contexts.find((context) => context?.secure && context.scope === scope);
+}
+
+function endpointAt(address: string, tls: (() => RequestOptions) | undefined): Endpoint {
   if (address.startsWith('unix://') && address !== 'unix://') {
     return { scope: address, secure: false, connection: () => ({ socketPath: address.slice('unix://'.length) }) };
   }
@@ -34,13 +78,12 @@ export function endpointOf(dockerHost: string | undefined, env: NodeJS.ProcessEn
   if (url?.protocol !== 'tcp:' || !url.hostname || url.username || url.pathname.length > 1) {
     return unusable('DOCKER_HOST must look like unix:///path/to/socket or tcp://host:port.');
   }
-  const secure = Boolean(env.DOCKER_TLS_VERIFY || env.DOCKER_CERT_PATH);
-  const port = url.port || (secure ? '2376' : '2375');
+  const port = url.port || (tls ? '2376' : '2375');
   const host = url.hostname.replace(/^\[|\]$/g, '');
   return {
     scope: `tcp://${url.hostname}:${port}`,
-    secure,
-    connection: () => ({ host, port, ...(secure && certificates(env.DOCKER_CERT_PATH || join(homedir(), '.docker'))) }),
+    secure: tls !== undefined,
+    connection: () => ({ host, port, ...tls?.() }),
   };
 }
 
@@ -54,12 +97,14 @@ function unusable(message: string): Endpoint {
   };
 }
 
-function certificates(dir: string): RequestOptions {
+function certificatesIn(dir: string): () => RequestOptions {
   const read = (name: string): Buffer => readFileSync(join(dir, name));
-  try {
-    return { ca: read('ca.pem'), cert: read('cert.pem'), key: read('key.pem') };
-  } catch (error) {
-    const advice = 'Set DOCKER_CERT_PATH to a folder with ca.pem, cert.pem and key.pem.';
-    throw new CloseoutError('bad-request', `Cannot read the engine's certificates: ${messageOf(error)}. ${advice}`);
-  }
+  return () => {
+    try {
+      return { ca: read('ca.pem'), cert: read('cert.pem'), key: read('key.pem') };
+    } catch (error) {
+      const advice = 'Set DOCKER_CERT_PATH to a folder with ca.pem, cert.pem and key.pem.';
+      throw new CloseoutError('bad-request', `Cannot read the engine's certificates: ${messageOf(error)}. ${advice}`);
+    }
+  };
 }

@@ -24,6 +24,13 @@ export interface Call {
   onSocket?(socket: Socket): void;
 }
 
+/** What a ping tells of an engine. */
+export interface Dialect {
+  /** The API version that both sides speak is 1.`minor`. */
+  readonly minor: number;
+  readonly isPodman: boolean;
+}
+
 /** An answer with an error status. */
 export class EngineError extends ProviderError {
   constructor(
@@ -44,25 +51,30 @@ function kindOf(status: number): FailureKind {
 
 /** The Docker Engine API. It never retries, and each call has its own connection. */
 export class Engine {
-  #version: string | undefined;
+  #dialect: Dialect | undefined;
 
   constructor(readonly endpoint: Endpoint) {}
 
   /** Checks that an engine answers, and agrees on a version with it. */
-  async ping(signal: AbortSignal): Promise<string> {
+  async ping(signal: AbortSignal): Promise<Dialect> {
     const response = await this.#send('GET', '/_ping', { signal });
     response.destroy();
     const minor = Number(String(response.headers['api-version']).split('.')[1]);
     if (!(minor >= MINOR_VERSIONS.oldest) || response.headers.ostype === 'windows') {
       throw new ProviderError('refused', `${this.endpoint.scope} is not a Linux engine with Docker API 1.40 or later.`);
     }
-    this.#version = `/v1.${Math.min(minor, MINOR_VERSIONS.newest)}`;
-    return this.#version;
+    const isPodman = 'libpod-api-version' in response.headers;
+    this.#dialect = { minor: Math.min(minor, MINOR_VERSIONS.newest), isPodman };
+    return this.#dialect;
+  }
+
+  async dialect(signal: AbortSignal): Promise<Dialect> {
+    return this.#dialect ?? this.ping(signal);
   }
 
   /** The caller reads the body to its end, or destroys it. A body that is cut short throws. */
   async open(method: string, path: string, call: Call): Promise<IncomingMessage> {
-    return this.#send(method, (this.#version ?? (await this.ping(call.signal))) + path, call);
+    return this.#send(method, `/v1.${(await this.dialect(call.signal)).minor}${path}`, call);
   }
 
   /** For a call whose status is its whole answer. */

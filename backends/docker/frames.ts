@@ -68,9 +68,9 @@ export class NoteSplitter {
   }
 }
 
-export async function* notesOf(source: AsyncIterable<Buffer>): AsyncGenerator<Note> {
+export async function* notesOf(frames: AsyncIterable<OutputChunk>): AsyncGenerator<Note> {
   const splitter = new NoteSplitter();
-  for await (const frame of framesOf(source)) {
+  for await (const frame of frames) {
     for (const part of splitter.push(frame)) if ('note' in part) yield part;
   }
 }

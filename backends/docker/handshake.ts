@@ -1,28 +1,53 @@
 import { createHash } from 'node:crypto';
+import { z } from 'zod';
 import type { Handshake, Pin } from '../../events/report.js';
 import type { CallContext } from '../provider.js';
 import { readArchive, statPath } from './archive.js';
 import { execInContainer, needWaiting } from './boot.js';
 import type { Target } from './container.js';
+import { orNull } from './engine.js';
 import { scriptArgv } from './supervisor.js';
 
 /** The first dotted number that `NAME --version` prints, such as `20.20.2` for Node. */
 const VERSION = /\d+(?:\.\d+)+(?:-[\w.]+)?/;
 
-/** Reports on what any of the pins name. The runtime id is the image's id, which is the hash of its content. */
-export async function handshake(target: Target, pins: readonly Pin[], count: CallContext['count']): Promise<Handshake> {
+const imageSchema = z.object({ RepoDigests: z.array(z.string()).nullish() });
+
+/** Reports on what any of the pins name. */
+export async function handshake(target: Target, pins: readonly Pin[], context: CallContext): Promise<Handshake> {
   const named = (part: 'tools' | 'assets'): string[] => [
     ...new Set(pins.flatMap((pin) => Object.keys(pin[part] ?? {}))),
   ];
   const { container } = await needWaiting(target);
-  const assets = await digestAssets(target, named('assets'), count);
+  const assets = await digestAssets(target, named('assets'), context.count);
   const tools: [string, string][] = [];
   for (const name of named('tools')) {
     const { exitCode, output } = await execInContainer(target, scriptArgv('toolVersion', name));
     const version = VERSION.exec(output)?.[0];
     if (exitCode === 0 && version) tools.push([name, version]);
   }
-  return { runtimeId: container.Image, tools: Object.fromEntries(tools), assets };
+  const pinned = pins.findLast((pin) => pin.runtimeId !== undefined)?.runtimeId;
+  const runtimeId = await runtimeIdOf(target, container.Image, pinned, context);
+  return { runtimeId, tools: Object.fromEntries(tools), assets };
+}
+
+/**
+ * The image's id, or its digest in a registry if that is what is pinned. The containerd image store takes that digest
+ * for the id, and other stores the hash of the image's configuration, so only the digest fits every engine.
+ */
+async function runtimeIdOf(
+  { engine, signal }: Target,
+  id: string,
+  pinned: string | undefined,
+  context: CallContext,
+): Promise<string> {
+  if (pinned === undefined || pinned === id) return id;
+  const image = await orNull(engine.json('GET', `/images/${id}/json`, imageSchema, { signal }));
+  const digests = (image?.RepoDigests ?? []).map((name) => name.slice(name.indexOf('@') + 1));
+  if (digests.includes(pinned)) return pinned;
+  if (digests[0])
+    context.progress(`an image's id differs between engines; a pin of its digest fits all: ${digests[0]}`);
+  return id;
 }
 
 /** The engine reads the files, so no program in the container has a say. A missing file is left out. */

@@ -1,6 +1,7 @@
 import { z } from 'zod';
-import { pathOf, type Target } from './container.js';
+import type { Target } from './container.js';
 import { notesOf } from './frames.js';
+import { readLog } from './log.js';
 
 const taskInfoSchema = z.object({
   /** The container's `StartedAt`, which changes if someone starts it again. */
@@ -31,10 +32,8 @@ export interface History {
 
 /** Reads the log as far as the first start note. The engine keeps it, and no task had run when it was written. */
 export async function readHistory(target: Target): Promise<History> {
-  const query = { stdout: true, stderr: true };
-  const response = await target.engine.open('GET', pathOf(target, '/logs'), { query, signal: target.signal });
   let owner: Owner | undefined;
-  for await (const { note } of notesOf(response)) {
+  for await (const { note } of notesOf(readLog(target))) {
     const ready = /^ready (\d+) (\d+)$/.exec(note);
     if (ready) owner = { uid: Number(ready[1]), gid: Number(ready[2]) };
     const start = /^start (\d+) (.*)$/s.exec(note);

@@ -29,9 +29,9 @@ import { WORKSPACE } from './supervisor.js';
 
 /** The container settings here are defaults, which a request's host params override. */
 export interface DockerHostOptions extends ContainerSettings {
-  /** The engine's address: `unix:///path` or `tcp://host:port`. By default DOCKER_HOST, or else Docker's own socket. */
+  /** The engine's address: `unix:///path` or `tcp://host:port`. By default DOCKER_HOST, or else the Docker context's. */
   readonly dockerHost?: string;
-  /** Credentials for pulls, by registry, such as `ghcr.io`. Docker Hub is `docker.io`. */
+  /** Credentials for pulls, by registry, such as `ghcr.io`. Docker Hub is `docker.io`. By default those of `docker login`. */
   readonly registryAuth?: RegistryAuth;
   /** What every container's handshake is known to say. */
   readonly pin?: Pin;
@@ -104,7 +104,7 @@ export function dockerHost(options: DockerHostOptions = {}): Host {
       return deleteResource(at(id, context));
     },
 
-    handshake: (id, wanted, context) => handshake(at(id, context), [options.pin ?? {}, wanted], context.count),
+    handshake: (id, wanted, context) => handshake(at(id, context), [options.pin ?? {}, wanted], context),
     stage: (id, input, context, onStaged) =>
       stage(at(id, context), input && inputEntries(input, [stateHome()], context.signal), onStaged),
     async execute(id, task, context) {

@@ -1,8 +1,9 @@
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { OutputChunk, OutputPage } from '../host.js';
-import { lifecycleOf, needContainer, pathOf, type Target } from './container.js';
-import { framesOf, NoteSplitter } from './frames.js';
+import { lifecycleOf, needContainer, type Target } from './container.js';
+import { NoteSplitter } from './frames.js';
+import { readLog } from './log.js';
 
 const MIN_PAUSE_MS = 200;
 /** After a read of the whole log, the next waits this many times as long, so that polling takes a fixed share of time. */
@@ -139,9 +140,8 @@ function openPass(target: Target, skip: Position, ended: boolean): Pass {
     const onSocket = (socket: Socket): void => {
       pass.socket = socket;
     };
-    const call = { query: { stdout: true, stderr: true }, signal: abort.signal, onSocket };
     let last: OutputChunk | undefined;
-    for await (const frame of framesOf(await target.engine.open('GET', pathOf(target, '/logs'), call))) {
+    for await (const frame of readLog({ ...target, signal: abort.signal }, onSocket)) {
       if (last) yield* unseen(splitter.push(last));
       last = frame;
     }

@@ -7,12 +7,14 @@ import { awaitEnd, type Container, lifecycleOf, needContainer, type Target } fro
 import { EngineError } from './engine.js';
 import { digestAssets } from './handshake.js';
 import { readHistory, type TaskInfo } from './history.js';
-import { SIGNING_KEY_LABEL } from './labels.js';
+import { MARKS_EXIT_LABEL, SIGNING_KEY_LABEL } from './labels.js';
 import { endingOf } from './shell.js';
-import { PHASES_FILE } from './supervisor.js';
+import { exitMark, KILLED_STATUS, PHASES_FILE } from './supervisor.js';
 
 const FINISH = '.closeout-finish';
 const MAX_NOTE_BYTES = 2 ** 16;
+/** What Docker writes, with the present time, for a container that it finds gone when it starts. */
+const VANISHED_STATUS = 255;
 
 /** What the supervisor noted of the phases. */
 interface Journal {
@@ -23,9 +25,9 @@ interface Journal {
 }
 
 /**
- * Judges the task by what the engine keeps: the start of the log, and process 1's exit status and time. The one file
- * that the task could forge says only which phase it was in, and whether one had failed before `finally` began. So it
- * can pass one kind of failure off as another, but never as a success.
+ * Judges the task by what the engine keeps: the start of the log, and process 1's exit status and time. The files
+ * that the task could forge say only which phase it was in, whether one had failed before `finally` began, and whether
+ * a failing status is its own. So it can pass one kind of failure off as another, but never as a success.
  */
 export async function reportOf(target: Target, count: CallContext['count']): Promise<Report> {
   const container = await needContainer(target);
@@ -48,9 +50,14 @@ export async function reportOf(target: Target, count: CallContext['count']): Pro
   const durationMs = failure ? Math.min(elapsedMs, start.deadlineMs) : elapsedMs;
   const names = failure ? [...start.phases.slice(0, begins.length - 1), ...start.phases.slice(-1)] : start.phases;
   const timedOut = durationMs > start.deadlineMs;
+  const finish = start.phases.length === 0 && !timedOut ? await finishOf(target, container) : undefined;
+  if (finish === undefined && (await wasCutOff(target, container, elapsedMs > start.deadlineMs))) {
+    const detail = `the engine was restarted, or the container was killed from outside (status ${ExitCode})`;
+    return { state: 'invalid', detail };
+  }
   const found = await digestAssets(target, Object.keys(start.assets), count);
   const result: ProcessResult = {
-    ...(start.phases.length > 0 ? endingOf(failure ?? ExitCode) : await sessionEnding(target, container, timedOut)),
+    ...(start.phases.length > 0 ? endingOf(failure ?? ExitCode) : (finish ?? { exitCode: null, signal: 'SIGKILL' })),
     durationMs,
     timedOut,
     outOfMemory: OOMKilled,
@@ -84,14 +91,17 @@ function signed(container: Container, exitCode: number): string {
 }
 
 /** Only `finish` ends an interactive task with an exit code, whatever process 1 was made to say. */
-async function sessionEnding(
-  target: Target,
-  container: Container,
-  timedOut: boolean,
-): Promise<Pick<ProcessResult, 'exitCode' | 'signal'>> {
-  const note = timedOut ? '' : await readSmallFile(target, `/${FINISH}`);
+async function finishOf(target: Target, container: Container): Promise<{ exitCode: number; signal: null } | undefined> {
+  const note = await readSmallFile(target, `/${FINISH}`);
   const exitCode = Number.parseInt(note, 10);
-  return note === signed(container, exitCode) ? { exitCode, signal: null } : { exitCode: null, signal: 'SIGKILL' };
+  return note === signed(container, exitCode) ? { exitCode, signal: null } : undefined;
+}
+
+/** Whether the status comes from an engine that went down, and not from the task, its limits or a stop. */
+async function wasCutOff(target: Target, { Config, State }: Container, isOverdue: boolean): Promise<boolean> {
+  const isUnexplainedKill = State.ExitCode === KILLED_STATUS && !isOverdue && !State.OOMKilled;
+  if (!Config.Labels?.[MARKS_EXIT_LABEL] || !(isUnexplainedKill || State.ExitCode === VANISHED_STATUS)) return false;
+  return (await statPath(target, exitMark(State.ExitCode))) === null;
 }
 
 async function journalOf(

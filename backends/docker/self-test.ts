@@ -9,6 +9,8 @@ import { type DockerHostOptions, dockerHost, hostOptionNames } from './host.js';
 
 /** Options of {@link selfTest}. The network is always off. */
 export interface SelfTestOptions extends Omit<DockerHostOptions, 'network'> {
+  /** Turns `no-new-privileges` off, as the host param of this name does. */
+  readonly allowNewPrivileges?: boolean;
   /** Gives up. The container is still removed. */
   readonly signal?: AbortSignal;
   /** Hears of slow work, such as a pull. */
@@ -31,15 +33,20 @@ const CALL_TIMEOUT_MS = 5 * 60_000;
  * throws if the image cannot be run at all, or if the removal is not confirmed.
  */
 export async function selfTest(options: SelfTestOptions): Promise<SelfTestResult> {
-  refuseUnknown('selfTest', options, [...hostOptionNames.filter((name) => name !== 'network'), 'signal', 'onProgress']);
-  const { signal: given, onProgress, ...settings } = options;
+  refuseUnknown('selfTest', options, [
+    ...hostOptionNames.filter((name) => name !== 'network'),
+    'allowNewPrivileges',
+    'signal',
+    'onProgress',
+  ]);
+  const { signal: given, onProgress, allowNewPrivileges = false, ...settings } = options;
   const host = dockerHost({ ...settings, network: 'none' });
   const { pin = {} } = settings;
   const unwanted = given ?? new AbortController().signal;
   const contextOf = (signal: AbortSignal): CallContext => ({
     signal,
     unwanted,
-    params: {},
+    params: { allowNewPrivileges },
     progress: (text) => onProgress?.call(options, text),
     count() {},
   });

@@ -23,6 +23,8 @@ export interface ContainerSettings {
 export interface Settings extends ContainerSettings {
   readonly image: string;
   readonly mounts: readonly Required<Mount>[];
+  /** Turns `no-new-privileges` off. It has no default among the host's options, so that the run's log shows it. */
+  readonly allowNewPrivileges?: boolean;
 }
 
 const MIN_MEMORY_BYTES = 6 * 2 ** 20;
@@ -36,6 +38,7 @@ const schema = z.strictObject({
   network: z.string().min(1).optional(),
   user: z.string().min(1).optional(),
   mounts: z.unknown().optional(),
+  allowNewPrivileges: z.boolean().optional(),
 });
 
 /** The request's params over the host's defaults. */

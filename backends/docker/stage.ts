@@ -19,7 +19,16 @@ export async function stage(
     // An earlier try may have left files that the input no longer has, and that the digest would not cover.
     const { exitCode, output } = await execInContainer(target, scriptArgv('emptyWorkspace', ROOT, WORKSPACE));
     if (exitCode !== 0) throw new Error(`Cannot empty the workspace: ${output}`);
-    await writeArchive(target, WORKSPACE, tarEntriesOf(entries, owner));
+    await writeArchive(target, '/', tarEntriesOf(fromRoot(entries), owner));
   }
   return stageTree(tree ?? [], write, onStaged);
+}
+
+/** Docker refuses a symlink that leads out of the folder that it unpacks into, and none leads out of `/`. */
+async function* fromRoot(entries: AsyncIterable<TreeEntry>): AsyncGenerator<TreeEntry> {
+  const inWorkspace = (path: string | null): string => `${WORKSPACE.slice(1)}/${path}`;
+  for await (const entry of entries) {
+    const target = entry.kind === 'hardlink' ? inWorkspace(entry.target) : entry.target;
+    yield { ...entry, path: inWorkspace(entry.path), target };
+  }
 }

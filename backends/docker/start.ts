@@ -8,7 +8,9 @@ import { awaitEnd, lifecycleOf, needContainer, pathOf, pollEngine, signalContain
 import { checkedPath } from './files.js';
 import { readHistory, type TaskInfo } from './history.js';
 import { exportsOf, isIdentifier, quote, withNonShellVariables } from './shell.js';
-import { BOOTED, CONTROL, GRACE_MS, SHUT_OUT_SIGNAL } from './supervisor.js';
+import { BOOTED, CONTROL, exitMark, GRACE_MS, KILLED_STATUS, SHUT_OUT_SIGNAL } from './supervisor.js';
+
+const MARK_TIMEOUT_MS = 10_000;
 
 /** Starts the task, unless a stop gets there first. It returns once the task has either started or been shut out. */
 export async function startTask(target: Target, { container, owner }: Waiting, task: TaskSpec): Promise<void> {
@@ -114,8 +116,20 @@ export async function stopTask(target: Target, unstartedOnly: boolean): Promise<
     if (settled === undefined) await signalContainer(target, SHUT_OUT_SIGNAL);
     return settled;
   });
-  if (claim === 'started' && !unstartedOnly) await killContainer(target);
+  if (claim === 'started' && !unstartedOnly) {
+    await markKill(target);
+    await killContainer(target);
+  }
   return claim;
+}
+
+/** Without the mark, a stopped task is reported as lost. That is no reason to let it run on, as when the disk is full. */
+async function markKill(target: Target): Promise<void> {
+  if (lifecycleOf((await needContainer(target)).State.Status) !== 'alive') return;
+  const signal = AbortSignal.any([target.signal, AbortSignal.timeout(MARK_TIMEOUT_MS)]);
+  await writeArchive({ ...target, signal }, '/', [{ header: { name: exitMark(KILLED_STATUS).slice(1) } }]).catch(
+    () => {},
+  );
 }
 
 /** Returns once the engine has seen process 1 go, which is after every other process. */

@@ -8,6 +8,13 @@ export const CONTROL = `${ROOT}/control`;
 export const BOOTED = `${ROOT}/booted`;
 /** When each phase began, in milliseconds after the start, and `failed STATUS` if the last began after a failure. */
 export const PHASES_FILE = `${CONTROL}/phases`;
+/** The status of a container whose process 1 was killed. */
+export const KILLED_STATUS = 137;
+
+/** An empty file, which the supervisor makes before it exits with this status, and a stop before it kills. */
+export function exitMark(status: number): string {
+  return `${ROOT}/exit-${status}`;
+}
 
 /**
  * Tells the supervisor to start the task. It is also the container's stop signal, so the request that starts the task

@@ -51,9 +51,13 @@ co_timer() {
 co_write_phases() { [ -f "$co_phases_file" ] && echo "$co_phase_starts$co_failure_note" >"$co_phases_file"; }
 
 # Ends the container with status $1. A success after the deadline becomes a death by SIGTERM.
+# The exit mark tells report.ts that the status is the task's own. The notes end the last line of each stream for log.ts.
 co_end() {
   kill -KILL -1
   co_write_phases
+  [ -e "$co_root/exit-$1" ] || true >"$co_root/exit-$1"
+  co_note end
+  co_note end >&4
   [ "$1" = 0 ] && co_overdue && exit 143
   exit "$1"
 }
