@@ -9,11 +9,16 @@ import sshpk from 'sshpk';
 import { afterAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { dockerHost } from '../../backends/docker/index.js';
 import { contextOf, intentOf } from '../servers/podman/sandbox.js';
+import { writeContext } from './client-config.js';
 
 const dir = mkdtempSync(join(tmpdir(), 'closeout-docker-'));
 const nowhere = `unix://${dir}/no.sock`;
 afterAll(() => rmSync(dir, { recursive: true }));
+let config = '';
+const writeConfig = (value: unknown) => writeFileSync(join(config, 'config.json'), JSON.stringify(value));
 beforeEach(() => {
+  config = mkdtempSync(join(dir, 'config é-'));
+  vi.stubEnv('DOCKER_CONFIG', config).stubEnv('DOCKER_CONTEXT', '');
   vi.stubEnv('DOCKER_HOST', nowhere).stubEnv('DOCKER_TLS_VERIFY', '').stubEnv('DOCKER_CERT_PATH', '');
 });
 
@@ -78,6 +83,42 @@ test('TLS presents the client certificate, and trusts only the given authority',
   await expect(check()).rejects.toThrow('certificate');
   writeFileSync(join(dir, 'ca.pem'), server.cert);
   await expect(check()).resolves.toBeUndefined();
+
+  vi.stubEnv('DOCKER_HOST', '').stubEnv('DOCKER_TLS_VERIFY', '').stubEnv('DOCKER_CERT_PATH', '');
+  writeContext(config, 'remote', `tcp://localhost:${port}`, { ca: server.cert, ...client });
+  vi.stubEnv('DOCKER_CONTEXT', 'remote');
+  await expect(check()).resolves.toBeUndefined();
+  const { scope } = dockerHost();
+  vi.stubEnv('DOCKER_HOST', nowhere).stubEnv('DOCKER_CONTEXT', '');
+  await expect(dockerHost({ dockerHost: scope }).check?.({ image: 'a' })).resolves.toBeUndefined();
+});
+
+test('the engine is chosen by DOCKER_HOST, then DOCKER_CONTEXT, then the current context', () => {
+  for (const name of ['current', 'named']) writeContext(config, name, `unix://${dir}/${name}.sock`);
+  writeFileSync(join(config, 'config.json'), '\uFEFF{\r\n"currentContext": "current"\r\n}');
+  const scopeWith = (host: string, context: string) => {
+    vi.stubEnv('DOCKER_HOST', host).stubEnv('DOCKER_CONTEXT', context);
+    return dockerHost().scope;
+  };
+  expect([scopeWith(nowhere, 'named'), scopeWith('', 'named'), scopeWith('', ''), scopeWith('', 'default')]).toEqual([
+    nowhere,
+    `unix://${dir}/named.sock`,
+    `unix://${dir}/current.sock`,
+    'unix:///var/run/docker.sock',
+  ]);
+});
+
+test.for([
+  ['{ "currentContext": "gone" }', 'has no Docker context "gone". Choose another'],
+  ['{ "auths": hunter }', 'config.json is not as the docker command writes it'],
+])('with the configuration %s no other engine is used, and the file is not quoted', async ([content, message]) => {
+  writeFileSync(join(config, 'config.json'), content);
+  vi.stubEnv('DOCKER_HOST', '');
+  const host = dockerHost({ image: 'a' });
+  expect(host.scope).toBe('unusable');
+  const failure = await host.check?.({}).catch((error) => error.message);
+  expect(failure).toContain(message);
+  expect(failure).not.toContain('hunter');
 });
 
 test("Docker's 409 for a name that is reserved but not yet visible leaves the create unknown", async () => {
@@ -105,6 +146,98 @@ test.for([
   expect(failure.message).toContain(error?.replace('hunter-password', '***'));
   expect(told).toEqual(['pulling app', 'pulling app: 2MB']);
   expect(urls).toEqual(['/v1.44/images/app/json', '/v1.44/images/create?fromImage=app%3Alatest']);
+});
+
+/** Pulls from an engine that fails with this line. It gives the failure, and the credentials that the engine got. */
+async function failedPull(image: string, line: unknown, registryAuth = {}) {
+  let sent: unknown;
+  const host = await hostOf(({ method, headers }, response) => {
+    const header = headers['x-registry-auth'];
+    sent = header && JSON.parse(Buffer.from(`${header}`, 'base64').toString());
+    response.writeHead(method === 'GET' ? 404 : 200).end(JSON.stringify(line));
+  }, registryAuth);
+  const { kind, message } = await host.create(intentOf(), contextOf({ params: { image } })).catch((error) => error);
+  return { kind, message, sent };
+}
+
+test.for([
+  [{ message: 'manifest for app:latest: manifest unknown' }, 'refused'],
+  [{ message: 'no match for platform in manifest' }, 'refused'],
+  [{ message: 'go away', code: 401 }, 'refused'],
+  [{ message: 'unknown: failed to copy: unexpected status code 503 Service Unavailable' }, 'try-later'],
+  [{ message: 'Get "https://r.test/v2/invalid-password/manifests/1": EOF' }, 'try-later'],
+] as const)('a pull that ends with only the errorDetail %j is %s', async ([errorDetail, kind]) => {
+  const failure = await failedPull('r.test/invalid-password:1', { errorDetail });
+  expect(failure).toMatchObject({ kind, message: expect.stringContaining(errorDetail.message) });
+});
+
+const HUB = 'https://index.docker.io/v1/';
+const auth = btoa('me:hunter:x');
+const HELPER = `#!/bin/sh
+[ "$1" = get ] || exit 2
+case $(cat) in
+  ${HUB} | r.test) echo '{"Username": "helped", "Secret": "hunter:x"}' ;;
+  token.test) echo '{"Username": "<token>", "Secret": "hunter:x"}' ;;
+  broken.test) echo hunter:x; echo hunter:x >&2; exit 1 ;;
+  garbled.test) echo hunter:x ;;
+  *) echo 'credentials not found in native keychain'; exit 1 ;;
+esac
+`;
+
+function pullAfterLogin(image: string, saved: unknown, registryAuth = {}) {
+  writeConfig(saved);
+  writeFileSync(join(config, 'docker-credential-test'), HELPER, { mode: 0o755 });
+  vi.stubEnv('PATH', `${config}:/usr/bin:/bin`);
+  return failedPull(image, { error: 'denied' }, registryAuth);
+}
+
+test.for([
+  ['app', { auths: { [HUB]: { auth } } }, { username: 'me', password: 'hunter:x' }],
+  ['index.docker.io/me/app', { auths: { [HUB]: { auth } } }, { username: 'me' }],
+  ['r.test:5000/app', { auths: { 'https://r.test:5000/v2/': { auth } } }, { username: 'me' }],
+  ['r.test/app', { auths: { 'r.test': { auth, identitytoken: 'hunter:x' } } }, { identitytoken: 'hunter:x' }],
+  ['me/app', { auths: { [HUB]: {} }, credsStore: 'test' }, { username: 'helped', password: 'hunter:x' }],
+  ['r.test/app', { credsStore: 'absent', credHelpers: { 'r.test': 'test' } }, { username: 'helped' }],
+  ['token.test/app', { credsStore: 'test' }, { identitytoken: 'hunter:x' }],
+] as const)('%s is pulled with the login in %j', async ([image, saved, sent]) => {
+  expect((await pullAfterLogin(image, saved)).sent).toMatchObject(sent);
+});
+
+test.for([
+  ['other.test/app', { auths: { [HUB]: { auth }, 'r.test': { auth } } }, 'run "docker login other.test"'],
+  ['other.test/app', { credsStore: 'test' }, 'run "docker login other.test"'],
+  ['app', { credsStore: 'absent' }, 'docker-credential-absent is not on the PATH'],
+  ['broken.test/app', { credsStore: 'test' }, 'docker-credential-test failed'],
+  ['garbled.test/app', { credsStore: 'test' }, 'docker-credential-test failed'],
+  ['app', { auths: 'hunter:x' }, 'config.json is not as'],
+] as const)('%s is pulled with no login from %j, and a denial says why', async ([image, saved, advice]) => {
+  const { sent, message } = await pullAfterLogin(image, saved);
+  expect([sent, message]).toEqual([undefined, expect.stringMatching(/^Cannot get \S+ denied/)]);
+  expect(message).toContain(advice);
+  expect(message).not.toContain('hunter');
+});
+
+test('registryAuth comes before a saved login, whose password an error does not repeat', async () => {
+  const registryAuth = { 'docker.io': { username: 'given', password: 'other' } };
+  expect((await pullAfterLogin('app', { credsStore: 'test' }, registryAuth)).sent).toMatchObject({ username: 'given' });
+  expect((await failedPull('app', { error: 'denied: hunter:x' })).message).toContain('denied: ***');
+});
+
+test("with the containerd image store, a pin of another store's id is told of the digest", async () => {
+  const [digest, configHash] = ['a', 'b'].map((digit) => `sha256:${digit.repeat(64)}`);
+  const State = { Status: 'running', ExitCode: 0, OOMKilled: false, StartedAt: '', FinishedAt: '' };
+  const ready = Buffer.from('\x1ecloseout ready 0 0\n');
+  const host = await hostOf(({ url = '' }, response) => {
+    if (url.includes('/logs')) return response.end(Buffer.from([1, 0, 0, 0, 0, 0, 0, ready.length, ...ready]));
+    if (url.includes('/images/')) return response.end(JSON.stringify({ Id: digest, RepoDigests: [`app@${digest}`] }));
+    return response.end(JSON.stringify({ Id: 'id', Name: '/a', Image: digest, Config: {}, State }));
+  });
+  const told: string[] = [];
+  const context = contextOf({ progress: (text) => told.push(text) });
+  for (const runtimeId of [digest, configHash]) {
+    expect((await host.handshake('id', { runtimeId }, context)).runtimeId).toBe(digest);
+  }
+  expect(told).toEqual([expect.stringContaining(`a pin of its digest fits all: ${digest}`)]);
 });
 
 test('a pull whose stream is cut is tried later', async () => {

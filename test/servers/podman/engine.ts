@@ -1,29 +1,37 @@
-import { execFile, spawn } from 'node:child_process';
+import { execFile } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
-import { copyFile, mkdir, mkdtemp, readdir, readFile, rm, symlink, writeFile } from 'node:fs/promises';
+import { copyFile, mkdir, mkdtemp, rm, symlink, writeFile } from 'node:fs/promises';
 import { type IncomingMessage, request } from 'node:http';
+import type { Server } from 'node:net';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
+import { dockerService } from '../docker/daemon.js';
+import { podmanService } from './service.js';
 
 const run = promisify(execFile);
 
-const CONFIG = (dir: string) => `
-[containers]
-cgroups = "disabled"
-netns = "none"
-default_ulimits = []
-[engine]
-cgroup_manager = "cgroupfs"
-events_logger = "file"
-runtime = "crun"
-tmp_dir = "${dir}/tmp"
-[network]
-network_config_dir = "${dir}/networks"
-`;
+/** The project `docker` runs some of this folder's tests against Docker Engine. */
+export const isDocker = process.env.TEST_ENGINE === 'docker';
+
+/** What differs between the engines. */
+export interface Service {
+  start(): Promise<void>;
+  end(signal: NodeJS.Signals): Promise<void>;
+  importImage(archive: string, name: string, flags: string[]): Promise<void>;
+  /** A port on the loopback that the engine sees. */
+  listen(): Promise<Server>;
+  /** Removes what the engine leaves outside its folder. */
+  tidy(): Promise<void>;
+}
+
+/** Only for Docker Engine. */
+export interface ServiceOptions {
+  /** More of its daemon.json. */
+  daemon?: Record<string, unknown>;
+  withoutMemoryCgroup?: boolean;
+}
 
 export interface ImageOptions {
   /** Dockerfile instructions, such as `USER app`. */
@@ -36,50 +44,16 @@ export interface ImageOptions {
 
 export type TestEngine = Awaited<ReturnType<typeof startEngine>>;
 
-/**
- * Starts a Podman of the caller's own, with one busybox image. Its containers have no network and no resource limits.
- * `registries` is the text of a registries.conf.
- */
-export async function startEngine({ registries = '' } = {}) {
-  const dir = await mkdtemp(join(tmpdir(), 'podman-'));
+/** Starts an engine of the caller's own, with one busybox image. */
+export async function startEngine(options: ServiceOptions = {}) {
+  const dir = await mkdtemp(join(tmpdir(), 'engine-'));
   const socketPath = join(dir, 'api.sock');
-  await writeFile(join(dir, 'containers.conf'), CONFIG(dir));
-  await writeFile(join(dir, 'registries.conf'), registries);
-  const env = {
-    ...process.env,
-    CONTAINERS_CONF: join(dir, 'containers.conf'),
-    CONTAINERS_REGISTRIES_CONF: join(dir, 'registries.conf'),
-  };
-  const flags = ['--root', join(dir, 'root'), '--runroot', join(dir, 'run'), '--storage-driver', 'vfs'];
-  // crun refuses hybrid cgroups, so the service sees plain cgroup2, in a mount namespace of its own.
-  const inNamespace = ['-m', '--propagation', 'private', 'sh', '-c'];
-  const script = 'mount -t cgroup2 -o ro none /sys/fs/cgroup && exec podman "$@"';
-  const serve = ['system', 'service', '--time', '0', `unix://${socketPath}`];
+  const service = await (isDocker ? dockerService : podmanService)(dir, socketPath, options);
+  await service.start();
 
-  /** Starts the service, and gives the function that ends it. */
-  async function startService(): Promise<() => Promise<void>> {
-    const service = spawn('unshare', [...inNamespace, script, 'sh', ...flags, ...serve], {
-      env,
-      stdio: ['ignore', 'ignore', 'pipe'],
-    });
-    const exited = once(service, 'exit');
-    let said = '';
-    service.stderr.on('data', (bytes) => {
-      said = (said + bytes).slice(-4000);
-    });
-    while (service.exitCode === null && !existsSync(socketPath)) await sleep(20);
-    if (service.exitCode !== null) throw new Error(`Podman did not start. It needs podman, crun and root.\n${said}`);
-    return async () => {
-      service.kill('SIGKILL');
-      await exited;
-    };
-  }
-  let endService = await startService();
-
-  async function restart(): Promise<void> {
-    await endService();
-    await rm(socketPath);
-    endService = await startService();
+  async function restart(signal: NodeJS.Signals = 'SIGKILL'): Promise<void> {
+    await service.end(signal);
+    await service.start();
   }
 
   /** One call of the Docker API, past closeout. It rejects on an error status. */
@@ -95,9 +69,7 @@ export async function startEngine({ registries = '' } = {}) {
 
   async function importImage(name: string, options: ImageOptions = {}): Promise<string> {
     const flagged = (options.changes ?? []).flatMap((change) => ['--change', change]);
-    await run('podman', [...flags, 'import', ...flagged, await rootArchive(dir, options), `localhost/${name}`], {
-      env,
-    });
+    await service.importImage(await rootArchive(dir, options), `localhost/${name}`, flagged);
     return `localhost/${name}:latest`;
   }
 
@@ -118,8 +90,8 @@ export async function startEngine({ registries = '' } = {}) {
     try {
       await clear();
     } finally {
-      await endService();
-      await endMonitors(dir);
+      await service.end('SIGKILL');
+      await service.tidy();
       await rm(dir, { recursive: true, force: true, maxRetries: 5 });
     }
   }
@@ -136,20 +108,9 @@ export async function startEngine({ registries = '' } = {}) {
     volumes,
     clear,
     restart,
+    listen: service.listen,
     stop,
   };
-}
-
-/** The monitor of an exec lingers for five minutes, and then makes the engine's folder again. */
-async function endMonitors(dir: string): Promise<void> {
-  for (const pid of (await readdir('/proc')).filter((name) => /^\d+$/.test(name))) {
-    try {
-      const argv = (await readFile(`/proc/${pid}/cmdline`, 'utf8')).split('\0');
-      if (argv[0]?.endsWith('/conmon') && argv.includes(join(dir, 'root'))) process.kill(Number(pid), 'SIGKILL');
-    } catch {
-      // It has ended by itself.
-    }
-  }
 }
 
 /** Makes a tar of a small root file system, and gives its path. It has the users `root` and `app` (1000). */

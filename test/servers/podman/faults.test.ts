@@ -1,13 +1,10 @@
-import { readFile } from 'node:fs/promises';
-import { afterAll, afterEach, describe, expect, test, vi } from 'vitest';
+import { afterAll, afterEach, describe, expect, test } from 'vitest';
 import { type DockerHostOptions, dockerHost, selfTest } from '../../../backends/docker/index.js';
-import { rootArchive, startEngine } from './engine.js';
+import { startEngine } from './engine.js';
 import { answer, cutBody, dropAnswer, startProxy } from './proxy.js';
-import { LOGIN, startRegistry } from './registry.js';
 import { contextOf, intentOf, openSandbox, resultOf, taskOf } from './sandbox.js';
 
-const registry = await startRegistry();
-const engine = await startEngine({ registries: `[[registry]]\nlocation = "${registry.address}"\ninsecure = true\n` });
+const engine = await startEngine();
 const proxy = await startProxy(engine);
 const newHost = (more: DockerHostOptions = {}) =>
   dockerHost({ dockerHost: proxy.dockerHost, image: engine.image, ...more });
@@ -19,7 +16,6 @@ afterEach(async () => {
 });
 afterAll(async () => {
   proxy.stop();
-  registry.stop();
   await engine.stop();
 });
 
@@ -57,47 +53,6 @@ describe('sessions', () => {
     for (const path of ['shut/a', 'shut/b/c', 'kept']) {
       await expect(session.writeFile(path, Buffer.from('a'))).rejects.toMatchObject({ kind: 'refused' });
     }
-  });
-});
-
-describe('pulls', async () => {
-  const root = await readFile(await rootArchive(engine.dir));
-  const registryAuth = { [registry.address]: LOGIN };
-
-  test('a missing image is pulled with its credentials, and a slow pull leaves the create to the next try', async () => {
-    const image = registry.publish('slow', root);
-    const told: string[] = [];
-    const clock = vi.spyOn(Date, 'now');
-    const progress = (text: string) => {
-      told.push(text);
-      clock.mockReturnValue(Date.now() + 60_000);
-    };
-    const puller = newHost({ image, registryAuth });
-    await expect(puller.create(intentOf(), contextOf({ progress }))).rejects.toMatchObject({ kind: 'try-later' });
-    clock.mockRestore();
-    expect(told[0]).toBe(`pulling ${image}`);
-    expect(await engine.containers()).toEqual([]);
-    expect((await (await openSandbox(puller)).run(taskOf(['exit 7']))).exitCode).toBe(7);
-  });
-
-  test('an unknown image, or credentials for another registry, are refused for good', async () => {
-    const unknown = newHost({ image: `${registry.address}/nothing`, registryAuth });
-    const denied = newHost({ image: registry.publish('private', root), registryAuth: { 'other.test': LOGIN } });
-    for (const puller of [unknown, denied]) {
-      const failure = { kind: 'refused', message: expect.stringContaining('Check the name') };
-      await expect(puller.create(intentOf(), contextOf())).rejects.toMatchObject(failure);
-    }
-  });
-
-  test('a pull is given up when the run no longer wants it', async () => {
-    const unwanted = new AbortController();
-    registry.gate = new Promise(() => {});
-    const puller = newHost({ image: registry.publish('stuck', root), registryAuth });
-    const creating = puller.create(intentOf(), contextOf({ unwanted: unwanted.signal }));
-    await vi.waitUntil(() => proxy.calls.some((call) => /^POST \/images\/create.*stuck/.test(call)), 60_000);
-    unwanted.abort();
-    await expect(creating).rejects.toMatchObject({ kind: 'refused' });
-    expect(await engine.containers()).toEqual([]);
   });
 });
 
@@ -159,7 +114,7 @@ test('a body that is cut is an error, never a short file, a short list or a miss
   expect(await sandbox.read('o/b')).toHaveLength(4_000_000);
 });
 
-test("limits reach the engine, and the engine's out-of-memory flag reaches the report", async () => {
+test('limits reach the engine', async () => {
   let sent: unknown;
   proxy.on(/^POST \/containers\/create/, async ({ incoming, outgoing }) => {
     sent = JSON.parse(Buffer.concat(await incoming.toArray()).toString());
@@ -170,14 +125,6 @@ test("limits reach the engine, and the engine's out-of-memory flag reaches the r
   expect(sent).toMatchObject({
     HostConfig: { Memory: 2 ** 26, MemorySwap: 2 ** 26, NanoCpus: 1.5e9, NetworkMode: 'none' },
   });
-
-  // The test engine has no cgroups, so the proxy sets the flag.
-  const sandbox = await openSandbox(host);
-  await sandbox.run(taskOf(['true']));
-  proxy.on(/^GET \/containers\/\w+\/json/, async ({ forward, outgoing }) => {
-    outgoing.end((await forward()).body.toString().replace('"OOMKilled":false', '"OOMKilled":true'));
-  });
-  expect(resultOf(await sandbox.report())).toMatchObject({ exitCode: 0, outOfMemory: true });
 });
 
 test('a self-test has no network, and says what an image without a working shell needs', async () => {

@@ -101,13 +101,9 @@ describe.concurrent('tasks', () => {
       const execute = () => host.execute(sandbox.id, taskOf(['echo ran']), contextOf()).catch(() => {});
       const executions = [execute(), execute()];
       if (headStart === 'execute') {
-        await vi.waitUntil(
-          async () => (await engine.api('GET', `/containers/${sandbox.id}/json`)).State.Running === false,
-          {
-            ...patiently,
-            interval: 1,
-          },
-        );
+        // Podman says this as soon as it has the request that starts the task, and Docker when the task has ended.
+        const isStopping = async () => !(await engine.api('GET', `/containers/${sandbox.id}/json`)).State.Running;
+        await vi.waitUntil(isStopping, { ...patiently, interval: 1 });
       }
       const claim = await newHost().stop(sandbox.id, { unstartedOnly: true }, contextOf());
       await Promise.all(executions);
@@ -147,7 +143,8 @@ describe.concurrent('tasks', () => {
     expect(stdout).toBe('hunter-env\nhunter-file 600\n');
     const inspection = await engine.api('GET', `/containers/${sandbox.id}/json`);
     expect(JSON.stringify(inspection)).not.toContain('hunter');
-    expect(inspection).toMatchObject({ ExecIDs: [], Mounts: [], HostConfig: { Privileged: false, CapAdd: [] } });
+    expect(inspection).toMatchObject({ Mounts: [], HostConfig: { Privileged: false } });
+    expect([inspection.ExecIDs ?? [], inspection.HostConfig.CapAdd ?? []]).toEqual([[], []]);
     expect(resultOf(await session.finish(0))).toMatchObject({ exitCode: 0, integrityFailed: false });
   });
 
