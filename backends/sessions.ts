@@ -1,11 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { ProviderError } from '../events/errors.js';
+import { messageOf } from '../util/message-of.js';
 import type { CommandPage, CommandSpec, ExecResult, Host, OutputChunk, SessionCalls } from './host.js';
 import type { CallContext } from './provider.js';
 
 /** How much of each stream a command's result holds. */
 const TAIL_BYTES = 2 ** 20;
 export const COMMAND_WAIT_MS = 10_000;
+/** What closeout's hosts say when they refuse a call because the task is over. */
+export const TASK_ENDED = 'The task has ended.';
 
 /** The end of one stream, in bounded memory. */
 class Tail {
@@ -23,7 +26,9 @@ class Tail {
   }
 
   text(): string {
-    return Buffer.concat(this.#pieces).subarray(-TAIL_BYTES).toString();
+    const text = Buffer.concat(this.#pieces).subarray(-TAIL_BYTES).toString();
+    // The cut may fall inside a character.
+    return this.truncated ? text.replace(/^\uFFFD{1,3}/, '') : text;
   }
 }
 
@@ -57,6 +62,11 @@ export function interactThrough(calls: SessionCalls): NonNullable<Host['interact
     const never = new AbortController().signal;
     const { params, progress, count } = opening;
     const context: CallContext = { signal: never, unwanted: never, params, progress, count };
+    let isFinished = false;
+    // A refusal blames the caller, who is not at fault if something else ended the task.
+    const sortOut = (error: unknown): never => {
+      throw !isFinished && messageOf(error) === TASK_ENDED ? new Error(TASK_ENDED, { cause: error }) : error;
+    };
     return {
       async exec(given: CommandSpec): Promise<ExecResult> {
         const commandId = randomUUID();
@@ -66,11 +76,14 @@ export function interactThrough(calls: SessionCalls): NonNullable<Host['interact
             { commandId, spec: mustSend ? given : undefined, cursor, waitMs: COMMAND_WAIT_MS },
             context,
           ),
-        );
+        ).catch(sortOut);
         return result;
       },
-      writeFile: (path, bytes) => calls.writeFile(id, path, bytes, context),
-      finish: (exitCode) => calls.finish(id, exitCode, context),
+      writeFile: (path, bytes) => calls.writeFile(id, path, bytes, context).catch(sortOut),
+      finish(exitCode) {
+        isFinished = true;
+        return calls.finish(id, exitCode, context);
+      },
     };
   };
 }

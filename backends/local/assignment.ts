@@ -97,6 +97,6 @@ function checkEnv(env: Readonly<Record<string, string>>): void {
   }
 }
 
-function refuse(message: string): never {
+export function refuse(message: string): never {
   throw new ProviderError('refused', message);
 }

@@ -4,7 +4,7 @@ import type { OutputPage } from '../host.js';
 import { controlFiles, readClaim } from '../supervisor/control.js';
 import { isAlive } from '../supervisor/processes.js';
 import { announceReader, readSpool } from '../supervisor/spool-reader.js';
-import { layoutOf } from './layout.js';
+import { isDeleting, layoutOf } from './layout.js';
 import { readReport } from './report.js';
 import { waitFor } from './wait.js';
 
@@ -16,6 +16,12 @@ export async function awaitReport(id: string, waitMs: number, signal: AbortSigna
     return report.state === 'running' ? undefined : report;
   };
   return (await waitFor(look, { folders: [control], waitMs, signal })) ?? { state: 'running' };
+}
+
+/** A delete kills the task before it removes anything, and that death is the loss of the host, not the task's own. */
+export function unlessDeleting<Value>(id: string, value: Value): Value {
+  if (isDeleting(id)) throw new Error(`${id} is being deleted.`);
+  return value;
 }
 
 /** The output after a cursor, after waiting up to `waitMs` for some unless the task has ended. */
@@ -32,8 +38,10 @@ export async function awaitOutput(
     // This comes before the read, so that no output is missed that was written just before the end.
     const claim = readClaim(control);
     const hasEnded = claim === 'stop' || (claim !== undefined && !isAlive(claim));
-    const page = await readSpool(control, Number(cursor));
-    return page.chunks.length > 0 || hasEnded ? page : undefined;
+    const { chunks, position, droppedBytes } = await readSpool(controlFiles(control).output, Number(cursor));
+    if (droppedBytes === 0) return chunks.length > 0 || hasEnded ? { chunks, cursor: String(position) } : undefined;
+    const notice = `\n[closeout: about ${droppedBytes} bytes of output were dropped while nothing read them]\n`;
+    return { chunks: [{ stream: 'stderr', bytes: Buffer.from(notice) }], cursor: String(position) };
   };
   await announceReader(control, Number(cursor));
   const page = await waitFor(look, { folders: [control, controlFiles(control).output], waitMs, signal });

@@ -1,10 +1,10 @@
 import { ProviderError, refuseUnknown } from '../../events/errors.js';
-import type { Report } from '../../events/report.js';
 import type { Resource } from '../../events/resource.js';
 import type { FileListOptions, Host, TaskSpec } from '../host.js';
 import { inputEntries } from '../input-files.js';
 import type { CallContext } from '../provider.js';
 import { readInTurn } from '../read-files.js';
+import { interactThrough } from '../sessions.js';
 import { isWhole } from '../supervisor/control.js';
 import type { Assignment } from '../supervisor/messages.js';
 import { treeOf } from '../tar.js';
@@ -13,15 +13,14 @@ import { assignmentOf } from './assignment.js';
 import { checkSandbox, INSIDE } from './bubblewrap.js';
 import { readWorkspace } from './checkpoint.js';
 import { listFiles, readFile } from './files.js';
-import { awaitOutput, awaitReport } from './follow.js';
+import { awaitOutput, awaitReport, unlessDeleting } from './follow.js';
 import { handshake } from './handshake.js';
 import { type Launched, launch, withStdin } from './launch.js';
-import { isDeleting, layoutOf, makeFolders, markDeleting, removeTrees } from './layout.js';
+import { layoutOf, makeFolders, markDeleting, removeTrees } from './layout.js';
 import { requirePerl } from './programs.js';
 import { CREATE_WINDOW_MS, Registry } from './registry.js';
-import { readReport } from './report.js';
 import { resolveRoot, scopeOfRoot } from './root.js';
-import { openSession } from './session.js';
+import { sessionCalls } from './sessions.js';
 import { checkUserCanReach, hostOptionNames, type LocalHostOptions, settingsOf } from './settings.js';
 import { tmpParentOf } from './short-tmp.js';
 import { stage } from './stage.js';
@@ -58,6 +57,8 @@ export function localHost(options: LocalHostOptions = {}): Host {
       settingsOf(options, context.params),
     );
   }
+
+  const sessions = sessionCalls(registry, assign);
 
   return {
     scope: scopeOfRoot(root),
@@ -108,23 +109,8 @@ export function localHost(options: LocalHostOptions = {}): Host {
       // Another call may have won the claim, and its task may still run.
       return unlessDeleting(id, await awaitReport(id, Number.POSITIVE_INFINITY, context.signal));
     }),
-    interact: whilePresent(async (id, task, context) => {
-      const assignment = assign(id, { ...task, phases: [] }, context);
-      const launched = launch(assignment);
-      let concluded: Promise<void> | undefined;
-      const finalReport = async (): Promise<Report> => {
-        concluded ??= conclusionOf(launched, assignment, context);
-        await concluded;
-        // A host that is gone has no control folder, which would read as a task that never started.
-        registry.require(id);
-        return unlessDeleting(id, readReport(assignment.controlDir));
-      };
-      const opening = openSession(launched, { id, user: assignment.user, finalReport });
-      return unlessAborted(opening, context.signal).catch((error: unknown) => {
-        launched.release();
-        throw error;
-      });
-    }),
+    sessions,
+    interact: interactThrough(sessions),
     report: whilePresent(async (id, { waitMs }, { signal }) =>
       unlessDeleting(id, await awaitReport(id, waitMs, signal)),
     ),
@@ -143,12 +129,6 @@ export function localHost(options: LocalHostOptions = {}): Host {
       stage(id, treeOf(archive), signal, onStaged),
     ),
   };
-}
-
-/** A delete kills the task before it removes anything, and that death is the loss of the host, not the task's own. */
-function unlessDeleting(id: string, report: Report): Report {
-  if (isDeleting(id)) throw new Error(`${id} is being deleted.`);
-  return report;
 }
 
 /** The supervisor reads each asset once before it writes the envelope, and has no hook of its own to count with. */

@@ -8,17 +8,17 @@ import { join } from 'node:path';
 import { ProviderError } from '../../events/errors.js';
 import { maskText } from '../mask.js';
 import { controlFiles, readClaim } from '../supervisor/control.js';
-import { jsonLine } from '../supervisor/json-lines.js';
 import { type Assignment, CLAIM_LOST, ENVELOPE_WRITTEN } from '../supervisor/messages.js';
 import { launcherArgs } from '../supervisor/perl.js';
 import { SYSTEM_PATH } from './programs.js';
 
 /** A supervisor that this process started. */
 export interface Launched {
-  readonly socket: Socket;
-  /** Settles once it has gone and its last answer has been read. It rejects if it broke before it could claim. */
+  /** Settles once it runs the task, or has gone. It rejects as `gone` does. */
+  started(): Promise<void>;
+  /** Settles once it has gone. It rejects if it broke before it could claim. */
   readonly gone: Promise<'concluded' | 'claim-lost' | 'died'>;
-  /** Lets this process exit while the supervisor goes on. */
+  /** Closes all that this process holds of the supervisor, which goes on. */
   release(): void;
 }
 
@@ -56,7 +56,8 @@ export function launch(assignment: Assignment): Launched {
   });
   // An error on the socket is ignored, since the supervisor's exit code tells what became of it.
   socket.on('error', () => {});
-  socket.resume().write(jsonLine(assignment));
+  const hungUp = new Promise((resolve) => socket.on('close', resolve));
+  socket.resume().end(JSON.stringify(assignment));
 
   const gone = exited.then((code) => {
     if (code === ENVELOPE_WRITTEN) return 'concluded';
@@ -74,10 +75,15 @@ export function launch(assignment: Assignment): Launched {
   // Nobody is waiting any more after an abort.
   gone.catch(() => {});
   return {
-    socket,
+    async started() {
+      await Promise.race([hungUp, gone]);
+      const claim = readClaim(assignment.controlDir);
+      if (claim === 'stop' || claim?.pid !== child.pid) await gone;
+    },
     gone,
     release() {
-      for (const handle of [child, socket, stderr]) handle.unref();
+      child.unref();
+      for (const stream of [socket, stderr]) stream.destroy();
     },
   };
 }

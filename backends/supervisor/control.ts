@@ -20,7 +20,7 @@ import type { ProcessId } from './processes.js';
 /** The files that a supervisor and its readers share. They lie outside the workspace. */
 export function controlFiles(
   dir: string,
-): Record<'claim' | 'plan' | 'envelope' | 'output' | 'reader' | 'pipes', string> {
+): Record<'claim' | 'plan' | 'envelope' | 'output' | 'reader' | 'pipes' | 'commands', string> {
   return {
     claim: join(dir, 'claim'),
     plan: join(dir, 'plan.json'),
@@ -28,6 +28,7 @@ export function controlFiles(
     output: join(dir, 'output'),
     reader: join(dir, 'reader'),
     pipes: join(dir, 'pipes'),
+    commands: join(dir, 'commands'),
   };
 }
 

@@ -6,7 +6,7 @@ export interface User {
   readonly gid: number;
 }
 
-/** The first line on the supervisor's socket. It holds secrets, so it is never written anywhere else. */
+/** What a supervisor reads on descriptor 3. It holds secrets, so it is never written anywhere else. */
 export interface Assignment {
   readonly runId: string;
   readonly controlDir: string;
@@ -56,21 +56,43 @@ export interface Exit {
   readonly signal: number | null;
 }
 
-/** What an interactive task sends after the assignment, as JSON lines. */
-export type Order =
-  | { readonly type: 'exec'; readonly id: number; readonly command: Command }
-  | { readonly type: 'finish'; readonly exitCode: number };
-
-export interface ExecAnswer extends Exit {
-  readonly type: 'exited';
-  readonly id: number;
-  readonly stdout: string;
-  readonly stderr: string;
-  readonly truncated: boolean;
+/** A command of an interactive task. */
+export interface SentCommand extends Command {
+  /** Stands for all that the command is, so that another with its name is refused. */
+  readonly digest: string;
+  readonly timeoutMs?: number;
+  /** The start of its input, in base64, and whether more may be written. */
+  readonly stdin?: { readonly bytes: string; readonly isOpen: boolean };
 }
 
-/** What the supervisor sends back. An `exec` that comes too late gets no answer. */
-export type Answer = { readonly type: 'started' } | ExecAnswer;
+/** How far a command's standard output and standard error have been read. */
+export type Positions = readonly [stdout: number, stderr: number];
+
+/** What any process may ask of an interactive task. A command's `name` is a hash of its id, in hex. */
+export type Order =
+  | {
+      readonly type: 'command';
+      readonly name: string;
+      readonly command?: SentCommand;
+      readonly positions: Positions;
+      readonly waitMs: number;
+    }
+  | { readonly type: 'write'; readonly name: string; readonly bytes: string | null }
+  | { readonly type: 'kill'; readonly name: string }
+  | { readonly type: 'owner' }
+  | { readonly type: 'finish'; readonly exitCode: number };
+
+/** An order's answer. Output and results are not in it, since they are read from disk, also after the end. */
+export interface Answer {
+  /** The task has ended, so the order was not carried out. */
+  readonly isLate?: boolean;
+  readonly isInputEnded?: boolean;
+  readonly error?: string;
+  /** Who must own a file that is written for the task. */
+  readonly owner?: User | null;
+  /** The assets that are read once more because of this `finish`. */
+  readonly assets?: readonly string[];
+}
 
 /** The supervisor's own exit codes. Neither is 0, which Node also reports for a death by a real-time signal. */
 export const ENVELOPE_WRITTEN = 20;

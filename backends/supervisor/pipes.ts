@@ -1,5 +1,6 @@
 import { execFileSync } from 'node:child_process';
-import { fchownSync } from 'node:fs';
+import { closeSync, constants, fchownSync, openSync, rmSync } from 'node:fs';
+import { Socket } from 'node:net';
 import { join } from 'node:path';
 import { createMasker } from '../mask.js';
 import { controlFiles } from './control.js';
@@ -7,14 +8,18 @@ import type { Assignment } from './messages.js';
 import { Pipe } from './pipe.js';
 import { type Spool, STREAMS, type Stream } from './spool.js';
 
+/** Running `mkfifo` costs more than a short command does, so a task with many commands makes its FIFOs in batches. */
+const MAX_BATCH = 64;
+
 /** Gets a command's masked output. The bytes are valid only during the call. */
 export type Listener = (stream: Stream, bytes: Uint8Array) => void;
 
-/** Carries output from commands to the spool. They are FIFOs, since `>/dev/stderr` fails on Node's own sockets. */
+/** Carries output from commands to the spool, and input to them. They are FIFOs, since `>/dev/stderr` fails on Node's own sockets. */
 export class Pipes {
   readonly #assignment: Assignment;
   readonly #spool: Spool;
   readonly #open = new Set<Pipe>();
+  readonly #spare: string[] = [];
   #count = 0;
 
   constructor(assignment: Assignment, spool: Spool) {
@@ -24,14 +29,13 @@ export class Pipes {
 
   /** Makes one command's pair. Once the command has exited, `settle` delivers the last of what it wrote. */
   open(listener?: Listener): { readonly names: readonly string[]; settle(): void } {
-    const { controlDir, masked, user } = this.#assignment;
-    const number = this.#count++;
-    const nameOf = (stream: Stream): string => `${number}.${stream}`;
-    const pathOf = (stream: Stream): string => join(controlFiles(controlDir).pipes, nameOf(stream));
-    execFileSync('mkfifo', ['-m', '600', ...STREAMS.map(pathOf)], { stdio: 'pipe' });
+    const { masked, user } = this.#assignment;
+    const names: string[] = [];
     let current = listener;
     const pair = STREAMS.map((stream) => {
-      const pipe = new Pipe(pathOf(stream), createMasker(masked), {
+      const name = this.#take();
+      names.push(name);
+      const pipe = new Pipe(this.#pathOf(name), createMasker(masked), {
         deliver: (bytes) => {
           this.#spool.write(stream, bytes);
           current?.(stream, bytes);
@@ -44,10 +48,29 @@ export class Pipes {
       return pipe;
     });
     return {
-      names: STREAMS.map(nameOf),
+      names,
       settle() {
         for (const pipe of pair) pipe.drain();
         current = undefined;
+      },
+    };
+  }
+
+  /** Makes a command's input. Call `onOpen` once the runner has its end, and end the stream no sooner. */
+  openInput(): { readonly name: string; readonly stream: Socket; onOpen(): void } {
+    const name = this.#take();
+    const path = this.#pathOf(name);
+    // A FIFO with no reader cannot be opened for writing.
+    const placeholder = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    const stream = new Socket({ fd: openSync(path, constants.O_WRONLY), readable: false, writable: true });
+    // A command need not read its input. A write that fails is told by its own callback.
+    stream.on('error', () => {});
+    return {
+      name,
+      stream,
+      onOpen() {
+        closeSync(placeholder);
+        rmSync(path, { force: true, recursive: true });
       },
     };
   }
@@ -58,5 +81,19 @@ export class Pipes {
       pipe.drain();
       pipe.close();
     }
+  }
+
+  #pathOf(name: string): string {
+    return join(controlFiles(this.#assignment.controlDir).pipes, name);
+  }
+
+  #take(): string {
+    if (this.#spare.length === 0) {
+      const length = Math.min(Math.max(this.#count, STREAMS.length), MAX_BATCH);
+      const names = Array.from({ length }, () => String(this.#count++));
+      execFileSync('mkfifo', ['-m', '600', ...names], { cwd: this.#pathOf('.'), stdio: 'pipe' });
+      this.#spare.push(...names);
+    }
+    return this.#spare.shift() ?? '';
   }
 }

@@ -2,7 +2,7 @@ import { constants } from 'node:fs';
 import { open, readdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { hasCode } from '../../util/has-code.js';
-import type { OutputChunk, OutputPage } from '../host.js';
+import type { OutputChunk } from '../host.js';
 import { controlFiles } from './control.js';
 import { HEADER_BYTES, STREAMS, type Stream } from './spool.js';
 
@@ -16,18 +16,27 @@ export async function announceReader(controlDir: string, position: number): Prom
   await writeFile(controlFiles(controlDir).reader, String(position).padStart(16, '0'), { flag }).catch(() => {});
 }
 
-/** The output from a position on. Where some was dropped, a line on standard error says so. */
-export async function readSpool(controlDir: string, position: number): Promise<OutputPage> {
-  const dir = controlFiles(controlDir).output;
+export interface SpoolPage {
+  readonly chunks: readonly OutputChunk[];
+  /** Where the next page begins. */
+  readonly position: number;
+  /** A page that passes over a gap has no chunks. */
+  readonly droppedBytes: number;
+  readonly mayHaveMore: boolean;
+}
+
+/** The output in a spool's folder, from a position on. */
+export async function readSpool(dir: string, position: number): Promise<SpoolPage> {
   const starts = (await readdir(dir).catch(ifMissing<string[]>([]))).map(Number).sort((a, b) => a - b);
   const start = starts.findLast((candidate) => candidate <= position);
   const data = start === undefined ? undefined : await readPage(join(dir, String(start)), position - start);
   const { chunks, length } = parseFrames(data ?? Buffer.alloc(0));
   // The listing came first, so if it shows a later segment, the one just read was already whole.
   const next = starts.find((candidate) => candidate > position);
-  if (length > 0 || next === undefined) return { chunks, cursor: String(position + length) };
-  const notice = `\n[closeout: about ${next - position} bytes of output were dropped while nothing read them]\n`;
-  return { chunks: [{ stream: 'stderr', bytes: Buffer.from(notice) }], cursor: String(next) };
+  if (length === 0 && next !== undefined)
+    return { chunks, position: next, droppedBytes: next - position, mayHaveMore: true };
+  const mayHaveMore = next !== undefined || (length > 0 && data?.length === PAGE_BYTES);
+  return { chunks, position: position + length, droppedBytes: 0, mayHaveMore };
 }
 
 async function readPage(path: string, offset: number): Promise<Buffer | undefined> {

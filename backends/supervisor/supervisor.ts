@@ -1,27 +1,28 @@
-import { constants } from 'node:os';
 import { type Envelope, encodeEnvelope } from '../../events/envelope.js';
 import { messageOf } from '../../util/message-of.js';
 import { maskText } from '../mask.js';
+import { Commands } from './commands.js';
 import { controlFiles, type LocalPlan, publish } from './control.js';
-import type { Assignment, Command, ExecAnswer, Exit } from './messages.js';
-import { type Listener, Pipes } from './pipes.js';
+import type { Assignment, Exit } from './messages.js';
+import { Pipes } from './pipes.js';
 import { Runner } from './runner.js';
 import { removeSecretFiles, setUp } from './setup.js';
 import { Spool } from './spool.js';
-import { Tail } from './tail.js';
 import { type Cause, Timeline } from './timeline.js';
-import { GRACE_MS, stopTree } from './tree.js';
+import { cutOff, GRACE_MS, stopTree, TERMINATED } from './tree.js';
 
 /**
  * The time from SIGTERM to SIGKILL for processes that a finished task has left running. It is shorter than the task's
  * own.
  */
 const LEFTOVER_GRACE_MS = 300;
-const TERMINATED: Exit = { exitCode: null, signal: constants.signals.SIGTERM };
+/** With the first, the task's output keeps this many of its latest segments. */
+const TAIL_SEGMENTS = 8;
 
 /** Runs one task whose claim this process holds, from setup to the envelope. */
 export class Supervisor {
   readonly timeline: Timeline;
+  readonly commands: Commands;
   readonly #assignment: Assignment;
   readonly #phases: readonly string[];
   readonly #spool: Spool;
@@ -37,12 +38,19 @@ export class Supervisor {
     this.timeline = new Timeline(assignment.deadlineMs);
     this.#assignment = assignment;
     this.#phases = assignment.phases.length > 0 ? assignment.phases.map(({ name }) => name) : ['task'];
-    this.#spool = new Spool(assignment.controlDir);
+    const files = controlFiles(assignment.controlDir);
+    this.#spool = new Spool(files.output, TAIL_SEGMENTS, files.reader);
     this.#pipes = new Pipes(assignment, this.#spool);
     this.#runner = new Runner(assignment, {
       onPhase: () => this.timeline.beginPhase(this.#phase),
       onBroken: () => this.timeline.end('bad-runner-report'),
       onStderr: (bytes) => this.#spool.write('stderr', bytes),
+    });
+    this.commands = new Commands(assignment.controlDir, {
+      timeline: this.timeline,
+      pipes: this.#pipes,
+      runner: this.#runner,
+      fail: (error) => this.fail(error),
     });
   }
 
@@ -67,18 +75,6 @@ export class Supervisor {
     this.timeline.end(cause);
   }
 
-  /** Runs one command of an interactive task that is not over. */
-  async exec(command: Command): Promise<Omit<ExecAnswer, 'type' | 'id'>> {
-    const tails = { stdout: new Tail(), stderr: new Tail() };
-    const exit = await this.#run(command, (stream, bytes) => tails[stream].push(bytes));
-    return {
-      ...(this.timeline.isOver() ? cutOff(exit) : exit),
-      stdout: tails.stdout.text(),
-      stderr: tails.stderr.text(),
-      truncated: tails.stdout.isTruncated || tails.stderr.isTruncated,
-    };
-  }
-
   finish(exit: Exit): void {
     if (this.timeline.isOver()) return;
     this.#exit = exit;
@@ -94,6 +90,7 @@ export class Supervisor {
       this.#failedPhase !== undefined && (ending === 'deadline' || ending === 'stopped') ? 'finished' : ending;
     const runnerStatus = await this.#runner.end();
     const survivors = await stopTree(() => this.#runner.allProcesses(), 0);
+    await this.commands.settled();
     this.#pipes.close();
     removeSecretFiles(this.#assignment);
     // Only now is nothing left that could change an asset after its check.
@@ -122,27 +119,15 @@ export class Supervisor {
       if (this.#failedPhase !== undefined && !always) continue;
       this.#phase = index;
       this.#runner.nextPhase();
-      const exit = await this.#run({ argv });
+      const pipes = this.#pipes.open();
+      const exit = await this.#runner.run({ argv }, pipes.names);
+      pipes.settle();
       if (this.#failedPhase !== undefined) break;
       this.#exit = exit;
       if (exit.exitCode !== 0 && !this.timeline.isOver()) this.#failedPhase = index;
     }
     this.finish(this.#exit);
   }
-
-  async #run(command: Command, listener?: Listener): Promise<Exit> {
-    const pipes = this.#pipes.open(listener);
-    const exit = await this.#runner.run(command, pipes.names);
-    pipes.settle();
-    return exit;
-  }
-}
-
-/**
- * The exit to report for a command that was stopped. One that answers SIGTERM with exit 0 has still not done its work.
- */
-function cutOff(exit: Exit): Exit {
-  return exit.signal === null ? TERMINATED : exit;
 }
 
 function statusOf(cause: Cause, exit: Exit, changedAssets: number): Pick<Envelope, 'status' | 'reason'> {

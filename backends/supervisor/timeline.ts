@@ -4,7 +4,7 @@ import type { Envelope } from '../../events/envelope.js';
 export type Cause = 'finished' | 'deadline' | 'stopped' | 'setup-failed' | 'bad-runner-report';
 
 /** The longest delay that `setTimeout` takes. Node fires a longer timer at once. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
+export const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** The task's only timer, and the account of its time. The first cause to come is final. */
 export class Timeline {

@@ -1,5 +1,4 @@
-import { existsSync, readdirSync } from 'node:fs';
-import { join } from 'node:path';
+import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { localHost } from '../../backends/local/index.js';
 import { folderWith, isAlive, sandbox } from './sandbox.js';
@@ -76,13 +75,10 @@ test("a running program may not be written, and a task that something else ended
   await expect(session.exec(sh('true'))).rejects.not.toHaveProperty('kind');
 });
 
-test('a task that was stopped, or has a session already, gets no other', async () => {
-  const [stopped, taken] = [await sandbox(), await sandbox()];
-  await stopped.stop();
-  const session = await taken.interact();
-  for (const box of [stopped, taken]) await expect(box.interact()).rejects.toMatchObject({ kind: 'refused' });
-  await session.exec(sh('touch works'));
-  expect(existsSync(join(taken.workspace, 'works'))).toBe(true);
+test('a task that was stopped gets no session', async () => {
+  const box = await sandbox();
+  await box.stop();
+  await expect(box.interact()).rejects.toMatchObject({ kind: 'refused' });
 });
 
 blameSuite(() => localHost({ root: folderWith() }));
