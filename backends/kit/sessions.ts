@@ -17,7 +17,7 @@ function namesOf(commandId: string): { folder: string; mark: number } {
 /** The arguments of `co_verb_command` that describe the command. */
 function described(spec: CommandSpec, mark: number): (string | number | Payload)[] {
   const { env = {}, stdin, timeoutMs = 0 } = spec;
-  const script = commandScript(spec);
+  const script = commandScript({ ...spec, env: Object.fromEntries(Object.entries(env).sort()) });
   const input = stdin instanceof Uint8Array ? stdin : Buffer.alloc(0);
   const source = stdin === 'open' ? 'pipe' : 'file';
   const digest = hash('sha256', JSON.stringify([script, hash('sha256', input), source]));
