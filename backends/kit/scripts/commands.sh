@@ -59,6 +59,8 @@ co_run_command() {
     [ "$co_seen" = "${co_seen_before:-}" ] && break
     co_seen_before=$co_seen
   done
+  # What such a child writes later is only the task's output, so the command's is copied as it stands.
+  co_spools_are_done || { mkdir draft && cp -R stdout stderr draft && mv draft final; }
   rm -f ./*.sh ./*.input
   ln -s "$co_code $(readlink cause)" result
 }
@@ -95,6 +97,7 @@ co_verb_look() {
   # Most commands end just after their output, and one answer can then give both.
   co_within "$4" co_command_has_news "$2" "$3" && co_within $(($4 > 50 ? 50 : $4)) co_command_is_over
   if co_command_is_over; then echo "ended $(readlink "$co_dir/result" || echo 137 lost)"; else echo running; fi
+  [ ! -d "$co_dir/final" ] || co_dir=$co_dir/final
   co_pages "$co_dir" "$2" "$3"
 }
 
