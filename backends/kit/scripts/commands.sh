@@ -49,6 +49,7 @@ co_run_command() {
 
   (co_exec "$co_task_mark$2" "$co_dir/$co_call.sh" >stdout.pipe 2>stderr.pipe)
   co_code=$?
+  ! co_is_ending || ln -s task-ended cause
   exec </dev/null
   [ -z "$co_keeper" ] || ! co_is_held keeper || kill "$co_keeper"
   if ln -s exited cause; then [ -z "$co_timer" ] || kill "$co_timer"; else co_end_tree "$co_task_mark$2" 2000; fi
