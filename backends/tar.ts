@@ -61,10 +61,9 @@ export async function* tarEntriesOf(
     // A plain header has whole seconds, in which make could not tell a source from what was built just before it.
     const exact = mtimeMs > 0 && mtimeMs % 1000 !== 0 && { pax: { mtime: (mtimeMs / 1000).toFixed(6) } };
     const mtime = new Date(Math.max(0, mtimeMs));
-    yield {
-      header: { name, type: TYPES[kind], mode, size, linkname: target ?? undefined, mtime, ...exact, ...more },
-      body: bytes,
-    };
+    const header = { name, type: TYPES[kind], size, linkname: target ?? undefined, mtime, ...exact };
+    // tar-stream takes a mode of 0 for none, and would make it 644. It drops a bit above the permissions as it writes.
+    yield { header: { ...header, mode: mode | 0o10000, ...more }, body: bytes };
   }
 }
 

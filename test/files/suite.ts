@@ -181,6 +181,11 @@ export function filesSuite(backendIn, { trees }) {
     await expect(run('true', { input: { fromRun: second.runId } })).rejects.toThrow(/It saved none/);
   });
 
+  test('a checkpoint keeps a mode of 0', async () => {
+    const { runId } = await run('touch file; mkdir folder; chmod 0 file folder', { checkpoint: 'always' });
+    expect((await run('stat -c %a file folder', { input: { fromRun: runId } })).said).toBe('0\n0\n');
+  });
+
   test('a checkpoint over its limit is missing, and costs no artifact', async () => {
     const request = { checkpoint: 'always', maxCheckpointBytes: 10_000, artifacts: ['big'] };
     const record = await run('head -c 3000000 /dev/zero >big', request);
