@@ -105,8 +105,8 @@ export async function listMatches(
     } else if (info?.kind === 'symlink') found.push(await linkEntry(view, path, real));
     else if (info?.kind === 'file') found.push({ ...entry, plain: true, bytes: info.size, mode: info.mode });
     else if (info) found.push({ ...entry, kind: 'special' });
-    // A name that is not UTF-8 cannot be opened by its text, and must not go missing in silence.
-    else if (path.includes('\uFFFD')) found.push(entry);
+    // A name that is not UTF-8, or a path that is too long, cannot be opened, and must not go missing in silence.
+    else found.push(entry);
   }
 
   async function enter(path: string, real: string, isMatch: boolean): Promise<void> {

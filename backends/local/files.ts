@@ -37,6 +37,8 @@ export async function listFiles(
 ): Promise<FileEntry[]> {
   const { workspace } = layoutOf(id);
   const pace = createPacer(signal);
+  /** A folder that is listed cannot always be opened: its name may not be UTF-8, or its path may be too long. */
+  const folders = new Set<string>();
   const view: WorkspaceView = {
     roots: [workspace, INSIDE.workspace],
     async look(path) {
@@ -54,18 +56,20 @@ export async function listFiles(
               : 'special';
         return { kind, size: stats.size, mode: stats.mode & 0o777 };
       } catch (error) {
-        if (hasCode(error, 'ENOENT', 'ENOTDIR', 'ENAMETOOLONG', 'ELOOP')) return undefined;
         // Behind a closed folder, a path stands for one, so that the listing names it.
-        if (hasCode(error, 'EACCES')) return { kind: 'folder', size: 0, mode: 0 };
+        if (hasCode(error, 'EACCES') || folders.has(path)) return { kind: 'folder', size: 0, mode: 0 };
+        if (hasCode(error, 'ENOENT', 'ENOTDIR', 'ENAMETOOLONG', 'ELOOP')) return undefined;
         throw error;
       }
     },
     async names(folder) {
       try {
         accessSync(join(workspace, folder), constants.X_OK);
-        return readdirSync(join(workspace, folder));
+        const entries = readdirSync(join(workspace, folder), { withFileTypes: true });
+        for (const entry of entries) if (entry.isDirectory()) folders.add(join(folder, entry.name));
+        return entries.map(({ name }) => name);
       } catch (error) {
-        if (hasCode(error, 'EACCES')) return undefined;
+        if (hasCode(error, 'EACCES', 'ENOENT', 'ENAMETOOLONG')) return undefined;
         throw error;
       }
     },

@@ -1,4 +1,44 @@
+import { basename } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
 import { localBackend } from '../../backends/local/index.js';
+import { createController } from '../../index.js';
+import { memoryStore } from '../../stores/memory/index.js';
+import { folderWith } from '../local/sandbox.js';
 import { filesSuite } from './suite.js';
 
 filesSuite((root) => localBackend({ root }), { trees: 15 });
+
+/** Makes `d/top.log`, and a file and a folder whose paths are longer than the system can open. */
+const deep = `mkdir "d"; chdir "d"; open F, ">top.log";
+  until (length(getcwd) > 3900) { mkdir "x" x 100; chdir "x" x 100 }
+  open F, ">", "f" x 250; mkdir "g" x 250`;
+
+async function run(script, request) {
+  const controller = createController({ backend: localBackend({ root: folderWith() }), store: memoryStore() });
+  onTestFinished(() => controller.close());
+  const { artifacts, cleanup } = await controller.run({
+    argv: ['perl', '-MCwd', '-e', script],
+    input: null,
+    ...request,
+  });
+  expect(cleanup.status).toBe('verified');
+  return { ...artifacts, reasons: artifacts.items.map(({ path, reason }) => [basename(path).slice(0, 7), reason]) };
+}
+
+test('a folder whose name is not UTF-8 is named, where a glob could match inside it', async () => {
+  const { reasons } = await run('mkdir "b\\377"; open F, ">$_" for "a.log", "b\\377/c.log", "d\\377"', {
+    artifacts: ['**/*.log'],
+  });
+  expect(reasons).toEqual([
+    ['a.log', null],
+    ['b\uFFFD', 'unreadable'],
+  ]);
+});
+
+test('what lies too deep to be opened is named, and costs no other file', async () => {
+  expect((await run(deep, { artifacts: ['d'] })).reasons).toEqual([
+    ['top.log', null],
+    ['fffffff', 'not-a-plain-file'],
+    ['ggggggg', 'not-a-plain-file'],
+  ]);
+});
