@@ -67,6 +67,11 @@ export async function* tarEntriesOf(
   }
 }
 
+/** Whether a name may not be UTF-8, so that its bytes were lost when it became text. */
+export function isLossy(name: string): boolean {
+  return name.includes('\uFFFD');
+}
+
 /** A header as a node of a tree, unless it is something that a tree cannot hold, such as a pipe. */
 export function nodeOf({
   name,
@@ -78,8 +83,7 @@ export function nodeOf({
   pax,
 }: TarEntry['header']): TreeNode | undefined {
   const kind = KINDS.get(type);
-  // The bytes of a name that is not UTF-8 are lost once it is text.
-  if (kind === undefined || `${name}${linkname}`.includes('\uFFFD')) return undefined;
+  if (kind === undefined || isLossy(`${name}${linkname}`)) return undefined;
   const mtimeMs = Number(Object(pax).mtime) * 1000 || (mtime?.getTime() ?? 0);
   const isLink = kind === 'symlink' || kind === 'hardlink';
   return {

@@ -1,7 +1,8 @@
-import { accessSync, chmodSync, constants, lstatSync, readdirSync, readlinkSync } from 'node:fs';
+import { accessSync, chmodSync, constants, lstatSync, readdirSync, readlinkSync, type Stats } from 'node:fs';
 import { join, posix } from 'node:path';
+import { hasCode } from '../../util/has-code.js';
 import type { WorkspaceRead } from '../host.js';
-import { checkpointOf } from '../tar.js';
+import { checkpointOf, isLossy } from '../tar.js';
 import { createPacer, fileBytes, type TreeEntry } from '../tree.js';
 import { isBehindLink } from './files.js';
 import { layoutOf } from './layout.js';
@@ -18,10 +19,13 @@ export function readWorkspace(id: string, signal: AbortSignal): WorkspaceRead {
   async function* walk(path: string, leaveOut: (path: string) => void): AsyncGenerator<TreeEntry> {
     await pace();
     const place = join(workspace, path);
-    const stats = lstatSync(place, { throwIfNoEntry: false });
+    const stats = isLossy(path) ? undefined : statsOf(place);
     if (stats === undefined) return leaveOut(path);
     const node = { path, mode: stats.mode & 0o777, size: 0, mtimeMs: stats.mtimeMs, target: null };
-    if (stats.isSymbolicLink()) return yield { ...node, kind: 'symlink', target: readlinkSync(place) };
+    if (stats.isSymbolicLink()) {
+      const target = readlinkSync(place);
+      return isLossy(target) ? leaveOut(path) : yield { ...node, kind: 'symlink', target };
+    }
     if (!stats.isFile() && !stats.isDirectory()) return leaveOut(path);
     const first = firstPaths.get(stats.ino);
     if (first !== undefined) return yield { ...node, kind: 'hardlink', target: first };
@@ -41,6 +45,16 @@ export function readWorkspace(id: string, signal: AbortSignal): WorkspaceRead {
     }
   }
   return checkpointOf((leaveOut) => walk('.', leaveOut));
+}
+
+/** Undefined for a path that has gone, or is too long to be opened. */
+function statsOf(path: string): Stats | undefined {
+  try {
+    return lstatSync(path);
+  } catch (error) {
+    if (hasCode(error, 'ENOENT', 'ENAMETOOLONG')) return undefined;
+    throw error;
+  }
 }
 
 function mayAccess(path: string, mode: number): boolean {

@@ -42,3 +42,11 @@ test('what lies too deep to be opened is named, and costs no other file', async 
     ['ggggggg', 'not-a-plain-file'],
   ]);
 });
+
+test('a checkpoint names what another run would not get: a path that is too long, and a name or link that is no text', async () => {
+  const script = `symlink "t\\377", "a"; open F, ">b\\357\\277\\275"; ${deep}`;
+  expect((await run(script, { checkpoint: 'always' })).checkpoint).toMatchObject({
+    status: 'collected',
+    detail: expect.stringMatching(/: a, b\uFFFD, d\/x[x/]+, d\/x[x/]+$/),
+  });
+});
