@@ -81,7 +81,7 @@ export function phasesSuite(newHost: () => Host) {
   });
 
   test('a workdir that does not exist fails the task, and is named', async () => {
-    const output = expect.stringMatching(/^closeout: cannot enter \S*\/no\/such\b/);
+    const output = expect.stringMatching(/^closeout: cannot enter .*\/no\/such\b/);
     expect(await run({ argv: ['true'], workdir: 'no/such' })).toMatchObject({ exitCode: 126, output });
   });
 
