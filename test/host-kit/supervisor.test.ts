@@ -1,13 +1,16 @@
 import { spawn } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, readlinkSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test as inTurn } from 'vitest';
 import { hostFrom } from '../../backends/kit/index.js';
 import { isAlive, until } from '../cli/home.js';
 import { contextOf, openSandbox, taskOf } from '../servers/podman/sandbox.js';
 import { folderSandboxes } from './folder-host.js';
 
-async function open(options = {}, more = {}) {
+// These tests mostly wait, each in a sandbox of its own.
+const test = inTurn.concurrent;
+
+async function open({ onTestFinished }, options = {}, more = {}) {
   const { provider, calls } = folderSandboxes(options);
   const host = hostFrom(provider, { ...calls, ...more });
   const box = await openSandbox(host);
@@ -23,11 +26,11 @@ const escapees = `sleep 600 & echo $! >pids
   sh -c 'trap "" TERM; while :; do sleep 0.1; done' & echo $! >>pids; touch ready`;
 
 describe.for(['dash', 'bash', 'busybox'])('under %s', (shell) => {
-  test("the deadline ends the whole tree with no controller, and no other process of the task's user", async () => {
-    const box = await open({ shell, plain: true });
+  test("the deadline ends the whole tree with no controller, and no other process of the task's user", async (t) => {
+    const box = await open(t, { shell, plain: true });
     const ids = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : {};
     const bystander = spawn('sleep', ['600'], ids);
-    onTestFinished(() => void bystander.kill());
+    t.onTestFinished(() => void bystander.kill());
     const leaving = new AbortController();
     const task = taskOf([`${escapees}; wait`], { deadlineMs: 2500 });
     const executing = box.host.execute(box.id, task, contextOf({ signal: leaving.signal }));
@@ -42,8 +45,8 @@ describe.for(['dash', 'bash', 'busybox'])('under %s', (shell) => {
     });
   });
 
-  test('no child outlives a normal exit, and the task has default signals and working /dev/stderr', async () => {
-    const box = await open({ shell });
+  test('no child outlives a normal exit, and the task has default signals and working /dev/stderr', async (t) => {
+    const box = await open(t, { shell });
     const script = `${escapees}; grep SigIgn /proc/self/status >/dev/stderr; kill 0`;
     expect(await box.run(taskOf([script]))).toMatchObject({ signal: 'SIGTERM' });
     expect(box.pids().map(isAlive)).toEqual([false, false, false]);
@@ -56,8 +59,8 @@ test.for([
   ['su', 'busybox'],
 ])(
   'where the sandbox gives root, the task runs as another user through %s, and cannot touch its supervisor',
-  async ([, shell]) => {
-    const box = await open({ shell });
+  async ([, shell], t) => {
+    const box = await open(t, { shell });
     const isRoot = process.getuid() === 0;
     const script = 'id -u; ls ../control >/dev/null 2>&1 && echo open; cat "$KEY"; touch "$HOME/a" "$TMPDIR/b"';
     const task = taskOf([script], { secrets: { files: { KEY: { content: 'a-private-key' } } } });
@@ -67,8 +70,8 @@ test.for([
   },
 );
 
-test('a supervisor that is killed leaves no result, and a stop still ends its task', async () => {
-  const box = await open();
+test('a supervisor that is killed leaves no result, and a stop still ends its task', async (t) => {
+  const box = await open(t);
   const executing = box.host.execute(box.id, taskOf([`${escapees}; wait`]), contextOf());
   await until(() => existsSync(join(box.root, 'workspace/ready')));
   process.kill(box.supervisor(), 'SIGKILL');
@@ -77,8 +80,8 @@ test('a supervisor that is killed leaves no result, and a stop still ends its ta
   expect(box.pids().map(isAlive)).toEqual([false, false, false]);
 });
 
-test('a sandbox that is wiped under its task gives no result, and the task ends', async () => {
-  const box = await open();
+test('a sandbox that is wiped under its task gives no result, and the task ends', async (t) => {
+  const box = await open(t);
   const executing = box.host.execute(box.id, taskOf([`${escapees}; wait`]), contextOf());
   await until(() => existsSync(join(box.root, 'workspace/ready')));
   const pids = box.pids();
@@ -87,8 +90,8 @@ test('a sandbox that is wiped under its task gives no result, and the task ends'
   await until(() => !pids.some(isAlive));
 });
 
-test('a changed asset fails the task, and a pinned tool is reported', async () => {
-  const box = await open({ plain: true });
+test('a changed asset fails the task, and a pinned tool is reported', async (t) => {
+  const box = await open(t, { plain: true });
   const asset = join(box.root, 'tmp/asset');
   const { tools, assets } = await box.host.handshake(
     box.id,
@@ -100,8 +103,8 @@ test('a changed asset fails the task, and a pinned tool is reported', async () =
   expect(await box.run(task)).toMatchObject({ exitCode: 0, integrityFailed: true });
 });
 
-test('a secret is masked across pages, by a process that was never told it', async () => {
-  const box = await open();
+test('a secret is masked across pages, by a process that was never told it', async (t) => {
+  const box = await open(t);
   const script =
     'head -c 1048570 /dev/zero; printf "%s|" "$TOKEN"; printf hunter; sleep 0.5; printf 2-hunter2; printf "|hunt"';
   const running = box.run(taskOf([script], { secrets: { env: { TOKEN: 'hunter2-hunter2' } } }));
@@ -118,8 +121,8 @@ test('a secret is masked across pages, by a process that was never told it', asy
   ]);
 });
 
-test('of a flood of output the head and the tail are kept, and the reader is told what is not', async () => {
-  const box = await open();
+test('of a flood of output the head and the tail are kept, and the reader is told what is not', async (t) => {
+  const box = await open(t);
   await box.run(taskOf(['echo head; head -c 120000000 /dev/zero; echo tail']));
   const { bytes, stderr } = await box.output();
   const dropped = Number(/(\d+) bytes of output were not kept/.exec(stderr)?.[1]);

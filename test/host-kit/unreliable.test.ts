@@ -48,7 +48,7 @@ function troubled(name, period) {
   return { dir, controller: createController({ backend, store: memoryStore() }) };
 }
 
-test.for(Object.keys(troubles))(
+test.concurrent.for(Object.keys(troubles))(
   'the task and each command run once, and the files are whole, if a call %s',
   async (name) => {
     const { controller, dir } = troubled(name, name === 'is repeated' ? 1 : 4);
