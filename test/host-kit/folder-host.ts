@@ -95,5 +95,5 @@ export function folderSandboxes({ shell = 'dash', plain = false } = {}) {
     },
     download: (_id, path) => createReadStream(path),
   };
-  return { dir, provider, calls, host: hostFrom(provider, calls) };
+  return { dir, bin: PATH.split(':')[0], provider, calls, host: hostFrom(provider, calls) };
 }

@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync, readlinkSync, rmSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, readlinkSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test as inTurn } from 'vitest';
 import { hostFrom } from '../../backends/kit/index.js';
@@ -11,13 +11,20 @@ import { folderSandboxes } from './folder-host.js';
 const test = inTurn.concurrent;
 
 async function open({ onTestFinished }, options = {}, more = {}) {
-  const { provider, calls } = folderSandboxes(options);
+  const { provider, calls, bin } = folderSandboxes(options);
   const host = hostFrom(provider, { ...calls, ...more });
   const box = await openSandbox(host);
   const root = calls.root(box.id);
   onTestFinished(() => host.stop(box.id, { unstartedOnly: false }, contextOf()).catch(() => {}));
   const pids = () => readFileSync(join(root, 'workspace/pids'), 'utf8').trim().split('\n').map(Number);
-  return { ...box, host, root, pids, supervisor: () => Number.parseInt(readlinkSync(join(root, 'control/claim')), 10) };
+  return {
+    ...box,
+    host,
+    root,
+    bin,
+    pids,
+    supervisor: () => Number.parseInt(readlinkSync(join(root, 'control/claim')), 10),
+  };
 }
 
 /** Children that leave their group, their session, their parent and their environment, and one that ignores SIGTERM. */
@@ -78,6 +85,12 @@ test('a supervisor that is killed leaves no result, and a stop still ends its ta
   expect(await executing).toMatchObject({ state: 'invalid' });
   expect(await box.host.stop(box.id, { unstartedOnly: false }, contextOf())).toBe('started');
   expect(box.pids().map(isAlive)).toEqual([false, false, false]);
+});
+
+test('a task whose script could not be read is no success', async (t) => {
+  const box = await open(t);
+  writeFileSync(join(box.bin, 'cat'), '#!/bin/sh\n[ -z "$CLOSEOUT_MARK" ] && exec /bin/cat "$@"', { mode: 0o755 });
+  expect(await box.run(taskOf(['true']))).toMatchObject({ exitCode: 126 });
 });
 
 test('a sandbox that is wiped under its task gives no result, and the task ends', async (t) => {

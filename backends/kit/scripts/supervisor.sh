@@ -26,8 +26,9 @@ co_exec() {
   trap - HUP INT QUIT TERM USR1 USR2 PIPE
   cd "$co_workspace" || exit 126
   exec 3<"$co_control/task/env.sh" 4<"$2" 5>&- 6>&- 7>&- 8>&- 9>&-
+  # A script that could not be read, as at a limit on processes, must not pass for one that did nothing.
   # shellcheck disable=SC2016,SC2046
-  set -- $(command -v setsid) sh -c 'eval "$(cat <&3; cat <&4)"' closeout
+  set -- $(command -v setsid) sh -c 'co_script=$(cat <&3 && cat <&4) && eval "$co_script"; exit 126' closeout
   case $co_drop in co_su*) $co_drop "$@" ;; esac
   # shellcheck disable=SC2086
   exec $co_drop "$@"
@@ -35,7 +36,7 @@ co_exec() {
 
 # Runs the phases in order until one fails, and then the last if it always runs.
 co_phases() {
-  co_load_task
+  co_load_task || exit
   trap : HUP INT QUIT TERM USR1 USR2
   exec <"$co_control/task/stdin" 5<>"$co_control/stdout.pipe" 6<>"$co_control/stderr.pipe"
   co_first=0 co_index=0
