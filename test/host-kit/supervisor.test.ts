@@ -87,6 +87,13 @@ test('a supervisor that is killed leaves no result, and a stop still ends its ta
   expect(box.pids().map(isAlive)).toEqual([false, false, false]);
 });
 
+test('if the process that runs the phases is killed, the task is ended with no result, and is no timeout', async (t) => {
+  const box = await open(t, { plain: true });
+  const task = taskOf(['echo $$ >pids; kill -KILL $PPID; exec sleep 600'], { deadlineMs: 60_000 });
+  expect(await box.host.execute(box.id, task, contextOf())).toMatchObject({ state: 'invalid' });
+  expect(box.pids().map(isAlive)).toEqual([false]);
+});
+
 test('a task whose script could not be read is no success', async (t) => {
   const box = await open(t);
   writeFileSync(join(box.bin, 'cat'), '#!/bin/sh\n[ -z "$CLOSEOUT_MARK" ] && exec /bin/cat "$@"', { mode: 0o755 });

@@ -36,7 +36,7 @@ co_exec() {
 
 # Runs the phases in order until one fails, and then the last if it always runs.
 co_phases() {
-  co_load_task || exit
+  co_claim "$co_control/runner" && co_load_task || exit
   trap : HUP INT QUIT TERM USR1 USR2
   exec <"$co_control/task/stdin" 5<>"$co_control/stdout.pipe" 6<>"$co_control/stderr.pipe"
   co_first=0 co_index=0
@@ -132,11 +132,12 @@ co_supervise() {
   # The signals that this process ignores would be ignored by the task too.
   [ "$co_phase_count" = 0 ] || (trap - HUP INT QUIT TERM PIPE; co_detach phases "$co_start" 5>&- 6>&-)
 
-  # It wakes each second by itself, in case a signal came between the look and the wait, or the folder has been removed.
+  # It wakes each second by itself, in case a signal came between the look and the wait, or the folder or the runner has gone.
   while [ -L claim ] && ! co_is_ending; do
     co_now
     co_left=$((co_start + co_deadline - co_ms))
     [ $co_left -gt 0 ] || { co_end deadline; break; }
+    [ ! -L runner ] || co_is_held runner || co_end lost
     co_as_seconds $((co_left > 1000 ? 1000 : co_left))
     sleep "$co_seconds" 5>&- 6>&- &
     co_sleeper=$!
@@ -149,6 +150,8 @@ co_supervise() {
   exec 5>&- 6>&-
   co_within 2000 co_spools_are_done
   rm -rf reserve ../secrets/* task/env.sh task/stdin
+  # Only the process that ran the phases knew how they ended.
+  case $(readlink ending) in *lost*) exit ;; esac
   co_changed=0
   co_assets
   co_envelope >envelope.draft && chmod 400 envelope.draft && mv envelope.draft envelope
