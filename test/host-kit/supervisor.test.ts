@@ -1,8 +1,19 @@
 import { spawn } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync, readlinkSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  chownSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test as inTurn } from 'vitest';
 import { hostFrom } from '../../backends/kit/index.js';
+import { PROGRAM_NAME } from '../../backends/kit/program.js';
 import { isAlive, until } from '../cli/home.js';
 import { contextOf, openSandbox, taskOf } from '../servers/podman/sandbox.js';
 import { folderSandboxes } from './folder-host.js';
@@ -76,6 +87,19 @@ test.for([
     expect(readdirSync(join(box.root, 'secrets'))).toEqual([]);
   },
 );
+
+test('nothing is run from, or written to, a root that someone else has prepared', async (t) => {
+  const box = await open(t);
+  // Only root can give a folder away. Anyone else puts a symlink in its place.
+  const isRoot = process.getuid() === 0;
+  const theirs = isRoot ? box.root : `${box.root}-theirs`;
+  mkdirSync(theirs);
+  writeFileSync(join(theirs, PROGRAM_NAME), 'touch "$1/ran"');
+  if (isRoot) chownSync(theirs, 65534, 65534);
+  else symlinkSync(theirs, box.root);
+  await expect(box.report()).rejects.toThrow(/belongs to another user/);
+  expect(readdirSync(theirs)).toEqual([PROGRAM_NAME]);
+});
 
 test('a supervisor that is killed leaves no result, and a stop still ends its task', async (t) => {
   const box = await open(t);

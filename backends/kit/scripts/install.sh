@@ -3,9 +3,10 @@
 # has it set the sandbox up for the user $5, and gives it the name $6.
 # shellcheck disable=SC3067 # Every shell that the kit runs under has -O.
 if [ $# = 2 ]; then
-  mkdir -p "${1%/*}/" && umask 077 && mkdir -p "$1/control/inbox" || exit
+  mkdir -p "${1%/*}/" && umask 077 && mkdir -p "$1" || exit
   # In a shared /tmp, someone else may have made the folder first.
-  { [ -O "$1" ] && [ ! -L "$1" ]; } || { echo "$1 belongs to another user." >&2; exit 1; }
+  { [ -O "$1" ] && [ ! -L "$1" ]; } || { echo "$1 is a symlink, or belongs to another user." >&2; exit 1; }
+  mkdir -p "$1/control/inbox" || exit
 else
   if [ -f "$1/$6" ]; then
     rm -f "$3"
