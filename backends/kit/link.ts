@@ -61,6 +61,7 @@ export class Link {
   readonly #id: string;
   /** A verb may have reached the sandbox, so from here on no failure may promise that nothing happened. */
   #mayHaveActed = false;
+  #hasSeenProgram = false;
 
   constructor(provider: Provider, calls: SandboxCalls, id: string, context: CallContext) {
     this.root = rootOf(calls, id);
@@ -98,7 +99,12 @@ export class Link {
     const argv = [LAUNCH, 'closeout', `${this.root}/${PROGRAM_NAME}`, this.root, call, ...words];
     for (let isInstalled = false; ; ) {
       const answer = await this.#retried(() => this.#run(argv, call));
+      this.#hasSeenProgram ||= answer.status !== STATUS.notInstalled;
       if (answer.status === STATUS.notInstalled && !isInstalled) {
+        // The job's claim has gone with the program, so nothing would keep it from running twice.
+        if (this.#hasSeenProgram && words[0] === 'job') {
+          throw new ProviderError('unknown', `The sandbox has lost ${this.root}.`, { resourceOnly: true });
+        }
         await this.#install();
         isInstalled = true;
       } else if (answer.status !== STATUS.pending) return answer;

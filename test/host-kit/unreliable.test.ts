@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { buffer, text } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
@@ -77,6 +77,25 @@ test.concurrent.for(Object.keys(troubles))(
     expect([(await controller.output(plain.runId)).length, readdirSync(dir)]).toEqual([40_000, []]);
   },
 );
+
+test.concurrent('a task is not started again in a sandbox that lost its files while the answer was lost', async () => {
+  const { provider, calls, host } = folderSandboxes({ plain: true });
+  const { id } = await openSandbox(host);
+  let starts = 0;
+  const restarting = hostFrom(provider, {
+    ...calls,
+    async run(_, argv, context) {
+      const result = await calls.run(id, argv, context);
+      if (!argv.includes('start') || starts++ > 0) return result;
+      await host.report(id, { waitMs: 60_000 }, context);
+      rmSync(calls.root(id), { recursive: true, maxRetries: 5 });
+      return broken();
+    },
+  });
+  const executing = restarting.execute(id, taskOf(['echo once >>../../tally']), contextOf());
+  await expect(executing).rejects.toMatchObject({ kind: 'unknown' });
+  expect(readFileSync(`${calls.root(id)}/../tally`, 'utf8')).toBe('once\n');
+});
 
 test('no part of an answer is taken for the whole of it, whatever surrounds it', () => {
   const property = fc.property(fc.string(), fc.string(), fc.nat(), (noise, body, cut) => {
