@@ -80,11 +80,12 @@ test.for([
   async ([, shell], t) => {
     const box = await open(t, { shell });
     const isRoot = process.getuid() === 0;
-    const script = 'id -u; ls ../control >/dev/null 2>&1 && echo open; cat "$KEY"; touch "$HOME/a" "$TMPDIR/b"';
+    const script =
+      'id -u; ls ../control >/dev/null 2>&1 && echo open; cat "$KEY"; touch "$HOME/a" "$TMPDIR/b"; mkdir ../secrets/own';
     const task = taskOf([script], { secrets: { files: { KEY: { content: 'a-private-key' } } } });
     expect(await box.run(task)).toMatchObject({ exitCode: 0 });
     expect((await box.output()).stdout).toBe(isRoot ? '65534\n***' : `${process.getuid()}\nopen\n***`);
-    expect(readdirSync(join(box.root, 'secrets'))).toEqual([]);
+    expect(readdirSync(join(box.root, 'secrets'))).toEqual(['own']);
   },
 );
 

@@ -114,7 +114,7 @@ co_supervise() {
   trap '' HUP INT QUIT TERM PIPE
   trap 'kill -KILL $co_sleeper' USR1
   cd "$co_control" || exit
-  co_claim claim || { [ "$(readlink task)" = "$1" ] || co_is_held claim || rm -rf "$1"; exit; }
+  co_claim claim || { rm -rf "$1"; exit; }
   co_now
   co_start=$co_ms
   # A task that fills the disk must still get its envelope, and its files listed.
@@ -149,7 +149,8 @@ co_supervise() {
   co_end_tree "$co_task_mark" $co_grace
   exec 5>&- 6>&-
   co_within 2000 co_spools_are_done
-  rm -rf reserve ../secrets/* task/env.sh task/stdin
+  # Root enters no folder that the task has made, where a survivor could swap in a symlink.
+  rm -f reserve ../secrets/* task/env.sh task/stdin
   # Only the process that ran the phases knew how they ended.
   case $(readlink ending) in *lost*) exit ;; esac
   co_changed=0
