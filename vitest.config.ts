@@ -1,7 +1,7 @@
 import { defineConfig } from 'vitest/config';
 
 /** Each of these starts a server of its own, and has its own npm script. */
-const servers = ['postgres', 'podman', 'kubernetes', 'browser', 'isolate', 'package'];
+const servers = ['postgres', 'podman', 'kubernetes', 'browser', 'isolate', 'package', 'ssh'];
 /** The tests of the container host in which the engine makes a difference. They run against Docker Engine too. */
 const onBothEngines = ['conformance', 'engine', 'files', 'interactive', 'mounts', 'pulls', 'task'];
 /** No test may read the logins and contexts of whoever runs it. */

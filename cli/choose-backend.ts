@@ -3,13 +3,26 @@ import { localBackend } from '../backends/local/index.js';
 import type { Config } from './config.js';
 import { badUsage } from './failures.js';
 
-/** Docker's code is loaded only for those who use it. `engine` is an address, and by default DOCKER_HOST. */
-export async function backendCalled({ backends }: Config, name: string, engine?: string): Promise<Backend> {
+/** The backends that need no config, and whose code is loaded only for those who use them. Each takes a logged scope. */
+export const onDemand = new Map<string, (scope?: string) => Promise<Backend>>([
+  ['docker', async (dockerHost) => (await import('../backends/docker/index.js')).dockerBackend({ dockerHost })],
+  // Whoever types the command can run ssh with any settings anyway.
+  [
+    'ssh',
+    async () =>
+      (await import('../backends/ssh/index.js')).sshBackend({
+        allowParams: ['destination', 'configFile', 'root', 'user'],
+      }),
+  ],
+]);
+
+export async function backendCalled({ backends }: Config, name: string): Promise<Backend> {
   const configured = backends.find((backend) => backend.name === name);
   if (configured !== undefined) return configured;
   if (name === 'local') return localBackend();
-  if (name === 'docker') return (await import('../backends/docker/index.js')).dockerBackend({ dockerHost: engine });
-  const known = new Set(['local', 'docker', ...backends.map((backend) => backend.name)]);
+  const load = onDemand.get(name);
+  if (load !== undefined) return load();
+  const known = new Set(['local', ...onDemand.keys(), ...backends.map((backend) => backend.name)]);
   throw badUsage(`There is no backend called "${name}", only ${[...known].join(', ')}. Is --config missing?`);
 }
 

@@ -4,7 +4,7 @@ import { type Controller, createController } from '../controller/controller.js';
 import { usedScopes } from '../controller/log/history.js';
 import type { ControllerOptions } from '../controller/runtime/options.js';
 import type { Store } from '../stores/store.js';
-import { backendCalled } from './choose-backend.js';
+import { onDemand } from './choose-backend.js';
 import { type Config, loadConfig } from './config.js';
 import { badUsage } from './failures.js';
 import type { CommonFlags } from './flags/run.js';
@@ -44,8 +44,8 @@ export class CliContext {
   }
 
   /**
-   * A controller that can drive every run in the log, and sweeps `also` too. It has the Docker backend only if a run has
-   * used it or it is asked for, so no engine is ever probed for someone who never ran a container.
+   * A controller that can drive every run in the log, and sweeps `also` too. It has the Docker or SSH backend only if a
+   * run has used it or it is asked for, so no engine is ever probed for someone who never ran a container.
    */
   async driving({
     also,
@@ -54,10 +54,16 @@ export class CliContext {
     readonly also?: Backend | undefined;
     readonly quick?: boolean;
   } = {}): Promise<Controller> {
-    if (this.#backends.some(({ name }) => name === 'docker')) return this.general;
-    if (also?.name === 'docker') return this.controller(also);
-    const [address] = await usedScopes(this.store, 'docker', quick, Date.now());
-    return address === undefined ? this.general : this.controller(await backendCalled(this.config, 'docker', address));
+    const more: Backend[] = [];
+    for (const [name, load] of onDemand) {
+      if (this.#backends.some((backend) => backend.name === name)) continue;
+      if (also?.name === name) more.push(also);
+      else {
+        const [scope] = await usedScopes(this.store, name, quick, Date.now());
+        if (scope !== undefined) more.push(await load(scope));
+      }
+    }
+    return more[0] ? this.controller(more[0], { backends: [...this.#backends, ...more] }) : this.general;
   }
 
   /** Closes the controllers and the store. A run that is still under way stays in the log, for the next command. */

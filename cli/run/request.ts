@@ -1,4 +1,5 @@
 import { execFileSync } from 'node:child_process';
+import { resolve } from 'node:path';
 import type { Backend } from '../../backends/backend.js';
 import type { ArtifactRequest, RunRequest } from '../../controller/requests/request.js';
 import type { Pin } from '../../events/report.js';
@@ -87,7 +88,9 @@ function paramsOf(flags: RunFlags, backend: Backend): RunRequest['params'] {
     if (!resource || !key) throw badUsage('--param takes RESOURCE.KEY=VALUE, as in host.image=node:22.');
     const earlier = params.get(resource) ?? {};
     if (Object.hasOwn(earlier, key)) throw badUsage(`${target} is set twice, by --param and by a flag of its own.`);
-    params.set(resource, { ...earlier, [key]: jsonOrText(value) });
+    // A cleanup may run in another folder.
+    const isPath = backend.name === 'ssh' && target === 'host.configFile';
+    params.set(resource, { ...earlier, [key]: isPath ? resolve(value) : jsonOrText(value) });
   }
   return Object.fromEntries(params);
 }

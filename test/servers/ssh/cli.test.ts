@@ -1,0 +1,65 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { relative } from 'node:path';
+import { expect, test } from 'vitest';
+import { isAlive, user } from '../../cli/home.js';
+import { startServer } from './server.js';
+
+test('make builds a C program on the machine, over one connection, and its folder is seen gone', async (t) => {
+  const [server, me] = [await startServer(t), user(t, { TOKEN: 'hunter-secret' })];
+  me.write('hello.c', '#include <stdio.h>\nint main(void) { puts("hello"); }\n');
+  me.write('Makefile', 'check: hello\n\t@./hello; id -un; echo $$TOKEN $$PWD\n');
+  const place = ['--param', 'host.destination=build1', '--param', `host.configFile=${server.options.configFile}`];
+  const flags = ['--id', 'a', '--secret', 'TOKEN', '--artifact', 'hello', '--out', 'out'];
+  const { code, stdout } = await me.closeout('run', '--backend', 'ssh', ...place, ...flags, '--', 'make');
+  const [, folder = ''] = /^hello\nnobody\n\*\*\* (\/var\/tmp\/closeout-\S+)\/box\/workspace$/m.exec(stdout) ?? [];
+  expect([code, folder], stdout).toEqual([0, expect.stringMatching(/./)]);
+  expect((await me.launch('out/hello', []).done).stdout).toBe('hello\n');
+  expect((await me.json('show', 'a')).value.cleanup.status).toBe('verified');
+  expect([existsSync(folder), server.logins()]).toEqual([false, 1]);
+});
+
+test.for(['tcsh', 'fish'])("a task's own exit 255 is its result, under a login of %s that prints", async (shell, t) => {
+  const [server, me] = [await startServer(t), user(t)];
+  server.hook(`echo Welcome; echo Mail >&2; pass ${shell}; printf Bye`);
+  const script = 'id -un; head -c 2000000 /dev/urandom >big; sha256sum big >sum; exit 255';
+  const flags = ['--user', 'daemon', '--artifact', '*', '--out', 'out'];
+  const { code, value, stderr } = await me.json('run', ...server.flags, ...flags, '--', 'sh', '-c', script);
+  expect([code, stderr, server.folders()]).toEqual([255, expect.stringMatching(/^daemon$/m), []]);
+  expect(value).toMatchObject({ task: { exitCode: 255 }, cleanup: { status: 'verified' } });
+  expect((await me.launch('sh', ['-c', 'cd out && sha256sum -c sum']).done).code).toBe(0);
+});
+
+test.for([
+  ['cleanup', [], 'echo go >"$0"', 'success'],
+  ['cancel', ['left'], ':', 'cancelled'],
+] as const)('after a crash, %s finds the machine in the log', async ([command, args, next, outcome], t) => {
+  const [server, me] = [await startServer(t), user(t)];
+  const flags = server.flags.map((flag) => flag.replace(server.options.configFile, (path) => relative(me.cwd, path)));
+  const script = 'echo started $$; until [ -e "$0" ]; do sleep 0.1; done';
+  const running = me.start(['run', '--id', 'left', '--temp-key', ...flags, 'sh', '-c', script, server.at('go')]);
+  await running.said('started');
+  running.child.kill('SIGKILL');
+  const pid = Number(/started (\d+)/.exec((await running.done).stdout)?.[1]);
+  expect(isAlive(pid)).toBe(true);
+  await me.launch('sh', ['-c', next, server.at('go')]).done;
+  const { code, stdout } = await me.start([command, ...args], { cwd: '/' }).done;
+  expect([code, stdout]).toEqual([0, expect.stringMatching(`task +${outcome}`)]);
+  expect([server.folders(), me.leftovers(), isAlive(pid)]).toEqual([[], [], false]);
+});
+
+test('a changed host key is refused, though an old connection is open, and the run waits for the right one', async (t) => {
+  const [server, me] = [await startServer(t), user(t)];
+  const running = me.start(['run', '--id', 'left', ...server.flags, 'sh', '-c', 'echo started; sleep 1']);
+  await running.said('started');
+  running.child.kill('SIGKILL');
+  await running.done;
+  const known = readFileSync(server.at('known'));
+
+  await server.restartWith('other');
+  const refused = await me.closeout('cleanup');
+  expect([refused.code, refused.stdout]).toEqual([1, expect.stringContaining('Its host key has changed')]);
+  expect([server.logins(), server.folders().length, readFileSync(server.at('known'))]).toEqual([0, 1, known]);
+
+  await server.restartWith('host');
+  expect([(await me.closeout('cleanup')).code, server.folders()]).toEqual([0, []]);
+});
