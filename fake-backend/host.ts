@@ -48,16 +48,30 @@ async function* treeOfFiles(files: Process['files']): AsyncGenerator<TreeEntry> 
   }
 }
 
-/** Reads every file of a tree, as a host that kept them would. */
-async function drain(tree: AsyncIterable<TreeEntry>): Promise<void> {
-  for await (const { bytes = [] } of tree) for await (const _ of bytes);
+/** The files of a tree. Of one that begins with a zero byte, as a file given by its size does, only the size is kept. */
+async function filesOfTree(tree: AsyncIterable<TreeEntry>): Promise<Process['files']> {
+  const files = new Map<string, FakeFile>();
+  for await (const { path, kind, target, size, bytes = [] } of tree) {
+    const chunks: Uint8Array[] = [];
+    for await (const chunk of bytes) if (chunks[0]?.[0] !== 0) chunks.push(chunk);
+    if (kind === 'file') files.set(path, chunks[0]?.[0] === 0 ? { bytes: size } : `${Buffer.concat(chunks)}`);
+    else if (target !== null) files.set(path, { symlink: target });
+  }
+  return Object.fromEntries(files);
 }
 
 export function fakeHost(live: LiveWorld, traits: FakeProvider, script: HostScript): Host {
   const reportAfter = async (id: string, waitMs: number, signal: AbortSignal): Promise<Report> =>
     reportOf((await live.whileRunning(id, waitMs, signal)).process, live.clock.now());
-  const start = (id: string, task: FakeTask, { deadlineMs }: TaskSpec): Promise<{ readonly report: Report }> =>
-    live.call<'report'>('host', { call: 'execute', id, start: (now) => startProcess(task, deadlineMs, now) });
+  /** What each host was given from a checkpoint. */
+  const restored = new Map<string, Process['files']>();
+  function start(id: string, task: FakeTask, { deadlineMs }: TaskSpec): Promise<{ readonly report: Report }> {
+    const started = (now: number): Process => {
+      const process = startProcess(task, deadlineMs, now);
+      return { ...process, files: { ...restored.get(id), ...process.files } };
+    };
+    return live.call<'report'>('host', { call: 'execute', id, start: started });
+  }
   const sessions = fakeSessions(live, script.command, async (id, spec) => {
     const { files, overruns } = script.task(spec);
     return (await start(id, { files, overruns, durationMs: 100 * spec.deadlineMs }, spec)).report;
@@ -120,7 +134,7 @@ export function fakeHost(live: LiveWorld, traits: FakeProvider, script: HostScri
     },
     async writeWorkspace(id, archive) {
       await live.call('host', { call: 'stage', id });
-      return stageTree(treeOf(archive), drain);
+      return stageTree(treeOf(archive), async (tree) => void restored.set(id, await filesOfTree(tree)));
     },
   };
 }

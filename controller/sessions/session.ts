@@ -12,6 +12,7 @@ import { checkCallbacks, type RunCallbacks } from '../runtime/options.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { sandboxOf } from '../task/sandbox.js';
 import { checkFolder, saveArtifacts } from '../task/save-artifacts.js';
+import type { RunSecrets } from '../task/secrets.js';
 import type { HeldSessions } from './held.js';
 import { portOf } from './port.js';
 import { SessionLog } from './session-log.js';
@@ -35,17 +36,26 @@ export interface SandboxSession<Name extends string = string> extends Sandbox {
   finish(options?: FinishOptions): Promise<RunRecord<Name>>;
 }
 
-const verdict = z.object({
-  exitCode: z.int().min(0).max(255).default(0),
-  result: z.unknown().optional(),
-});
+const exitCodes = z.int().min(0).max(255).default(0);
 
-function resultOf(given: unknown, mask: (text: string) => string): Json | undefined {
+function asJson(given: unknown): Json | undefined {
+  try {
+    return given === undefined ? undefined : JSON.parse(JSON.stringify(given));
+  } catch {
+    throw badRequest("A session's result must be JSON.");
+  }
+}
+
+function resultOf(given: Json | undefined, secrets: RunSecrets): Json | undefined {
+  function mask(text: string): string {
+    if (secrets.unknown === undefined) return secrets.mask(text);
+    throw badRequest(`A session's result is logged, so it can hold no text, which may quote ${secrets.unknown}.`);
+  }
   const text = JSON.stringify(given, (_key, value) => (typeof value === 'string' ? mask(value) : value));
   if (text === undefined) return undefined;
   if (Buffer.byteLength(text) > limits.resultBytes)
     throw badRequest("A session's result is over the limit of 64 KiB. Save it as an artifact.");
-  if (mask(text) !== text)
+  if (secrets.mask(text) !== text)
     throw badRequest("A session's result is logged, so it cannot hold a secret in a key or a number.");
   return JSON.parse(text);
 }
@@ -69,13 +79,13 @@ async function handleOf(runtime: Runtime, held: HeldSessions, log: SessionLog): 
     ...sandboxOf(port),
     async finish(options = {}) {
       refuseUnknown('finish', options, ['exitCode', 'result', 'out']);
-      const { data } = verdict.safeParse(options);
-      if (data === undefined) throw badRequest("finish's exitCode must be a whole number from 0 to 255.");
-      const result = resultOf(data.result, (text) => port.run.secrets.mask(text));
+      const exitCode = exitCodes.safeParse(options.exitCode).data;
+      if (exitCode === undefined) throw badRequest("finish's exitCode must be a whole number from 0 to 255.");
+      const result = resultOf(asJson(options.result), port.run.secrets);
       if (options.out !== undefined) await checkFolder(options.out);
       await log.append(() => ({
         type: 'task.returned',
-        data: { exitCode: data.exitCode, ...(result !== undefined && { value: result }) },
+        data: { exitCode, ...(result !== undefined && { value: result }) },
       }));
       const record = await seeOut();
       if (options.out !== undefined) await saveArtifacts(runtime.store.blobs, record, options.out);

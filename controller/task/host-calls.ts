@@ -104,7 +104,7 @@ export async function callHost(
     case 'stage':
       return stage(run, host, id, call);
     case 'execute': {
-      const timeoutMs = request.deadlineMs + policy.reportGraceMs;
+      const timeoutMs = request.session ? timeoutMsOf(host, 'execute') : request.deadlineMs + policy.reportGraceMs;
       return {
         kind: 'report',
         report: await ask(host, 'execute', call, () => execute(run, host, id, call), timeoutMs),
