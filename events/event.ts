@@ -135,7 +135,7 @@ export const eventTypes = {
   'task.unresolved': holds<
     Explained & { readonly cause: 'host-gone' | 'call-failed' | 'invalid-report' | 'no-report' }
   >('What became of the task cannot be known'),
-  'task.cancelled': holds<Empty | { readonly reason: 'idle' }>('The run was cancelled'),
+  'task.cancelled': holds<{ readonly reason?: 'idle' }>('The run was cancelled'),
   'task.answeredLate': holds<Sent & { readonly report: Report | null; readonly error: Failure | null }>(
     'A reply came after the outcome, and is kept as evidence',
   ),

@@ -62,6 +62,8 @@ export const callNames: Readonly<Record<string, string>> = {
   instance: 'identify',
   interact: 'execute',
   writeWorkspace: 'stage',
+  open: 'execute',
+  command: 'exec',
 };
 /** The calls of an interactive task's session. */
 export const sessionCalls = ['exec', 'writeFile', 'finish'] as const;

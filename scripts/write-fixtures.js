@@ -81,10 +81,13 @@ const store = sqliteStore(join(folder, 'runs.db'));
 for (const [id, scenario] of Object.entries(scenarios)) await simulate({ ...scenario, request: { id } }, { store });
 
 const clock = virtualClock();
-const backend = fakeBackend({ clock, providers: once, faults: [fault('host.create', 'request-lost', { after: 1 })] });
+const backend = fakeBackend({ clock, providers: once, faults: [fault('host.create', 'request-lost', { after: 2 })] });
 const options = { backend, store: clock.still(store), clock, owner: 'simulation' };
 const request = { argv: ['task'], input: null, artifacts: ['report.json'] };
 const [leaving, controller] = [createController(options), createController(options)];
+const session = await leaving.open({ input: null, id: 'open-parked', idleMs: 60_000 });
+await sleep(clock, 5000).then(() => session.listFiles());
+await session.exec(['task'], { id: 'step' });
 await leaving.start({ ...request, id: 'open-running' }).then(() => sleep(clock, 1000).then(() => leaving.close()));
 await controller.enqueue({ ...request, id: 'open-queued' });
 await controller.run({ ...request, id: 'open-unconfirmed' });

@@ -88,7 +88,7 @@ export function unrulyBackend(
     return Object.fromEntries(
       Object.entries(methods).map(([name, value]) => [
         name,
-        typeof value === 'function' && name !== 'manualRestore' && name !== 'readFiles'
+        typeof value === 'function' && !['manualRestore', 'readFiles', 'workspacePath'].includes(name)
           ? wrap(resource, name, value, hostId)
           : value,
       ]),

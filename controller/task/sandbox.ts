@@ -60,7 +60,8 @@ export function sandboxOf(port: SandboxPort): Sandbox {
   const { run, host, id, session } = port;
   const { secrets } = run;
   const { request, labels } = run.journal.state.plan;
-  const root = host.workspacePath?.(id, request.params.host ?? {}) ?? '.';
+  const said: unknown = host.workspacePath?.(id, request.params.host ?? {});
+  const root = typeof said === 'string' ? said : '.';
 
   function inWorkspace(given: string): string {
     if (typeof given !== 'string') throw badRequest('A path must be a string.');

@@ -1,4 +1,5 @@
 import { CloseoutError } from '../../events/errors.js';
+import { activityOf } from '../../machines/activity.js';
 import { type Claim, type Job, type Queue, type QueuedStore, runsQueue } from '../../stores/queue.js';
 import type { Clock } from '../../util/clock.js';
 import { messageOf } from '../../util/message-of.js';
@@ -94,10 +95,13 @@ export class Runs {
     for await (const { stream, lease, summary } of allHeads(store, 'open')) {
       if (lease?.expired === false) continue;
       const now = clock.now();
+      // A session's job waits for its deadline, which is too late if whoever began to end it has gone.
+      if (!summary?.resting && activityOf({ queuedUntil: null, ...summary }, false, now) === 'stuck')
+        await this.queue.replaceWaiting({ parked: stream }, (job) => ({ ...job, urgent: true, data: {}, afterMs: 0 }));
       jobs.push({
         key: stream,
         group: summary?.backend,
-        data: {},
+        data: summary?.parkedUntil === undefined ? {} : { parked: stream },
         urgent: true,
         afterMs: (summary?.dueAt ?? now) - now,
       });

@@ -15,6 +15,8 @@ export interface Turns {
   readonly early?: number;
   /** How many turns in a row have thrown. */
   readonly failures?: number;
+  /** The run's id, if the job waits for a parked session's time to run out. */
+  readonly parked?: string;
 }
 
 export interface Wake {
@@ -38,6 +40,7 @@ export function nextWake(head: Head, record: RunRecord, turns: Turns, now: numbe
   const { rests = 0, early } = turns;
   const dueInMs = (head.summary?.dueAt ?? now) - now;
   if (head.lease !== null) return { afterMs: lookAgainMs, data: { rests, early } };
+  if (head.summary?.parkedUntil !== undefined) return { afterMs: dueInMs, data: { parked: head.stream } };
   if (!head.summary?.resting) return { afterMs: dueInMs, data: { rests, early } };
 
   // At these moments a held host is torn down, or a create can be resolved, however often the run has rested.

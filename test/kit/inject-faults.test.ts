@@ -45,6 +45,16 @@ test('around the local backend, lost answers and a corrupt transfer still end wi
   expect(Object.values(cleanup.resources).map(({ id }) => existsSync(id))).toEqual([false, false]);
 });
 
+test("a session's calls take faults too", async () => {
+  const clock = virtualClock();
+  const faults = ['execute', 'exec', 'finish'].map((call) => ({ on: `host.${call}`, fault: 'response-lost' }));
+  const backend = injectFaults(fakeBackend({ clock }), faults);
+  const session = await createController({ backend, clock, store: clock.still(memoryStore()) }).open({ input: null });
+  await session.exec(['task']);
+  const { outcome, errors } = (await session.finish()).task;
+  expect([outcome, errors.map(({ call }) => call)]).toEqual(['success', ['execute', 'exec', 'finish']]);
+});
+
 test.each([
   ['crash-before', 0],
   ['crash-after', 1],

@@ -16,6 +16,7 @@ const madeByCloseout = new Set([
   'RunRecord',
   'RunSnapshot',
   'RunState',
+  'Sandbox',
   'Stepped',
 ]);
 
@@ -65,7 +66,9 @@ class Comparison {
   #indexOf(type) {
     const parts = type.isIntersectionType() ? type.getTypes() : [type];
     const isOpen = (part) => part.isMappedType() && !this.#membersOf(part.getConstraintType()).every(isLiteral);
-    return type.getStringIndexType() ?? parts.find(isOpen)?.getTemplateType();
+    const found = type.getStringIndexType() ?? parts.find(isOpen)?.getTemplateType();
+    // `Record<string, never>` says only that there is nothing to read.
+    return found?.flags & TypeFlags.Never ? undefined : found;
   }
 
   /** The member of a union that an object has become: of those whose tags agree, the one that is most alike. */

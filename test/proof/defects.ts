@@ -6,6 +6,8 @@ const windowed = { host: { createWindowMs: 900_000 } };
 const ordered = { access: { deleteAfter: ['host'] }, host: {} };
 const streaming = { host: { readsInBulk: true } };
 const idempotent = { host: { idempotentCreate: true } };
+/** A scenario has no session, so it cannot replay these. */
+const session = { interactive: true, replays: false };
 
 export const defects = [
   {
@@ -381,5 +383,49 @@ export const defects = [
     name: 'a checkpoint is not worth holding a host for',
     caughtBy: 'artifacts-true',
     edits: [['machines/artifacts/items.ts', 'specs: [], required: true', 'specs: [], required: false']],
+  },
+  {
+    name: 'a command is sent again under a new id',
+    caughtBy: 'command-at-most-once',
+    edits: [['machines/task/session.ts', 'commandId: id }', 'commandId: id + sentBefore }']],
+    ...session,
+  },
+  {
+    name: 'a session goes idle under a command',
+    caughtBy: 'outcome-true',
+    edits: [['machines/task/pending.ts', 'oldest === undefined', 'true']],
+    ...session,
+  },
+  {
+    name: 'a call does not put idleness off',
+    caughtBy: 'outcome-true',
+    edits: [['machines/task/session.ts', "    case 'task.sessionUsed':\n", '']],
+    ...session,
+  },
+  {
+    name: 'a session stays parked after a failed call',
+    caughtBy: 'nothing-hidden',
+    edits: [['machines/queries.ts', "!resourceContext(context, 'host').suspect", 'true']],
+    ...session,
+  },
+  {
+    name: 'a session is parked past its deadline',
+    caughtBy: 'nothing-hidden',
+    edits: [['machines/activity.ts', 'parkedUntil: dueAt', 'parkedUntil: expiresAt']],
+    ...session,
+  },
+  {
+    name: "a session's pass needs no word from its host",
+    caughtBy: 'outcome-true',
+    edits: [
+      [
+        'machines/task/pending.ts',
+        'if (task.waitEnded) return cutOff()',
+        `if (task.session && task.functionEnd === 0 && task.stillRunning)
+          return atOnce('task', { type: 'task.succeeded', data: { result: { exitCode: 0, signal: null, durationMs: 1 } } });
+        if (task.waitEnded) return cutOff()`,
+      ],
+    ],
+    ...session,
   },
 ];

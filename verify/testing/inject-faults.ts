@@ -176,6 +176,7 @@ export function injectFaults<Name extends string>(
         get(target, key) {
           if (key === 'readFiles') return readFiles;
           const value: unknown = Reflect.get(target, key);
+          if (key === 'sessions' && value) return faulty(value);
           if (typeof value !== 'function') return value;
           const call = callNames[String(key)] ?? String(key);
           if (!calls.includes(call)) return value.bind(target);
