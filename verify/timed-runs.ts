@@ -58,7 +58,8 @@ function faultRuns(model: Model, resource: string, calls: readonly string[]): Ti
       for (const before of preludes(resource, call)) {
         for (const variant of variants) {
           const scripted = { on, fault, ...(ms && { ms }), ...variant };
-          const isPlain = before.length === 0 || call === 'report';
+          // A task function is never called once its opening has failed.
+          const isPlain = before.length === 0 || (call === 'report' && !model.interactive);
           const getsOver = isPassing(on, scripted) || fault === 'slow' || (fault === 'ignored' && call !== 'execute');
           const completes = isPlain && getsOver && variant.times !== 'always';
           runs.push({ scenario: { ...baseOf(model), faults: [...before, scripted] }, completes });
@@ -198,7 +199,7 @@ export function builtInTimedRuns(): TimedRun[] {
       providers: { host: { ...host, ...lag, idempotentCreate: false, createWindowMs: 20_000, namesInstance: true } },
     }),
     ...[limitRuns, fileRuns].flatMap((runsOf) => runsOf(streaming())),
-    ...faultRuns(interactive, 'host', ['execute', 'exec', 'finish']),
+    ...faultRuns(interactive, 'host', ['execute', 'exec', 'finish', 'report']),
     ...beside('runner', { idempotentCreate: false, oneTimeSecret: true }),
     ...faultRuns({ providers: { host: { ...host, oneTimeSecret: true } } }, 'host', ['handshake']),
     ...beside('staging', { shared: true, ...lag }),

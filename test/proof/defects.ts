@@ -397,15 +397,15 @@ export const defects = [
     ...session,
   },
   {
-    name: 'a call does not put idleness off',
-    caughtBy: 'outcome-true',
-    edits: [['machines/task/session.ts', "    case 'task.sessionUsed':\n", '']],
+    name: 'a session is idle straight after a call',
+    caughtBy: 'nothing-hidden',
+    edits: [['machines/task/session.ts', 'idleAt < session.deadlineAt ? idleAt : null', 'now']],
     ...session,
   },
   {
     name: 'a session stays parked after a failed call',
     caughtBy: 'nothing-hidden',
-    edits: [['machines/queries.ts', "!resourceContext(context, 'host').suspect", 'true']],
+    edits: [['machines/step.ts', "event.type === 'task.sessionCallFailed' ||", '']],
     ...session,
   },
   {

@@ -20,7 +20,10 @@ export function hiddenRun({ state, record, log, truth, event }: Moment): string 
   const isUnconfirmed = (name: string): boolean => state.position.of(name) === 'unconfirmed';
   const activity = activityOf(left, false, now);
   const { session } = truth.task;
-  const isDue = session !== undefined && (session.isIdle || session.isPastDeadline);
+  const isPaused = (state.context.resources.host?.notBeforeAt ?? 0) > now;
+  // During a retry-after, the host cannot be asked whether a command still runs.
+  const mayBeBusy = isPaused && record.task.commands > 0;
+  const isDue = session !== undefined && ((session.isIdle && !mayBeBusy) || session.isPastDeadline);
   if (activity === 'parked' || event?.type === 'task.parked') {
     return firstFalse({
       'a session that has just opened is not parked':
@@ -31,9 +34,7 @@ export function hiddenRun({ state, record, log, truth, event }: Moment): string 
       'a run that is no open session is parked': record.task.parked && left.open && !left.resting,
       'a session is parked though its time has run out': activity !== 'parked' || !isDue,
       'a session is parked before its host is read':
-        activity !== 'parked' ||
-        event?.type !== 'task.sessionCallFailed' ||
-        (state.context.resources.host?.notBeforeAt ?? 0) > now,
+        activity !== 'parked' || event?.type !== 'task.sessionCallFailed' || isPaused,
       'a parked session keeps its driver':
         activity !== 'parked' || waitOrLeave(state, pending(state), now, {}) === 'leave',
       'a session whose driver died is not stuck': activityOf(died, false, now) === 'stuck',

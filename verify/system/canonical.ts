@@ -130,7 +130,8 @@ export class Canon {
   static #task(task: TaskContext): TaskContext {
     const { session } = task;
     const times = session && {
-      deadlineAt: rounded(session.deadlineAt),
+      // Far off, so that the idle time fits before it.
+      deadlineAt: session.deadlineAt > now ? far : past,
       idleAt: session.idleAt && rounded(session.idleAt),
     };
     // Only a session's commands are told apart by their numbers.

@@ -171,8 +171,8 @@ export function searchesOf(custom: Model | undefined, deep: boolean): Search[] {
   if (custom)
     return [
       ...joint('custom', custom, 0),
-      ...inTurn('custom', custom, all),
       ...(custom.interactive ? joint('custom session', { ...custom, session: 'idles' }, 2) : []),
+      ...inTurn('custom', custom, all),
       ...joint('custom', { ...custom, retry: true, checkpoint: 'failure' }, deep ? 3 : 1),
     ];
   // The artifacts' region reads nothing of how its host was created, so by default one model has its faults.

@@ -119,6 +119,21 @@ function streamsOnly(): Space {
   };
 }
 
+/** A session's moves from its start until it is to end, which is all that a session adds to the chart. */
+function sessionsOnly(): Space {
+  const space = focusedOn('host', 'task');
+  return {
+    ...space,
+    moves(node) {
+      const { position, context } = node.system.state;
+      if (position.is('task', 'settled') || context.task.functionEnd !== null) return [];
+      const mayBranch = position.value.task === 'running' || position.value.task === 'parked';
+      const isFresh = node.system.trouble === 'none';
+      return space.moves(node).filter(([{ kind }]) => kind === 'step' || (mayBranch && (isFresh || kind !== 'fault')));
+    },
+  };
+}
+
 /**
  * A trace to `place`, followed by `event`. Only a provider that breaks its contract causes some transitions, so no
  * simulated fault leads to them.
@@ -144,8 +159,10 @@ export async function coveringPaths(
   const { providers, interactive } = custom ?? chain(false);
   const bulk = { providers: { ...providers, host: { ...providers.host, readsInBulk: true } }, interactive };
   const streams: Search = { name: '', model: bulk, space: () => streamsOnly() };
-  for (const one of [...(custom ? inTurn('', custom, ['task', 'artifacts']) : defaultSearches()), streams])
-    await survey.add(one, regions, all);
+  const searches = [...(custom ? inTurn('', custom, ['task', 'artifacts']) : defaultSearches()), streams];
+  if (custom === undefined || interactive)
+    searches.push({ name: '', model: { providers, interactive: true, session: 'idles' }, space: sessionsOnly });
+  for (const one of searches) await survey.add(one, regions, all);
 
   const covered = new Set<string>();
   const paths: Path[] = [];
