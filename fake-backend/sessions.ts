@@ -45,7 +45,7 @@ export function fakeSessions(
   }
 
   function claim(id: string, key: string, spec: CommandSpec): void {
-    const digest = JSON.stringify([spec.argv, spec.env, spec.cwd, spec.stdin]);
+    const digest = JSON.stringify([spec.argv, Object.entries(spec.env ?? {}).sort(), spec.cwd, spec.stdin]);
     const known = claims.get(key);
     if (known?.digest !== undefined && known.digest !== digest)
       throw new ProviderError('refused', 'another command has this id');
@@ -70,7 +70,9 @@ export function fakeSessions(
 
   return {
     open(id, task, context) {
-      secrets.set(id, Object.values(task.secrets.env ?? {}));
+      const { env = {}, files = {} } = task.secrets;
+      if (!secrets.has(id))
+        secrets.set(id, [...Object.values(env), ...Object.values(files).map(({ content }) => content)]);
       return open(id, task, context);
     },
     async command(id, { commandId, spec, cursor, waitMs }, { signal }) {
@@ -79,14 +81,16 @@ export function fakeSessions(
       for (const until = clock.now() + waitMs; ; ) {
         const claimed = claims.get(key);
         if (claimed === undefined) return { state: 'not-started', chunks: [], cursor };
-        const taskEndsAt = live.host(id).process?.endsAt ?? 0;
+        const { endsAt: taskEndsAt = 0, result } = live.host(id).process ?? {};
         const chunks = (cursor === null ? claimed.output : []).map(({ stream, text }) => ({
           stream,
           bytes: Buffer.from(text),
         }));
         const page = { chunks, cursor: 'all' };
         if (Math.min(claimed.endsAt, taskEndsAt) <= clock.now()) {
-          return { ...page, state: 'ended', ending: claimed.endsAt < taskEndsAt ? claimed.ending : cutOff };
+          // A finish takes no time, so it can come at the very moment that the command before it ended.
+          const wasInTime = claimed.endsAt < taskEndsAt || (claimed.endsAt === taskEndsAt && result?.signal === null);
+          return { ...page, state: 'ended', ending: wasInTime ? claimed.ending : cutOff };
         }
         if (chunks.length > 0 || clock.now() >= until || signal.aborted) return { ...page, state: 'running' };
         await live.whileRunning(id, Math.min(claimed.endsAt, until, clock.now() + napMs) - clock.now(), signal);

@@ -10,6 +10,7 @@ import { smallHost } from './small-host.js';
 
 const OTHER_BULK_RULES = ['bulk-limit-holds', 'bulk-refusal-costs-no-other', 'bulk-bytes-may-go-unread'];
 const CHECKPOINT_RULES = ['checkpoint-holds-the-workspace', 'checkpoint-is-restored'];
+const CUT_OFF_RULES = ['timeout-ends-one-command', 'kill-ends-one-command'];
 
 test('a correct host passes every rule, and nothing is left', async () => {
   const { host, options, items } = smallHost();
@@ -34,6 +35,7 @@ test('a host with only the required calls passes, and each optional rule is list
     readFiles: undefined,
     readWorkspace: undefined,
     writeWorkspace: undefined,
+    sessions: undefined,
   };
   const result = await checkHost(required, options);
   result.assert({ complete: true });
@@ -47,6 +49,11 @@ test('a host with only the required calls passes, and each optional rule is list
     'bulk-read-is-exact',
     ...OTHER_BULK_RULES,
     ...CHECKPOINT_RULES,
+    'command-runs-once',
+    'command-id-is-not-reused',
+    'command-output-is-masked',
+    ...CUT_OFF_RULES,
+    'finish-can-be-repeated',
   ]);
 });
 
@@ -80,7 +87,7 @@ test.each([
   ['executes after stop', ['stop-shuts-out-execute']],
   ['follows symlinks', ['symlinks-stay-in']],
   ['ends the task with the wait', ['task-outlives-the-wait', 'deadline-holds']],
-  ['leaves children running', ['stop-ends-the-tree', 'deadline-holds', 'session-keeps-the-deadline']],
+  ['leaves children running', ['stop-ends-the-tree', 'deadline-holds', 'session-keeps-the-deadline', ...CUT_OFF_RULES]],
   ['hides dot files', ['files-are-listed']],
   ['ignores the byte limit', ['byte-limit-holds']],
   ['runs commands after finish', ['session-ends-at-finish']],
@@ -117,6 +124,20 @@ test.each([
   ['restores without modes', ['checkpoint-is-restored']],
   ['writes through a link, on another machine', ['written-files-stay-in']],
   ['writes through a link, and then throws', ['written-files-stay-in']],
+  ['runs a repeated command again', ['command-runs-once']],
+  ["gives a command's output only once", ['command-runs-once', 'finish-can-be-repeated']],
+  ['takes another command for a repeat', ['command-id-is-not-reused']],
+  ['does not sort the error for a taken id', ['command-id-is-not-reused']],
+  ["masks only a command's stdout", ['command-output-is-masked']],
+  ["ignores a command's timeout", ['timeout-ends-one-command']],
+  ['ends every command at a timeout', ['timeout-ends-one-command']],
+  ['ignores a kill', ['kill-ends-one-command']],
+  ['ends every command at a kill', ['kill-ends-one-command']],
+  ['calls a kill a timeout', ['kill-ends-one-command']],
+  ['gives a command that was cut off exit code 0', CUT_OFF_RULES],
+  ['lets a second finish change the exit code', ['finish-can-be-repeated']],
+  ['refuses a second finish', ['finish-can-be-repeated']],
+  ['forgets its commands at finish', ['finish-can-be-repeated']],
 ])('a host that %s is caught, and nothing is left', async (defect, broken) => {
   const { host, options, items } = smallHost(defect);
   expect(rulesWith('broken', await checkHost(host, options))).toEqual(broken);

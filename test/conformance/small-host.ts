@@ -1,5 +1,6 @@
 import { ProviderError } from '../../events/errors.js';
 import { smallProvider } from './adapters.js';
+import { smallSessions } from './small-sessions.js';
 import { actOnFiles, fileCalls, writeFile } from './small-workspace.js';
 
 /** A host that acts out each probe on the counter's time. `defect` names the one thing that it gets wrong. */
@@ -74,6 +75,7 @@ export function smallHost(defect = '') {
         },
       };
     },
+    sessions: smallSessions({ box, act, begin, end, report, now: () => state.nowMs }, defect),
     report: async (id) => report(id),
     output: async (id, { cursor }) => ({ chunks: box(id).chunks.slice(+cursor), cursor: `${box(id).chunks.length}` }),
     async stop(id, { unstartedOnly }) {

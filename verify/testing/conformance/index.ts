@@ -5,6 +5,7 @@ import { runBuild } from './build.js';
 import { buildRules } from './build-rules.js';
 import { bulkRules } from './bulk-rules.js';
 import { checkpointRules } from './checkpoint-rules.js';
+import { commandRules } from './command-rules.js';
 import { failureRules } from './failure-rules.js';
 import { fileRules } from './file-rules.js';
 import { listingRules } from './listing-rules.js';
@@ -53,6 +54,7 @@ export async function checkHost(host: Host, options: HostCheckOptions = {}): Pro
     ...bulkRules(api, host, ended),
     ...checkpointRules(api, host, built, options),
     ...sessionRules(api, host, options),
+    ...commandRules(api, host, options),
     api.cleanupRule(),
   ]);
 }

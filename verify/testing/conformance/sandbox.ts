@@ -30,6 +30,12 @@ export async function readContent(file: FileRead): Promise<Content> {
   return 'refused' in file ? { refused: file.refused } : contentOf(await buffer(file.bytes), `${await file.sha256()}`);
 }
 
+export function textsOf(chunks: readonly OutputChunk[]): { stdout: string; stderr: string } {
+  const textOf = (name: string): string =>
+    Buffer.concat(chunks.filter(({ stream }) => stream === name).map(({ bytes }) => bytes)).toString();
+  return { stdout: textOf('stdout'), stderr: textOf('stderr') };
+}
+
 /** One host, ready for its task, with the calls that the rules make on it. */
 export class Sandbox {
   private constructor(
@@ -123,13 +129,11 @@ export class Sandbox {
 
   async output(): Promise<{ stdout: string; stderr: string }> {
     const chunks: OutputChunk[] = [];
-    const textOf = (name: string): string =>
-      Buffer.concat(chunks.filter(({ stream }) => stream === name).map(({ bytes }) => bytes)).toString();
     let cursor: string | null = null;
     for (let pages = 0; pages < MAX_OUTPUT_PAGES; pages++) {
       const from: { cursor: string | null; waitMs: number } = { cursor, waitMs: 0 };
       const page = await this.api.call('output', (context) => this.host.output(this.id, from, context));
-      if (page.chunks.length === 0) return { stdout: textOf('stdout'), stderr: textOf('stderr') };
+      if (page.chunks.length === 0) return textsOf(chunks);
       chunks.push(...page.chunks);
       cursor = page.cursor;
     }
