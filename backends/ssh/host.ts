@@ -48,7 +48,7 @@ function demandSuccess({ exitCode, stderr }: Ending): void {
 export function sshHost(options: SshHostOptions = {}): Host {
   refuseUnknown('sshHost', options, hostOptionNames);
   const send = ({ params, signal }: CallContext, command: string, input?: AsyncIterable<Uint8Array>) =>
-    remote(settingsOf(options, params), { text: FUNCTIONS + command, input }, signal);
+    remote(settingsOf(options, params), FUNCTIONS + command, input, signal);
   const inside = (id: string, command: string): string => `co_enter ${words(id, markOf(id))}\n${command}`;
 
   async function ask(context: CallContext, ...argv: readonly string[]): Promise<string> {

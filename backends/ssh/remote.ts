@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { pipeline } from 'node:stream/promises';
 import { ProviderError } from '../../events/errors.js';
+import { shellQuote } from '../../util/shell-quote.js';
 import { IDLE_SECONDS, shareOf } from './connections.js';
 import type { Settings } from './settings.js';
 
@@ -15,19 +16,15 @@ const OPTIONS = [
 /** All that the login shell parses, which means the same to sh, csh and fish. The script is the first line of input. */
 const COMMAND = `exec sh -c 'read -r co_line && eval "$(echo "$co_line" | base64 -d)"'`;
 
-export interface Script {
-  readonly text: string;
-  readonly input?: AsyncIterable<Uint8Array>;
-}
-
 export interface Ending {
   readonly exitCode: number;
   readonly stderr: Buffer;
 }
 
-function unanswered(destination: string, said: string): ProviderError {
+function unanswered({ destination, configFile }: Settings, said: string): ProviderError {
+  const login = `ssh ${configFile ? `-F ${shellQuote(configFile)} ` : ''}${destination}`;
   const reason = said.includes('Host key verification failed')
-    ? `Its host key ${/has changed/i.test(said) ? 'has changed' : 'is not known'}. Check it with "ssh ${destination}".`
+    ? `Its host key ${/has changed/i.test(said) ? 'has changed' : 'is not known'}. Check it with "${login}".`
     : said.trim().replace(/\s+/g, ' ');
   return new ProviderError('unknown', `ssh got no answer from ${destination}. ${reason}`.trim());
 }
@@ -37,12 +34,14 @@ function unanswered(destination: string, said: string): ProviderError {
  * anything. The second has its exit code, since ssh's own 255 can mean that or a broken connection.
  */
 export async function* remote(
-  { destination = '', configFile }: Settings,
-  { text, input }: Script,
+  settings: Settings,
+  script: string,
+  input: AsyncIterable<Uint8Array> | undefined,
   signal: AbortSignal,
 ): AsyncGenerator<Buffer, Ending> {
+  const { destination = '', configFile } = settings;
   const mark = randomBytes(16).toString('hex');
-  const line = `${Buffer.from(`printf ${mark}\n(\n${text}\n)\nprintf '${mark}%03d' $?`).toString('base64')}\n`;
+  const line = `${Buffer.from(`printf ${mark}\n(\n${script}\n)\nprintf '${mark}%03d' $?`).toString('base64')}\n`;
   const target = [...(configFile ? ['-F', configFile] : []), '--', destination];
   const share = await shareOf(JSON.stringify(target));
   try {
@@ -87,7 +86,7 @@ export async function* remote(
         }
       }
       await closed;
-      if (marks < 2 || held.length < 3) throw unanswered(destination, `${stderr}`);
+      if (marks < 2 || held.length < 3) throw unanswered(settings, `${stderr}`);
       return { exitCode: Number(`${held.subarray(0, 3)}`), stderr };
     } finally {
       signal.removeEventListener('abort', abandon);

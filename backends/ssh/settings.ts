@@ -1,7 +1,7 @@
 import { posix, resolve } from 'node:path';
 import { parse, stringify } from 'node:querystring';
 import { z } from 'zod';
-import { badRequest } from '../../events/errors.js';
+import { badRequest, refuseUnknown } from '../../events/errors.js';
 import type { Params } from '../../events/resource.js';
 
 /** Options of `sshHost`. */
@@ -31,7 +31,7 @@ const path = z
   .string()
   .regex(/^\/\P{Cc}*$/u, 'must be an absolute path')
   .transform((text) => posix.resolve(text));
-const schema = z.strictObject({
+const schema = z.object({
   destination: z.string().regex(DESTINATION, 'must be an alias, [user@]host or ssh://[user@]host[:port]').optional(),
   configFile: path.optional(),
   root: path.pipe(z.string().max(160, 'must have 160 characters at most')).default(DEFAULT_ROOT),
@@ -42,14 +42,11 @@ const schema = z.strictObject({
 });
 export type Settings = z.infer<typeof schema>;
 
-function parsed(given: object): Settings {
+function parsed(given: Readonly<Record<string, unknown>>): Settings {
+  refuseUnknown('The SSH host', given, settingNames);
   const { data, error } = schema.safeParse(given);
   if (data) return data;
-  const problems = error.issues.map((issue) =>
-    issue.code === 'unrecognized_keys'
-      ? `${issue.keys.join(', ')}: unknown; the params are ${settingNames.join(', ')}`
-      : `${issue.path.join('.')}: ${issue.message}`,
-  );
+  const problems = error.issues.map((issue) => `${issue.path.join('.')}: ${issue.message}`);
   throw badRequest(`The SSH host's settings are wrong. ${problems.join('. ')}.`);
 }
 
@@ -66,7 +63,8 @@ export function checkParams(options: SshHostOptions, params: Params): void {
   const asked = parsed({ ...settings, ...params });
   const kept = settingNames.find((name) => asked[name] !== settings[name]);
   if (kept) throw badRequest(`A request may not set the SSH host's ${kept}, unless the option "allowParams" names it.`);
-  if (!settings.destination) throw badRequest('Name a machine, with --param host.destination=NAME or the option.');
+  if (!settings.destination)
+    throw badRequest('Name a machine, with --param host.destination=NAME or the option "destination".');
 }
 
 /** A scope holds all that is needed to find a run's folder again. */

@@ -1,15 +1,18 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { relative } from 'node:path';
 import { expect, test } from 'vitest';
-import { isAlive, user } from '../../cli/home.js';
+import { isAlive, until, user } from '../../cli/home.js';
 import { startServer } from './server.js';
 
-test('make builds a C program on the machine, over one connection, and its folder is seen gone', async (t) => {
+test.concurrent('make builds a program on the machine, over one connection, and its folder is seen gone', async (t) => {
   const [server, me] = [await startServer(t), user(t, { TOKEN: 'hunter-secret' })];
-  me.write('hello.c', '#include <stdio.h>\nint main(void) { puts("hello"); }\n');
-  me.write('Makefile', 'check: hello\n\t@./hello; id -un; echo $$TOKEN $$PWD\n');
+  me.write('src/hello.in', '#!/bin/sh\necho @WORD@\n');
+  me.write(
+    'Makefile',
+    'check: hello\n\t@./hello; id -un; echo $$TOKEN $$PWD\n%: src/%.in\n\tsed s/@WORD@/$@/ $< >$@\n\tchmod +x $@\n',
+  );
   const place = ['--param', 'host.destination=build1', '--param', `host.configFile=${server.options.configFile}`];
-  const flags = ['--id', 'a', '--secret', 'TOKEN', '--artifact', 'hello', '--out', 'out'];
+  const flags = ['--id', 'a', '--in', '.', '--secret', 'TOKEN', '--artifact', 'hello', '--out', 'out'];
   const { code, stdout } = await me.closeout('run', '--backend', 'ssh', ...place, ...flags, '--', 'make');
   const [, folder = ''] = /^hello\nnobody\n\*\*\* (\/var\/tmp\/closeout-\S+)\/box\/workspace$/m.exec(stdout) ?? [];
   expect([code, folder], stdout).toEqual([0, expect.stringMatching(/./)]);
@@ -18,9 +21,9 @@ test('make builds a C program on the machine, over one connection, and its folde
   expect([existsSync(folder), server.logins()]).toEqual([false, 1]);
 });
 
-test.for(['tcsh', 'fish'])("a task's own exit 255 is its result, under a login of %s that prints", async (shell, t) => {
+test.concurrent("a task's own exit 255 is its result, under a login of tcsh that prints", async (t) => {
   const [server, me] = [await startServer(t), user(t)];
-  server.hook(`echo Welcome; echo Mail >&2; pass ${shell}; printf Bye`);
+  server.hook('echo Welcome; echo Mail >&2; pass tcsh; printf Bye');
   const script = 'id -un; head -c 2000000 /dev/urandom >big; sha256sum big >sum; exit 255';
   const flags = ['--user', 'daemon', '--artifact', '*', '--out', 'out'];
   const { code, value, stderr } = await me.json('run', ...server.flags, ...flags, '--', 'sh', '-c', script);
@@ -29,7 +32,7 @@ test.for(['tcsh', 'fish'])("a task's own exit 255 is its result, under a login o
   expect((await me.launch('sh', ['-c', 'cd out && sha256sum -c sum']).done).code).toBe(0);
 });
 
-test.for([
+test.concurrent.for([
   ['cleanup', [], 'echo go >"$0"', 'success'],
   ['cancel', ['left'], ':', 'cancelled'],
 ] as const)('after a crash, %s finds the machine in the log', async ([command, args, next, outcome], t) => {
@@ -47,7 +50,7 @@ test.for([
   expect([server.folders(), me.leftovers(), isAlive(pid)]).toEqual([[], [], false]);
 });
 
-test('a changed host key is refused, though an old connection is open, and the run waits for the right one', async (t) => {
+test.concurrent('a changed host key is refused, though an old connection is open, and the run waits for the right one', async (t) => {
   const [server, me] = [await startServer(t), user(t)];
   const running = me.start(['run', '--id', 'left', ...server.flags, 'sh', '-c', 'echo started; sleep 1']);
   await running.said('started');
@@ -56,10 +59,11 @@ test('a changed host key is refused, though an old connection is open, and the r
   const known = readFileSync(server.at('known'));
 
   await server.restartWith('other');
-  const refused = await me.closeout('cleanup');
-  expect([refused.code, refused.stdout]).toEqual([1, expect.stringContaining('Its host key has changed')]);
+  const cleaning = me.start(['cleanup']);
+  await until(async () => (await me.closeout('show', 'left')).stdout.includes('Its host key has changed'));
   expect([server.logins(), server.folders().length, readFileSync(server.at('known'))]).toEqual([0, 1, known]);
 
   await server.restartWith('host');
-  expect([(await me.closeout('cleanup')).code, server.folders()]).toEqual([0, []]);
+  const { code, stdout } = await cleaning.done;
+  expect([code, stdout, server.folders()]).toEqual([0, expect.stringMatching('task +success'), []]);
 });

@@ -123,7 +123,7 @@ test.for([
   [{ destination: 'a' }, { user: 'root' }, "may not set the SSH host's user"],
   [{ destination: 'a' }, { root: '/etc' }, "may not set the SSH host's root"],
   [{ destination: 'a', allowParams: ['root'] }, { root: '~/runs' }, 'root: must be an absolute path'],
-  [{ destination: 'a' }, { image: 'node' }, 'image: unknown'],
+  [{ destination: 'a' }, { image: 'node' }, 'no option called "image"'],
 ] as const)('with the options %j, the params %j are refused', ([options, params, message]) => {
   expect(() => sshHost(options).check(params)).toThrow(message);
 });
