@@ -1,11 +1,11 @@
-// Checks the provider against the conformance suite, and exits 1 unless every rule passes.
-import { checkProvider } from 'closeout/testing';
-import { databaseProvider } from './provider.js';
+// Checks the host against the conformance suite, and exits 1 unless every rule passes.
+import { checkHost } from 'closeout/testing';
+import { sandboxHost } from './host.js';
 import { startService } from './service.js';
 
 const service = await startService();
 try {
-  const result = await checkProvider(databaseProvider(service.url), {
+  const result = await checkHost(sandboxHost(service.account), {
     outage: service.fault('down'),
     denial: service.fault('denied'),
     failDeletes: service.fault('deletesFail'),
@@ -16,5 +16,5 @@ try {
   result.assert({ complete: true });
   console.log(result.summary);
 } finally {
-  service.stop();
+  await service.stop();
 }

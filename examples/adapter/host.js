@@ -1,60 +1,63 @@
+import { buffer } from 'node:stream/consumers';
 import { ProviderError } from 'closeout';
+import { hostFrom } from 'closeout/host';
 
-/** Says what a failed reply means for the resource. */
-function sorted({ status, headers, body }) {
-  const message = `The database service gave ${status} (${body.code})`;
+/** Says what a failed reply means for the sandbox. */
+function sorted(status, code) {
+  const message = `The sandbox service gave ${status} (${code})`;
   if (status === 412) return new ProviderError('stale', message);
-  if (status === 429) {
-    const retryAfterMs = Number(headers.get('retry-after')) * 1000 || undefined;
-    return new ProviderError('try-later', message, { retryAfterMs });
-  }
+  if (status === 429) return new ProviderError('try-later', message);
   // After a server's error, the call may have taken effect.
-  return new ProviderError(status >= 400 && status < 500 ? 'refused' : 'unknown', message);
+  return new ProviderError(status < 500 ? 'refused' : 'unknown', message);
 }
 
-function resourceOf({ id, name, labels, version }) {
-  return { id, name, labels, revision: String(version) };
-}
-
-/** @returns {import('closeout').Provider} */
-export function databaseProvider(url) {
+export function sandboxHost({ url, token, folder }) {
   // What fetch throws is left alone: an error that is not sorted counts as unknown.
-  async function send(path, init) {
-    const response = await fetch(`${url}/databases${path}`, init);
-    const body = await response.json();
-    if (response.ok) return body;
+  async function send(method, path, { signal }, { body, headers, mayBeGone } = {}) {
+    const init = { method, body, signal, headers: { ...headers, authorization: `Bearer ${token}` } };
+    const response = await fetch(`${url}/sandboxes${path}`, init);
+    if (response.ok) return response;
+    const { code } = await response.json();
     // Only this code means absence. The service also gives 404 for a missing permission.
-    if (response.status === 404 && body.code === 'no-such-database') return null;
-    throw sorted({ status: response.status, headers: response.headers, body });
+    if (mayBeGone && code === 'no-such-sandbox') return null;
+    throw sorted(response.status, code);
   }
+  const ask = async (...request) => (await send(...request))?.json() ?? null;
+  const at = (id) => `/${encodeURIComponent(id)}`;
+  const file = (id, path) => `${at(id)}/file?${new URLSearchParams({ path })}`;
+  const resourceOf = ({ id, name, labels, version }) => ({ id, name, labels, revision: String(version) });
 
-  return {
+  const provider = {
     scope: url,
     idempotentCreate: true,
-    oneTimeSecret: true,
-
-    async create({ name, labels, idempotencyKey }, { signal }) {
-      const headers = { 'content-type': 'application/json', 'idempotency-key': idempotencyKey };
-      const body = JSON.stringify({ name, labels });
-      const { id, password } = await send('', { method: 'POST', headers, body, signal });
-      return { id, secrets: { env: { DATABASE_PASSWORD: password } } };
+    async create({ name, labels, idempotencyKey }, context) {
+      const headers = { 'idempotency-key': idempotencyKey };
+      const { id } = await ask('POST', '', context, { headers, body: JSON.stringify({ name, labels }) });
+      return { id };
     },
-
-    async inspect(id, { signal }) {
-      const database = await send(`/${encodeURIComponent(id)}`, { signal });
-      return database && resourceOf(database);
+    async inspect(id, context) {
+      const sandbox = await ask('GET', at(id), context, { mayBeGone: true });
+      return sandbox && resourceOf(sandbox);
     },
-
-    async list({ labels }, cursor, { signal }) {
+    async list({ labels }, cursor, context) {
       const query = new URLSearchParams({ owner: labels.owner, after: cursor ?? '' });
-      const { items, after } = await send(`?${query}`, { signal });
+      const { items, after } = await ask('GET', `?${query}`, context);
       return { resources: items.map(resourceOf), next: after, complete: true };
     },
-
-    async delete(id, revision, { signal }) {
+    async delete(id, revision, context) {
       const headers = revision === null ? {} : { 'if-match': revision };
-      const answer = await send(`/${encodeURIComponent(id)}`, { method: 'DELETE', headers, signal });
-      return answer ? 'accepted' : 'not-found';
+      return (await ask('DELETE', at(id), context, { headers, mayBeGone: true })) ? 'accepted' : 'not-found';
     },
   };
+
+  return hostFrom(provider, {
+    async run(id, argv, context) {
+      const { exitCode, stdout, stderr } = await ask('POST', `${at(id)}/exec`, context, { body: JSON.stringify(argv) });
+      return { exitCode, stdout: Buffer.from(stdout, 'base64'), stderr: Buffer.from(stderr, 'base64') };
+    },
+    upload: async (id, path, bytes, context) => ask('PUT', file(id, path), context, { body: await buffer(bytes) }),
+    download: async (id, path, context) => (await send('GET', file(id, path), context)).body,
+    // These sandboxes share a file system. One that has its own needs no root.
+    root: (id) => `${folder}/${id}/closeout`,
+  });
 }
