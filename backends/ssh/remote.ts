@@ -3,14 +3,14 @@ import { randomBytes } from 'node:crypto';
 import { pipeline } from 'node:stream/promises';
 import { ProviderError } from '../../events/errors.js';
 import { shellQuote } from '../../util/shell-quote.js';
-import { IDLE_SECONDS, shareOf } from './connections.js';
+import { shareOf } from './connections.js';
 import type { Settings } from './settings.js';
 
 /** These come before the user's configuration, and so win over it. */
 const OPTIONS = [
   ...['BatchMode=yes', 'StrictHostKeyChecking=yes', 'NoHostAuthenticationForLocalhost=no', 'LogLevel=ERROR'],
   ...['ForwardAgent=no', 'ForwardX11=no', 'ClearAllForwardings=yes', 'PermitLocalCommand=no', 'RemoteCommand=none'],
-  ...['ConnectTimeout=20', 'ServerAliveInterval=10', 'ControlMaster=auto', `ControlPersist=${IDLE_SECONDS}`],
+  ...['ConnectTimeout=20', 'ServerAliveInterval=10', 'ControlMaster=auto', 'ControlPersist=10'],
 ].flatMap((option) => ['-o', option]);
 
 /** All that the login shell parses, which means the same to sh, csh and fish. The script is the first line of input. */
@@ -46,8 +46,7 @@ export async function* remote(
   const share = await shareOf(JSON.stringify(target));
   try {
     signal.throwIfAborted();
-    // %C stands for the host, port and user, so an alias that is pointed elsewhere gets a new connection.
-    const child = spawn('ssh', ['-T', '-S', `${share.folder}/%C`, ...OPTIONS, ...target, COMMAND], {
+    const child = spawn('ssh', ['-T', '-S', share.socket, ...OPTIONS, ...target, COMMAND], {
       // BatchMode does not reach a jump host's ssh, which is left with no terminal or window in which to prompt.
       detached: true,
       env: { ...process.env, SSH_ASKPASS_REQUIRE: 'never' },

@@ -1,7 +1,16 @@
 import { spawnSync } from 'node:child_process';
-import { chmodSync, chownSync, existsSync, mkdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  chownSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  readlinkSync,
+  rmdirSync,
+  writeFileSync,
+} from 'node:fs';
 import { basename } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { sshBackend, sshHost } from '../../../backends/ssh/index.js';
 import { isAlive, until } from '../../cli/home.js';
 import { contextOf, intentOf, taskOf } from '../podman/sandbox.js';
@@ -98,7 +107,7 @@ test.concurrent('twenty calls at once share three connections', async (t) => {
   const host = sshHost(server.options);
   // A call shows that its connection is open by its first output.
   server.hook('echo; touch $dir/in-$$; until [ "$(ls $dir | grep -c ^in-)" = 20 ]; do sleep 0.2; done; pass');
-  const names = await Promise.all(Array.from({ length: 20 }, () => host.instance(context)));
+  const names = await Promise.all(Array.from({ length: 20 }, () => host.instance(contextOf())));
   expect([new Set(names).size, server.logins()]).toEqual([1, 3]);
 });
 
@@ -109,6 +118,19 @@ test.concurrent('an unknown host key is refused, and an open connection serves n
   writeFileSync(server.at('known'), '');
   await expect(sshHost({ ...server.options, destination: 'build2' }).instance(context)).rejects.toThrow('not known');
   expect([server.read('known'), server.logins()]).toEqual(['', 1]);
+});
+
+test("no socket goes in a folder that is another user's", async (t) => {
+  const server = await startServer(t);
+  // The folder is named for this uid, and is made by root.
+  const uid = 4e9 + process.pid;
+  const getuid = vi.spyOn(process, 'getuid').mockReturnValue(uid);
+  t.onTestFinished(() => {
+    getuid.mockRestore();
+    rmdirSync(`/tmp/closeout-ssh-${uid}`);
+  });
+  await expect(sshHost(server.options).instance(context)).rejects.toThrow('Another user could answer');
+  expect(server.logins()).toBe(0);
 });
 
 test.for([
