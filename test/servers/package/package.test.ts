@@ -113,7 +113,7 @@ test('the examples run against the installed package', { timeout: 300_000 }, asy
   await run(app, 'npm', [
     'install',
     ...Object.entries(devDependencies)
-      .filter(([name]) => name.startsWith('@opentelemetry/'))
+      .filter(([name]) => /^(@opentelemetry\/|@openai\/|@langchain\/|deepagents$)/.test(name))
       .map((entry) => entry.join('@')),
   ]);
   cpSync(join(root, 'examples'), join(app, 'examples'), { recursive: true });
