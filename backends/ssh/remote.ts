@@ -2,32 +2,29 @@ import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { pipeline } from 'node:stream/promises';
 import { ProviderError } from '../../events/errors.js';
-import { IDLE_SECONDS, shareOf } from './connections.js';
+import { shellQuote } from '../../util/shell-quote.js';
+import { shareOf } from './connections.js';
 import type { Settings } from './settings.js';
 
 /** These come before the user's configuration, and so win over it. */
 const OPTIONS = [
   ...['BatchMode=yes', 'StrictHostKeyChecking=yes', 'NoHostAuthenticationForLocalhost=no', 'LogLevel=ERROR'],
   ...['ForwardAgent=no', 'ForwardX11=no', 'ClearAllForwardings=yes', 'PermitLocalCommand=no', 'RemoteCommand=none'],
-  ...['ConnectTimeout=20', 'ServerAliveInterval=10', 'ControlMaster=auto', `ControlPersist=${IDLE_SECONDS}`],
+  ...['ConnectTimeout=20', 'ServerAliveInterval=10', 'ControlMaster=auto', 'ControlPersist=10'],
 ].flatMap((option) => ['-o', option]);
 
 /** All that the login shell parses, which means the same to sh, csh and fish. The script is the first line of input. */
 const COMMAND = `exec sh -c 'read -r co_line && eval "$(echo "$co_line" | base64 -d)"'`;
-
-export interface Script {
-  readonly text: string;
-  readonly input?: AsyncIterable<Uint8Array>;
-}
 
 export interface Ending {
   readonly exitCode: number;
   readonly stderr: Buffer;
 }
 
-function unanswered(destination: string, said: string): ProviderError {
+function unanswered({ destination, configFile }: Settings, said: string): ProviderError {
+  const login = `ssh ${configFile ? `-F ${shellQuote(configFile)} ` : ''}${destination}`;
   const reason = said.includes('Host key verification failed')
-    ? `Its host key ${/has changed/i.test(said) ? 'has changed' : 'is not known'}. Check it with "ssh ${destination}".`
+    ? `Its host key ${/has changed/i.test(said) ? 'has changed' : 'is not known'}. Check it with "${login}".`
     : said.trim().replace(/\s+/g, ' ');
   return new ProviderError('unknown', `ssh got no answer from ${destination}. ${reason}`.trim());
 }
@@ -37,18 +34,19 @@ function unanswered(destination: string, said: string): ProviderError {
  * anything. The second has its exit code, since ssh's own 255 can mean that or a broken connection.
  */
 export async function* remote(
-  { destination = '', configFile }: Settings,
-  { text, input }: Script,
+  settings: Settings,
+  script: string,
+  input: AsyncIterable<Uint8Array> | undefined,
   signal: AbortSignal,
 ): AsyncGenerator<Buffer, Ending> {
+  const { destination = '', configFile } = settings;
   const mark = randomBytes(16).toString('hex');
-  const line = `${Buffer.from(`printf ${mark}\n(\n${text}\n)\nprintf '${mark}%03d' $?`).toString('base64')}\n`;
+  const line = `${Buffer.from(`printf ${mark}\n(\n${script}\n)\nprintf '${mark}%03d' $?`).toString('base64')}\n`;
   const target = [...(configFile ? ['-F', configFile] : []), '--', destination];
   const share = await shareOf(JSON.stringify(target));
   try {
     signal.throwIfAborted();
-    // %C stands for the host, port and user, so an alias that is pointed elsewhere gets a new connection.
-    const child = spawn('ssh', ['-T', '-S', `${share.folder}/%C`, ...OPTIONS, ...target, COMMAND], {
+    const child = spawn('ssh', ['-T', '-S', share.socket, ...OPTIONS, ...target, COMMAND], {
       // BatchMode does not reach a jump host's ssh, which is left with no terminal or window in which to prompt.
       detached: true,
       env: { ...process.env, SSH_ASKPASS_REQUIRE: 'never' },
@@ -87,7 +85,7 @@ export async function* remote(
         }
       }
       await closed;
-      if (marks < 2 || held.length < 3) throw unanswered(destination, `${stderr}`);
+      if (marks < 2 || held.length < 3) throw unanswered(settings, `${stderr}`);
       return { exitCode: Number(`${held.subarray(0, 3)}`), stderr };
     } finally {
       signal.removeEventListener('abort', abandon);
