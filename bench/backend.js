@@ -35,6 +35,7 @@ export function noOpBackend({ taskEnd } = {}) {
       counts.started++;
       return taskEnd?.then(() => ended) ?? ended;
     }),
+    sessions: { open: counted(() => ({ state: 'running' })) },
     // As a real host does, it holds the poll open while the task is silent.
     output: async () => {
       await taskEnd;

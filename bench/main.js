@@ -5,7 +5,7 @@ import { availableParallelism, cpus, loadavg, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
 
-const groups = ['postgres', 'sqlite', 'commits', 'replay', 'startup', 'history', 'memory', 'files'];
+const groups = ['postgres', 'sqlite', 'commits', 'replay', 'startup', 'history', 'memory', 'files', 'sessions'];
 
 const { json, only = groups } = new Command('npm run bench --')
   .description(

@@ -8,6 +8,7 @@ test.each([
   'core-loop',
   'projection',
   'agent',
+  'session',
   'conversation',
   'openai-agents',
   'deepagents',
