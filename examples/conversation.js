@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -40,13 +40,16 @@ async function pauseOn(replica) {
   assert.deepEqual([task.outcome, cleanup.status, readdirSync(join(dir, 'sandboxes'))], ['success', 'verified', []]);
 }
 
-const hold = join(dir, 'hold');
-const slow = (word) => `echo ${word} >> notes; touch "${hold}"; while [ -e "${hold}" ]; do sleep 0.1; done; cat notes`;
+const [hold, started] = [join(dir, 'hold'), join(dir, 'started')];
+const slow = (word) =>
+  `echo ${word} >> notes; touch "${started}"; while [ -e "${hold}" ]; do sleep 0.1; done; cat notes`;
 
 async function killDuring(replica, turn, text) {
+  writeFileSync(hold, '');
+  rmSync(started, { force: true });
   const cutOff = assert.rejects(replica.say(turn, text), /fetch failed/);
   const patience = AbortSignal.timeout(60_000);
-  while (!existsSync(hold)) await sleep(50, undefined, { signal: patience });
+  while (!existsSync(started)) await sleep(50, undefined, { signal: patience });
   await Promise.all([replica.kill(), cutOff]);
 }
 
