@@ -39,6 +39,7 @@ export async function portOf(
     secrets,
     newCall,
     unreachable: undefined,
+    isHandle: true,
   };
   const host = providerOf(run, 'host') as Host;
   const id = resourceContext(log.state.context, 'host').id ?? '';

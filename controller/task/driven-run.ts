@@ -31,6 +31,8 @@ export interface DrivenRun {
 /** The part of that which a session's handle has too. */
 export type CallingRun = Pick<DrivenRun, 'runtime' | 'backend' | 'secrets' | 'unreachable' | 'newCall'> & {
   readonly journal: Pick<Journal, 'state'>;
+  /** It made no create, so it has none of the secrets that only a create's answer holds. */
+  readonly isHandle?: boolean;
 };
 
 /** The provider that a resource was planned with. */

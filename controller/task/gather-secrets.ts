@@ -60,8 +60,10 @@ export async function learnSecrets(run: CallingRun, { again }: { readonly again:
     }
     if (!(await secrets.asked.get(resource))) unknown ??= `a secret of the ${resource}, which could not be read`;
   }
-  secrets.unknown =
-    unknown ?? (hasLostSecret(journal.state) ? 'a one-time secret that this process never had' : undefined);
+  const lacksOne = run.isHandle
+    ? Object.values(journal.state.context.resources).some(({ secret }) => secret !== 'none')
+    : hasLostSecret(journal.state);
+  secrets.unknown = unknown ?? (lacksOne ? 'a one-time secret that this process never had' : undefined);
 }
 
 /** What an adapter threw, fit for the log. */

@@ -172,6 +172,19 @@ describe('a command', () => {
     expect(JSON.stringify(await controller.events('chat'))).not.toContain(secret);
   });
 
+  test("leaves no secret in the log that only a create's answer held", async () => {
+    const { another, backend } = setUp();
+    const once = withProvider(backend, 'host', ({ create }) => ({
+      secrets: undefined,
+      create: async (...args) => ({ ...(await create(...args)), secrets: { env: { KEY: secret } } }),
+    }));
+    const controller = another({ backend: once });
+    const session = await controller.open(request);
+    await session.exec(['echo', secret]);
+    await expect(session.finish({ result: secret })).rejects.toThrow(/one-time secret/);
+    expect(JSON.stringify(await controller.events('chat'))).not.toContain(secret);
+  });
+
   test.each([
     [(session) => session.exec('ls'), /array of strings/],
     [(session) => session.exec(['ls'], { timeout: 5 }), /timeout/],
