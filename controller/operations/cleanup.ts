@@ -112,14 +112,19 @@ export async function cleanup(runtime: Runtime, options: CleanupOptions): Promis
   const swept = options.runId === undefined && { sweep: await sweep(runtime, options) };
 
   // All this can take minutes, in which another driver may have left its run. So the verdict rests on a last look.
-  const reported = new Set([...skipped, ...[...records, ...failed].map(({ runId }) => runId)]);
+  // A session's record says `parked` also once its time has run out.
+  const explained = records.filter(({ task }) => options.dryRun || !task.parked);
+  const reported = new Set([...skipped, ...[...explained, ...failed].map(({ runId }) => runId)]);
+  let isAnyStuck = false;
   const heads = options.runId === undefined ? allHeads(store, 'open') : [await findRun(store, options.runId)];
   for await (const head of heads) {
-    if (reported.has(head.stream) || !head.summary?.open) continue;
-    if ((await activityIn(runtime, head)) !== 'stuck') continue;
+    if (!head.summary?.open || (await activityIn(runtime, head)) !== 'stuck') continue;
+    isAnyStuck = true;
+    if (reported.has(head.stream)) continue;
     if (options.quick) skipped.push(head.stream);
     else failed.push({ runId: head.stream, message: 'It became stuck while the cleanup ran. Run the cleanup again.' });
     driven.delete(head.stream);
   }
-  return cleanupReport({ records, driven: [...driven], skipped, failed, ...swept });
+  const report = cleanupReport({ records, driven: [...driven], skipped, failed, ...swept });
+  return { ...report, ok: report.ok && !isAnyStuck };
 }

@@ -231,6 +231,7 @@ describe('idleness', () => {
     await controller.close();
     await later(11);
     expect(await collect(another().list({ stuck: true }))).toHaveLength(1);
+    expect(await another().cleanup({ dryRun: true })).toMatchObject({ ok: false, failed: [] });
     expect(await another().cleanup()).toMatchObject({ ok: true, records: [idle] });
   });
 
