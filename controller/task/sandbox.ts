@@ -155,9 +155,15 @@ export function sandboxOf(port: SandboxPort): Sandbox {
 
   function handleOf(commandId: string): RunningCommand {
     const sessions = calls();
-    const write = async (bytes: Uint8Array | null): Promise<void> => {
-      await port.use();
-      await tell('exec', (call) => sessions.write(id, commandId, bytes, call), { repeatable: bytes === null });
+    let lastWrite: Promise<void> = Promise.resolve();
+    // Each write is a call of its own, and a short one would overtake a long one.
+    const write = (bytes: Uint8Array | null): Promise<void> => {
+      const written = lastWrite.then(async () => {
+        await port.use();
+        await tell('exec', (call) => sessions.write(id, commandId, bytes, call), { repeatable: bytes === null });
+      });
+      lastWrite = written.catch(() => {});
+      return written;
     };
     return {
       id: commandId,

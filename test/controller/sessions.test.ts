@@ -148,6 +148,17 @@ describe('a command', () => {
     expect((await session.finish()).task.outcome).toBe('success');
   });
 
+  test('gets its input in the order of the calls', async () => {
+    const { another, backend, later } = setUp();
+    const arrived = [];
+    const write = (_id, _command, bytes) =>
+      later(bytes ? bytes.length / 10 : 0).then(() => void arrived.push(`${bytes}`));
+    const slow = withProvider(backend, 'host', ({ sessions }) => ({ sessions: { ...sessions, write } }));
+    const server = await (await another({ backend: slow }).open(request)).spawn(['sleep', '9']);
+    await Promise.all([server.write('long'), server.write('a'), server.endInput()]);
+    expect(arrived).toEqual(['long', 'a', 'null']);
+  });
+
   test('whose controller closes goes on, and its result is there for the next', async () => {
     const { controller, another, later, ran } = setUp();
     const cutOff = (await controller.open(request)).exec(['sleep', '5'], { id: 'build' }).catch((error) => error);
