@@ -126,7 +126,11 @@ export function createController<Name extends string>(options: ControllerOptions
     attach: (runId) => attach(runtime, held, runId),
     enqueue: async (request) => enqueue(runtime, await prepare(runtime, request, false)),
     resume: async (runId, given) => resume(runtime, runId, known('resume', given, [...callbacks, 'maxWaitMs'])),
-    cancel: (runId) => cancel(runtime, runId),
+    async cancel(runId) {
+      const cancelled = await cancel(runtime, runId);
+      held.ended(runId);
+      return cancelled;
+    },
     cleanup: async (given) => cleanup(runtime, known('cleanup', given, ['runId', 'quick', 'dryRun', 'onEvent'])),
     sweep: async (given) => sweep(runtime, known('sweep', given, ['quick', 'dryRun'])),
     resolveAttempt: (runId) => applyDecision(runtime, runId, { do: 'resolve-attempt' }),

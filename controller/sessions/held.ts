@@ -2,6 +2,7 @@ import { isConflict, takeOver } from '../driving/takeover.js';
 import { findRun } from '../log/history.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { everyOf } from '../runtime/system-clock.js';
+import { hasEnded } from './session-log.js';
 
 const tickMs = 250;
 /** How soon to look again at a session that another process drives, or that could not be read. */
@@ -63,7 +64,11 @@ export class HeldSessions {
   async #look(runId: string): Promise<number | undefined> {
     const { store, clock } = this.#runtime;
     const taken = await takeOver(this.#runtime, await findRun(store, runId), {});
-    if (typeof taken === 'object') await taken.done;
+    if (typeof taken === 'object') {
+      // Saving its files and removing it can take minutes more.
+      if (hasEnded(taken.journal.state)) this.#held.get(runId)?.ended.abort();
+      await taken.done;
+    }
     const { summary } = await findRun(store, runId);
     return summary?.open && !summary.resting ? (summary.dueAt ?? clock.now() + lookAgainMs) : undefined;
   }

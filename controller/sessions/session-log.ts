@@ -45,8 +45,15 @@ async function load(store: Store, head: Head): Promise<Known> {
   return { state: restore(events), last: events.at(-1) as RunEvent };
 }
 
+/** The session will never take another call. */
+export function hasEnded({ position, context }: RunState): boolean {
+  return position.is('task', 'settled') || context.task.functionEnd !== null;
+}
+
 /** One process's view of a session's log. It holds no lease: an append that another's has overtaken is made again. */
 export class SessionLog {
+  /** Called whenever this view finds that the session has ended. */
+  onEnded: () => void = () => {};
   readonly #runtime: Runtime;
   readonly #runId: string;
   #known: Known;
@@ -68,10 +75,8 @@ export class SessionLog {
     return this.#known.state;
   }
 
-  /** The session will never take another call. */
   get hasEnded(): boolean {
-    const { position, context } = this.state;
-    return position.is('task', 'settled') || context.task.functionEnd !== null;
+    return hasEnded(this.state);
   }
 
   /** Waits until the session is parked, and drives it there if nobody does. False if it has ended. */
@@ -119,6 +124,7 @@ export class SessionLog {
       if (typeof taken === 'string') await sleep(runtime.clock, backoffMs(waits, pauses));
       else await taken.done.catch((error: unknown) => (isConflict(error) ? undefined : Promise.reject(error)));
     }
+    this.onEnded();
     return false;
   }
 

@@ -72,7 +72,8 @@ async function handleOf(runtime: Runtime, held: HeldSessions, log: SessionLog): 
     held.ended(runId);
     return join(runtime, runId, {});
   }
-  if (log.hasEnded) held.ended(runId);
+  log.onEnded = () => held.ended(runId);
+  if (log.hasEnded) log.onEnded();
   const port = await portOf(runtime, log, signal, async () => endedError(await seeOut()));
 
   return {

@@ -65,6 +65,17 @@ describe('a parked session', () => {
     expect(session.signal.aborted).toBe(true);
   });
 
+  test('aborts its signal once its controller has cancelled it, or a command has met its end', async () => {
+    const { controller, another, later } = setUp();
+    const [own, other] = [await controller.open(request), await another().attach('chat')];
+    const running = other.exec(['sleep', '2']).catch(() => {});
+    await later(1);
+    await controller.cancel('chat');
+    expect(own.signal.aborted).toBe(true);
+    await running;
+    expect(other.signal.aborted).toBe(true);
+  });
+
   test('is attached with the same few reads after many commands', async () => {
     const { controller, another, store } = setUp();
     const session = await controller.open(request);
