@@ -100,7 +100,7 @@ export async function portOf(
       if (!(await touch())) throw await ended();
     },
     whileWaiting(work) {
-      if (idleMs === null) return work;
+      if (idleMs === null || idleMs >= request.deadlineMs) return work;
       return work.finally(everyOf(clock)(Math.max(50, idleMs / 3), () => void touch().catch(() => {})));
     },
     async watched(name, work, { repeatable } = { repeatable: false }) {

@@ -247,6 +247,18 @@ describe('idleness', () => {
     expect(`${await resumed.readFile('notes')}`).toBe('work');
   });
 
+  test('needs no timer if the deadline comes first, which Node would fire each millisecond for a huge idleMs', async () => {
+    const { another, clock } = setUp();
+    const periods = [];
+    function every(ms) {
+      periods.push(ms);
+      return () => {};
+    }
+    const controller = another({ clock: { now: () => clock.now(), after: (...args) => clock.after(...args), every } });
+    await (await controller.open({ ...request, idleMs: Number.MAX_SAFE_INTEGER })).exec(['echo']);
+    expect(Math.max(...periods)).toBeLessThan(2 ** 31);
+  });
+
   test('is stuck with no such controller, until cleanup ends it', async () => {
     const { controller, another, later } = setUp();
     await controller.open(idling);
