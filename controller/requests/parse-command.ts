@@ -25,8 +25,9 @@ const schema = z.object({
 export function parseCommand(
   method: 'exec' | 'spawn',
   argv: readonly string[],
-  options: ExecOptions = {},
+  given: ExecOptions | undefined,
 ): ExecOptions {
+  const options = given ?? {};
   if (!Array.isArray(argv) || argv.length === 0 || argv.some((word) => typeof word !== 'string')) {
     throw badRequest(`${method} takes an array of strings: the command and its arguments.`);
   }
@@ -34,7 +35,9 @@ export function parseCommand(
   refuseUnknown(method, options, method === 'spawn' ? common : [...common, 'stdin', 'timeoutMs', 'signal', 'onOutput']);
   // A host has always taken any value that a function gave for a variable.
   const env =
-    options.env &&
+    typeof options.env === 'object' &&
+    options.env !== null &&
+    !Array.isArray(options.env) &&
     Object.fromEntries(
       Object.entries(options.env).flatMap(([name, value]) => (value === undefined ? [] : [[name, String(value)]])),
     );
@@ -43,4 +46,13 @@ export function parseCommand(
   throw badRequest(
     parsed.error.issues.map(({ path, message }) => `${method}'s ${z.core.toDotPath(path)}: ${message}`).join('; '),
   );
+}
+
+/** A copy of what is to be written to a file or to a command. */
+export function parseContent(method: 'write' | 'writeFile', content: string | Uint8Array): Buffer {
+  try {
+    return Buffer.from(content);
+  } catch {
+    throw badRequest(`${method} takes text or bytes.`);
+  }
 }

@@ -19,7 +19,7 @@ import { messageOf } from '../../util/message-of.js';
 import { pathProblem, tidyPath } from '../../util/paths.js';
 import { ask, checked } from '../calls/answers.js';
 import { type Call, timeoutMsOf } from '../calls/call.js';
-import { parseCommand } from '../requests/parse-command.js';
+import { parseCommand, parseContent } from '../requests/parse-command.js';
 import type { CommandResult, ExecOptions, RunningCommand, Sandbox } from '../requests/request.js';
 import type { CallingRun } from './driven-run.js';
 import { readWhole } from './read-whole.js';
@@ -176,7 +176,7 @@ export function sandboxOf(port: SandboxPort): Sandbox {
           cursor = next.cursor;
         }
       },
-      write: async (content) => write(Buffer.from(content)),
+      write: async (content) => write(parseContent('write', content)),
       endInput: () => write(null),
       async kill() {
         await port.use();
@@ -232,7 +232,7 @@ export function sandboxOf(port: SandboxPort): Sandbox {
     },
     async writeFile(path, content) {
       const target = inWorkspace(path);
-      const bytes = Buffer.from(content);
+      const bytes = parseContent('writeFile', content);
       const write = (call: Call): unknown =>
         session ? session.writeFile(target, bytes) : calls().writeFile(id, target, bytes, call);
       await logged(

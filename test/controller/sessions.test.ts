@@ -212,6 +212,8 @@ describe('a command', () => {
     [(session) => session.exec(['ls'], { timeout: 5 }), /timeout/],
     [(session) => session.exec(['ls'], { timeoutMs: -1 }), /timeoutMs/],
     [(session) => session.exec(['ls'], { cwd: '../up' }), /\.\.\/up/],
+    [(session) => session.exec(['ls'], { env: ['A=1'] }), /env/],
+    [(session) => session.writeFile('a.json', { a: 1 }), /text or bytes/],
     [(session) => session.readFile('/etc/passwd'), /\/etc\/passwd/],
     [(session) => session.finish({ exitCode: 256 }), /0 to 255/],
     [(session) => session.finish({ result: 'x'.repeat(70_000) }), /64 KiB/],
