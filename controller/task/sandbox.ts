@@ -120,7 +120,7 @@ export function sandboxOf(port: SandboxPort): Sandbox {
     const input = spawned ? 'open' : stdin === undefined ? undefined : Buffer.from(stdin);
     const spec: CommandSpec = {
       ...rest,
-      argv,
+      argv: [...argv],
       ...(cwd !== undefined && { cwd: inWorkspace(cwd) }),
       ...(input && { stdin: input }),
     };

@@ -138,6 +138,15 @@ describe('a command', () => {
     expect((await session.finish()).task).toMatchObject({ outcome: 'success', errors: [{ call: 'exec' }] });
   });
 
+  test('runs as it was logged, though the caller changes its array', async () => {
+    const { controller, ran } = setUp();
+    const argv = ['echo', 'logged'];
+    const running = (await controller.open(request)).exec(argv);
+    argv[1] = 'changed';
+    await running;
+    expect(ran).toEqual(['echo logged']);
+  });
+
   test('is not sent unless it is logged', async () => {
     const { controller, store, ran } = setUp();
     const session = await controller.open(request);
