@@ -29,7 +29,7 @@ export interface CommandResult extends ExecResult {
 /** A command that nobody has to wait for, such as a server. */
 export interface RunningCommand {
   readonly id: string;
-  /** Its output from the start, until it ends. */
+  /** Its output from the start, until it ends, less any that the host no longer keeps. */
   output(): AsyncIterable<OutputChunk>;
   write(content: string | Uint8Array): Promise<void>;
   endInput(): Promise<void>;
