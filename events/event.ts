@@ -112,6 +112,8 @@ export const eventTypes = {
     readonly error: string | null;
     readonly id?: string;
     readonly timedOut?: boolean;
+    /** The host refused it, so this sending ran nothing. */
+    readonly refused?: boolean;
   }>('That command ended'),
   'task.sessionCallFailed': holds<Failed<CallName>>("A call to the host failed under a task's function or a session"),
   'task.returned': holds<{ readonly exitCode: number; readonly value?: Json }>(

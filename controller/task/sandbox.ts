@@ -10,7 +10,7 @@ import type {
 } from '../../backends/host.js';
 import { COMMAND_WAIT_MS, resultOfCommand } from '../../backends/sessions.js';
 import type { CallName } from '../../events/command.js';
-import { badRequest, CloseoutError } from '../../events/errors.js';
+import { badRequest, CloseoutError, ProviderError } from '../../events/errors.js';
 import type { EventData, NewEvent } from '../../events/event.js';
 import { limits } from '../../events/limits.js';
 import type { FileEntry } from '../../events/report.js';
@@ -83,7 +83,7 @@ export function sandboxOf(port: SandboxPort): Sandbox {
     commandId?: string,
   ): Promise<Result> {
     const command = await logSending(eventOf);
-    const ended = (result: CommandResult | undefined, error: string | null): Promise<boolean> => {
+    const ended = (result: CommandResult | undefined, error: string | null, refused = false): Promise<boolean> => {
       const { exitCode = null, signal = null, timedOut } = result ?? {};
       const data: EventData['task.commandEnded'] = {
         command,
@@ -92,11 +92,13 @@ export function sandboxOf(port: SandboxPort): Sandbox {
         error,
         id: commandId,
         ...(timedOut && { timedOut }),
+        ...(refused && { refused }),
       };
       return port.log(() => ({ type: 'task.commandEnded', data }));
     };
     const result = await port.whileWaiting(send()).catch(async (error: unknown) => {
-      await ended(undefined, secrets.redact(messageOf(error))).catch(() => {});
+      const refused = error instanceof ProviderError && error.kind === 'refused';
+      await ended(undefined, secrets.redact(messageOf(error)), refused).catch(() => {});
       throw error;
     });
     await ended(result, null);

@@ -32,9 +32,12 @@ export function foldSession(
     case 'task.commandSent': {
       const { data } = event;
       if (!('argv' in data) || data.id === undefined || data.spawned) return used;
-      return { ...used, underWay: [...without(data.id), { command: data.command, id: data.id }] };
+      if (session.underWay.some(({ id }) => id === data.id)) return used;
+      return { ...used, underWay: [...session.underWay, { command: data.command, id: data.id }] };
     }
     case 'task.commandEnded':
+      if (event.data.refused)
+        return { ...used, underWay: session.underWay.filter(({ command }) => command !== event.data.command) };
       // A caller that lost its connection has not seen the end. And to find that a command has ended is no call.
       if (event.data.error !== null) return used;
       return { ...(session.isAsking ? session : used), underWay: without(event.data.id), isAsking: false };

@@ -283,9 +283,12 @@ describe('idleness', () => {
   test('waits for a command, even one whose caller is gone, and not for a server', async () => {
     const { controller, another, later } = setUp();
     const session = await controller.open(idling);
-    await session.spawn(['sleep', '600']);
-    void session.exec(['sleep', '25']).catch(() => {});
+    await session.spawn(['sleep', '600'], { id: 'server' });
+    void session.exec(['sleep', '25'], { id: 'build' }).catch(() => {});
     await later(1);
+    // A refused command changes neither.
+    for (const id of ['server', 'build'])
+      await expect(session.exec(['echo'], { id })).rejects.toThrow(/another command/);
     await controller.close();
     const watcher = another();
     await watcher.attach('chat');

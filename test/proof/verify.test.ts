@@ -6,7 +6,7 @@ test('the proof holds', { timeout: 300_000 }, async () => {
   const proof = await verify();
   console.log(describeProof(proof).join('\n'));
   expect(proof).toMatchObject({ ok: true, exhaustive: true, counterexample: null });
-  expect(proof.invariants.map(({ holds }) => holds)).toEqual(Array(17).fill(true));
+  expect(proof.invariants.map(({ holds }) => holds)).toEqual(Array(18).fill(true));
   expect(proof.rates.libraryStates, '@xstate/graph finds the same states in the same space').toBe(proof.rates.states);
 });
 
