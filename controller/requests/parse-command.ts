@@ -3,18 +3,25 @@ import { badRequest, refuseUnknown } from '../../events/errors.js';
 import { limits } from '../../events/limits.js';
 import type { ExecOptions } from './request.js';
 
-const maxInputBytes = 64 * 2 ** 20;
+export const maxInputBytes = 64 * 2 ** 20;
+
+export function isStream(value: unknown): value is AsyncIterable<string | Uint8Array> {
+  return Symbol.asyncIterator in Object(value);
+}
 
 const schema = z.object({
   id: z.string().min(1).max(256).optional(),
   cwd: z.string().optional(),
   env: z.record(z.string(), z.string()).optional(),
   stdin: z
-    .custom<string | Uint8Array>(
-      (value) => typeof value === 'string' || value instanceof Uint8Array,
-      'must be text or bytes',
+    .custom<NonNullable<ExecOptions['stdin']>>(
+      (value) => typeof value === 'string' || value instanceof Uint8Array || isStream(value),
+      'must be text, bytes or a stream',
     )
-    .refine((value) => value.length <= maxInputBytes, 'is over the limit of 64 MiB. Write a file, or spawn and write')
+    .refine(
+      (value) => isStream(value) || value.length <= maxInputBytes,
+      'is over the limit of 64 MiB. Write a file, or give a stream',
+    )
     .optional(),
   timeoutMs: z.number().positive().max(limits.deadlineMs).optional(),
   signal: z.instanceof(AbortSignal).optional(),
@@ -33,6 +40,9 @@ export function parseCommand(
   }
   const common = ['cwd', 'env', 'id'] as const;
   refuseUnknown(method, options, method === 'spawn' ? common : [...common, 'stdin', 'timeoutMs', 'signal', 'onOutput']);
+  if (isStream(options.stdin) && options.id !== undefined) {
+    throw badRequest('A stream cannot be sent again, so its command takes no "id". Give the input as text or bytes.');
+  }
   // A host has always taken any value that a function gave for a variable.
   const env =
     typeof options.env === 'object' &&

@@ -11,8 +11,8 @@ export interface SpawnOptions extends Omit<ExecSpec, 'argv'> {
 
 /** How to run a command. */
 export interface ExecOptions extends SpawnOptions {
-  /** Its whole input. It has none by default. */
-  readonly stdin?: string | Uint8Array;
+  /** Its input, which is none by default. A stream is passed on as it comes, so its command cannot have an `id`. */
+  readonly stdin?: string | Uint8Array | AsyncIterable<string | Uint8Array>;
   /** Ends the command with all that it has started, and sets the result's `timedOut`. */
   readonly timeoutMs?: number;
   /** Ends the command too. That is a result, with a signal. */
@@ -24,6 +24,8 @@ export interface ExecOptions extends SpawnOptions {
 /** How a command ended, with the end of its output. */
 export interface CommandResult extends ExecResult {
   readonly timedOut: boolean;
+  /** The host dropped some output before it was read, so even `onOutput` did not get all of it. */
+  readonly lostOutput?: true;
 }
 
 /** A command that nobody has to wait for, such as a server. */

@@ -7,7 +7,7 @@ import type { CallingRun } from './driven-run.js';
 import { checkedRead, TooLarge } from './transfer.js';
 
 /** A file that the function reads is held in memory. */
-const maxBytes = 64 * 2 ** 20;
+export const maxBytes = 64 * 2 ** 20;
 
 const reasons = {
   'not-found': 'there is no such file',

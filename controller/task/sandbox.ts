@@ -19,7 +19,7 @@ import { messageOf } from '../../util/message-of.js';
 import { pathProblem, tidyPath } from '../../util/paths.js';
 import { ask, checked } from '../calls/answers.js';
 import { type Call, timeoutMsOf } from '../calls/call.js';
-import { parseCommand, parseContent } from '../requests/parse-command.js';
+import { isStream, parseCommand, parseContent } from '../requests/parse-command.js';
 import type { CommandResult, ExecOptions, RunningCommand, Sandbox } from '../requests/request.js';
 import type { CallingRun } from './driven-run.js';
 import { readWhole } from './read-whole.js';
@@ -119,7 +119,7 @@ export function sandboxOf(port: SandboxPort): Sandbox {
   function prepared(method: 'exec' | 'spawn', argv: readonly string[], options: ExecOptions | undefined): Prepared {
     const { id: given = randomUUID(), cwd, stdin, signal, onOutput, ...rest } = parseCommand(method, argv, options);
     const spawned = method === 'spawn';
-    const input = spawned ? 'open' : stdin === undefined ? undefined : Buffer.from(stdin);
+    const input = spawned || isStream(stdin) ? 'open' : stdin === undefined ? undefined : Buffer.from(stdin);
     const spec: CommandSpec = {
       ...rest,
       argv: [...argv],
@@ -148,11 +148,40 @@ export function sandboxOf(port: SandboxPort): Sandbox {
     );
   }
 
-  function resultOf(commandId: string, spec?: CommandSpec, onOutput?: ExecOptions['onOutput']): Promise<CommandResult> {
-    return resultOfCommand(
-      (cursor, mustSend) => page(commandId, cursor, COMMAND_WAIT_MS, mustSend ? spec : undefined),
+  async function resultOf(
+    commandId: string,
+    spec?: CommandSpec,
+    onOutput?: ExecOptions['onOutput'],
+  ): Promise<CommandResult> {
+    let lostOutput = false;
+    const result = await resultOfCommand(
+      async (cursor, mustSend) => {
+        const next = await page(commandId, cursor, COMMAND_WAIT_MS, mustSend ? spec : undefined);
+        lostOutput ||= next.dropped === true;
+        return next;
+      },
       onOutput && ((chunk) => run.runtime.guarded(() => onOutput(chunk))),
     );
+    return lostOutput ? { ...result, lostOutput } : result;
+  }
+
+  /** Passes a stream on to a command that has started, until the stream ends or the command takes no more. */
+  async function feed(commandId: string, stream: AsyncIterable<string | Uint8Array>): Promise<void> {
+    let isTaken = true;
+    const write = (bytes: Uint8Array | null): Promise<void> =>
+      tell('exec', (call) =>
+        calls()
+          .write(id, commandId, bytes, call)
+          .catch((error: unknown) => {
+            if (!(error instanceof ProviderError && error.kind === 'refused')) throw error;
+            isTaken = false;
+          }),
+      );
+    for await (const piece of stream) {
+      await write(Buffer.from(piece));
+      if (!isTaken) return;
+    }
+    await write(null);
   }
 
   function handleOf(commandId: string): RunningCommand {
@@ -197,7 +226,7 @@ export function sandboxOf(port: SandboxPort): Sandbox {
     signal: port.signal,
     async exec(argv, options) {
       const { spec, eventOf, commandId } = prepared('exec', argv, options);
-      const { signal, onOutput } = options ?? {};
+      const { signal, onOutput, stdin } = options ?? {};
       signal?.throwIfAborted();
       const isPlain = Object.entries(options ?? {}).every(
         ([name, value]) => value === undefined || name === 'cwd' || name === 'env',
@@ -207,12 +236,25 @@ export function sandboxOf(port: SandboxPort): Sandbox {
         return logged(eventOf, async () => ({ ...(await port.watched('exec', once)), timedOut: false }), commandId);
       }
       const sessions = calls();
-      const kill = (): void =>
-        void tell('exec', (call) => sessions.kill(id, commandId, call), repeatable).catch(() => {});
+      const kill = (): Promise<void> =>
+        tell('exec', (call) => sessions.kill(id, commandId, call), repeatable).catch(() => {});
+      const withStream = async (stream: AsyncIterable<string | Uint8Array>): Promise<CommandResult> => {
+        await page(commandId, null, 0, spec);
+        // A command must not take a part of its input for the whole, so a failure ends it.
+        let failure: Error | undefined;
+        feed(commandId, stream).catch((error: unknown) => {
+          failure = new Error(`The command was ended, since its input failed: ${messageOf(error)}`, { cause: error });
+          return kill();
+        });
+        const result = await resultOf(commandId, undefined, onOutput);
+        if (failure) throw failure;
+        return result;
+      };
       const send = (): Promise<CommandResult> => {
-        if (signal?.aborted) kill();
+        if (signal?.aborted) void kill();
         signal?.addEventListener('abort', kill);
-        return resultOf(commandId, spec, onOutput).finally(() => signal?.removeEventListener('abort', kill));
+        const running = isStream(stdin) ? withStream(stdin) : resultOf(commandId, spec, onOutput);
+        return running.finally(() => signal?.removeEventListener('abort', kill));
       };
       return logged(eventOf, send, commandId);
     },

@@ -28,7 +28,7 @@ export async function checkFolder(out: string): Promise<void> {
 const copiesAtOnce = 16;
 
 /** A symlink already in the folder would let a task's choice of path write outside it. */
-function checkPlace(root: string, path: string, isFolder: boolean, known: Map<string, boolean>): void {
+export function checkPlace(root: string, path: string, isFolder: boolean, known: Map<string, boolean>): void {
   for (const step of pathPrefixes(path)) {
     const mustBeFolder = isFolder || step !== path;
     const place = join(root, step);
