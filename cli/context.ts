@@ -1,8 +1,11 @@
 import type { Backend } from '../backends/backend.js';
 import { localBackend } from '../backends/local/index.js';
 import { type Controller, createController } from '../controller/controller.js';
-import { usedScopes } from '../controller/log/history.js';
+import { findRun, usedScopes } from '../controller/log/history.js';
 import type { ControllerOptions } from '../controller/runtime/options.js';
+import { type Plan, plannedOf } from '../events/request.js';
+import { planOf } from '../projections/projection.js';
+import { decodeChain } from '../stores/codec.js';
 import type { Store } from '../stores/store.js';
 import { onDemand } from './choose-backend.js';
 import { type Config, loadConfig } from './config.js';
@@ -64,6 +67,19 @@ export class CliContext {
       }
     }
     return more[0] ? this.controller(more[0], { backends: [...this.#backends, ...more] }) : this.general;
+  }
+
+  /** A run's plan, from its first event alone, so a long log costs no more. The id must be exact. */
+  async planOf(runId: string): Promise<Plan> {
+    const { stream } = await findRun(this.store, runId);
+    return planOf(decodeChain(stream, (await this.store.read(stream, 0, 1)).slice(0, 1), { seq: 0, hash: '' }));
+  }
+
+  /** A controller that has the run's backend, at the address that its plan has logged. */
+  async reaching(plan: Plan): Promise<Controller> {
+    const { backend: name } = plan.request;
+    const load = this.#backends.some((backend) => backend.name === name) ? undefined : onDemand.get(name);
+    return load ? this.controller(await load(plannedOf(plan, 'host').scope)) : this.general;
   }
 
   /** Closes the controllers and the store. A run that is still under way stays in the log, for the next command. */

@@ -4,6 +4,7 @@ import { localPath } from './flags/values.js';
 import { stderr, stdout } from './streams.js';
 import { addOperatorCommands } from './tree/operations.js';
 import { addRunCommands } from './tree/runs.js';
+import { addSessionCommands } from './tree/sessions.js';
 import { addViewCommands } from './tree/views.js';
 
 /** Commands that use no store. They accept its flags, unlisted, since a script may pass the same to every command. */
@@ -28,6 +29,7 @@ export function buildProgram(): Command {
     .configureOutput({ writeOut: (text) => void stdout.write(text), writeErr: (text) => void stderr.write(text) })
     .exitOverride();
   addRunCommands(program);
+  addSessionCommands(program);
   addOperatorCommands(program);
   addViewCommands(program);
   program.helpCommand('help [command]', 'say what a command takes');

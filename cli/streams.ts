@@ -8,9 +8,11 @@ export class Sink {
   lostOutput = false;
   atLineStart = true;
   #written: Promise<void> = Promise.resolve();
+  readonly #write: NodeJS.WriteStream['write'];
 
   constructor(stream: NodeJS.WriteStream) {
     this.stream = stream;
+    this.#write = stream.write.bind(stream);
     stream.on('error', () => {});
   }
 
@@ -19,7 +21,7 @@ export class Sink {
     if (this.closed || data.length === 0) return Promise.resolve();
     this.atLineStart = data.at(-1) === '\n' || data.at(-1) === 0x0a;
     this.#written = new Promise((resolve) => {
-      this.stream.write(data, (error) => {
+      this.#write(data, (error) => {
         if (error) this.#fail(error);
         resolve();
       });
@@ -46,6 +48,11 @@ export class Sink {
 
 export const stdout = new Sink(process.stdout);
 export const stderr = new Sink(process.stderr);
+
+/** Keeps standard output for `stdout` alone. What a config or an SDK prints there goes to standard error. */
+export function reserveStdout(): void {
+  process.stdout.write = process.stderr.write.bind(process.stderr);
+}
 
 /** Says one line on standard error. */
 export function warn(text: string): void {

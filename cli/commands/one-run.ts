@@ -1,3 +1,5 @@
+import type { Controller } from '../../controller/controller.js';
+import { configFlag } from '../../projections/next-steps.js';
 import type { RunRecord } from '../../projections/record.js';
 import { plain } from '../../views/plain.js';
 import { inHistory, withController } from '../context.js';
@@ -11,16 +13,25 @@ export function printRecord(record: RunRecord, { json }: CommonFlags): Promise<v
   return json ? printJson(record) : stdout.lines(recordLines(record));
 }
 
+/** The events alone cannot tell a run that is under way from one whose driver has died. */
+async function isStuck(controller: Controller, runId: string): Promise<boolean> {
+  for await (const stuck of controller.list({ stuck: true, onDamaged() {} })) if (stuck.runId === runId) return true;
+  return false;
+}
+
 export function show(flags: CommonFlags, prefix: string): Promise<number> {
-  return withController(flags, async (controller) => {
+  return inHistory(flags, async (context) => {
+    const controller = context.general;
     const record = await controller.record(await controller.find(prefix));
     await printRecord(record, flags);
     if (flags.json || record.cleanup.status !== 'unresolved' || record.next.length > 0) return 0;
-    // The events alone cannot tell a run that is under way from one whose driver has died.
-    for await (const stuck of controller.list({ stuck: true, onDamaged() {} })) {
-      if (stuck.runId === record.runId)
-        await stdout.lines(['', `Next: closeout cleanup ${stuck.runId}  # it has no driver`]);
-    }
+    const { parked } = record.task;
+    const run = record.runId + configFlag(await context.planOf(record.runId));
+    if (await isStuck(controller, record.runId)) {
+      const why = parked ? 'it is due to end: idle, cancelled or past its deadline' : 'it has no driver';
+      await stdout.lines(['', `Next: closeout cleanup ${run}  # ${why}`]);
+    } else if (parked)
+      await stdout.lines(['', `Next: closeout exec ${run} -- COMMAND`, `  or: closeout finish ${run}`]);
     return 0;
   });
 }

@@ -5,20 +5,17 @@ import { reportFailure } from '../failures.js';
 import type { RunFlags } from '../flags/run.js';
 import { conclude } from '../run/conclude.js';
 import { cutShort, leaveAtOnce } from '../run/cut-short.js';
-import { secretSourceOf } from '../run/env.js';
+import { startingOptions } from '../run/env.js';
 import { exitCodeOf } from '../run/exit-code.js';
 import { RunProgress } from '../run/progress.js';
-import { quickPass } from '../run/quick-pass.js';
+import { passMs, quickPass } from '../run/quick-pass.js';
 import { requestOf } from '../run/request.js';
 import { Screen } from '../run/screen.js';
 import { ownStdin, unreadStdin } from '../run/stdin.js';
 import { toolHints } from '../run/tool-hints.js';
-import { staleFiles, unchangedFiles, unmatchedIncludes } from '../run/warnings.js';
+import { artifactNotes, unmatchedIncludes } from '../run/warnings.js';
 import { aborted, atMost, catchInterrupts } from '../signals.js';
 import { stderr, warn } from '../streams.js';
-
-/** How long `run` waits for the quick cleanup pass: once before the task, and once more before it exits. */
-const passMs = 500;
 
 async function drive(
   context: CliContext,
@@ -32,8 +29,7 @@ async function drive(
   const screen = new Screen(flags);
   const progress = new RunProgress(screen, flags.quiet ?? false);
   const controller = context.controller(backend, {
-    budgetMicros: flags.budget ?? options.budgetMicros,
-    secrets: secretSourceOf(flags, options.secrets),
+    ...startingOptions(flags, context.config),
     observers: [...(options.observers ?? []), ...(inspector ? [inspector.observer] : [])],
   });
 
@@ -67,10 +63,7 @@ async function drive(
     return exitCode;
   }
   const record = result.value;
-  const saved = record.artifacts.items.some(({ status }) => status === 'collected');
-  if (flags.out !== undefined && saved) progress.say(`the artifacts are in ${flags.out}`);
-  for (const text of toolHints(record, request, backend)) screen.note(text);
-  for (const text of [...unreadStdin(flags), ...unchangedFiles(record), ...staleFiles(record, flags.out)])
+  for (const text of [...toolHints(record, request, backend), ...unreadStdin(flags), ...artifactNotes(record, flags)])
     screen.note(text);
   await conclude(record, flags);
   return exitCodeOf(record);

@@ -2,22 +2,23 @@ import { Command, type Option } from 'commander';
 import { messageOf } from '../../util/message-of.js';
 import { loadConfig } from '../config.js';
 import { badUsage } from '../failures.js';
-import { hostFlagsHeading, needDriver, type RunFlags } from './run.js';
+import { hostFlagsHeading, needDriver, type RunFlags, runOptions } from './run.js';
 import type { Pair } from './values.js';
 
 /** Every command must agree on these, so `run` has no defaults of its own for them. */
 const commonFlags = ['store', 'blobs', 'config'];
 
-/** The flags of `run`, with the config's defaults for those that the command line leaves out. */
-export async function withDefaults(command: Command, flags: RunFlags): Promise<RunFlags> {
+/** A command's flags, with the config's defaults for those that it has and the command line leaves out. */
+export async function withDefaults<Flags extends RunFlags>(command: Command, flags: Flags): Promise<Flags> {
   const { defaults } = await loadConfig(flags);
   if (defaults === undefined) return flags;
-  const options = command.options.filter((option) => !commonFlags.includes(option.name()));
-  const parsed = parse(options, defaults);
+  const options = runOptions();
+  const isTaken = ([name]: [string, unknown]): boolean => command.options.some((one) => one.attributeName() === name);
+  const parsed: RunFlags = Object.fromEntries(Object.entries(parse(options, defaults)).filter(isTaken));
   const isGiven = (name: string): boolean => name in flags && command.getOptionValueSource(name) !== 'default';
   const overruled = overruledBy(flags, parsed, options);
 
-  const merged: Record<string, unknown> = { ...flags };
+  const merged: Record<string, unknown> = Object.fromEntries(Object.entries(flags));
   for (const [name, value] of Object.entries(parsed)) {
     const given = merged[name];
     if (overruled.includes(name)) continue;
@@ -27,6 +28,7 @@ export async function withDefaults(command: Command, flags: RunFlags): Promise<R
   // A variable can come from three flags, and each of them wins over the default for `--env`.
   const elsewhere = [...(flags.envFile ?? []).map(([name]) => name), ...(flags.secret ?? [])];
   return {
+    ...flags,
     ...merged,
     env: [...(parsed.env ?? []).filter(([name]) => !elsewhere.includes(name)), ...(flags.env ?? [])],
   };

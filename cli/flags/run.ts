@@ -1,4 +1,4 @@
-import { type Command, Option } from 'commander';
+import { Command, Option } from 'commander';
 import { envFiles, type Variable, variables } from './env.js';
 import {
   count,
@@ -36,6 +36,8 @@ export interface RunFlags extends CommonFlags, PinFlags {
   readonly stdin?: boolean;
   readonly deadline?: number;
   readonly lifetime?: number;
+  /** Only a session has it. */
+  readonly idle?: number;
   readonly retry?: boolean;
   readonly source?: string;
   readonly tag?: readonly Pair[];
@@ -89,7 +91,7 @@ export function addPinFlags(command: Command): Command {
     .option('--pin-asset <path=sha256>', 'the digest of a file baked into the host (repeatable)', pathPairs);
 }
 
-export function addRunFlags(command: Command): Command {
+function addEveryFlag(command: Command): Command {
   command
     .optionsGroup('The run:')
     .option('--id <id>', 'its id; the same id and request join the existing run')
@@ -98,6 +100,7 @@ export function addRunFlags(command: Command): Command {
     .option('--workdir <dir>', 'the folder of the workspace to start in', nonEmpty)
     .option('--deadline <duration>', 'how long the task may take, such as 90s (default: 30m)', durationMs)
     .option('--lifetime <duration>', 'when the resources expire (default: 15m more)', durationMs)
+    .option('--idle <duration>', 'end it after this long with no call (default: never)', durationMs)
     .option('--retry', 'run once more if the platform fails')
     .option('--source <text>', 'what the run is about, such as a commit')
     .option('--tag <name=value>', 'a label for the record (repeatable)', pairs)
@@ -149,4 +152,14 @@ export function addRunFlags(command: Command): Command {
     .option('--quiet', "only the task's output; a record that is not complete goes to standard error")
     .option('--inspect', 'serve the run to the Stately inspector')
     .option('--job-summary', "add the record to the GitHub Actions job's summary");
+}
+
+/** The flags that commands which start or end a run choose from. A config can give a default for each. */
+export function runOptions(): readonly Option[] {
+  return addEveryFlag(new Command()).options;
+}
+
+export function addRunFlags(command: Command, isWanted: (name: string) => boolean): Command {
+  for (const option of runOptions()) if (isWanted(option.name())) command.addOption(option);
+  return command;
 }

@@ -1,4 +1,5 @@
-import type { SecretSource } from '../../controller/runtime/options.js';
+import type { ControllerOptions, SecretSource } from '../../controller/runtime/options.js';
+import type { Config } from '../config.js';
 import { badUsage } from '../failures.js';
 import type { RunFlags } from '../flags/run.js';
 
@@ -17,8 +18,13 @@ export function envOf({ env = [], envFile = [], secret = [], enqueue }: RunFlags
   return Object.fromEntries(logged);
 }
 
+/** What the flags change of the config's options, for a controller that starts runs. */
+export function startingOptions(flags: RunFlags, { options }: Config): Partial<ControllerOptions> {
+  return { budgetMicros: flags.budget ?? options.budgetMicros, secrets: secretSourceOf(flags, options.secrets) };
+}
+
 /** Looks a secret up as usual, and then in the files of `--env-file`. */
-export function secretSourceOf({ envFile }: RunFlags, usual: SecretSource = (name) => process.env[name]): SecretSource {
+function secretSourceOf({ envFile }: RunFlags, usual: SecretSource = (name) => process.env[name]): SecretSource {
   const inFiles = new Map(envFile);
   return async (name) => (await usual(name)) ?? inFiles.get(name);
 }

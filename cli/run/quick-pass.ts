@@ -2,6 +2,9 @@ import type { Backend } from '../../backends/backend.js';
 import type { CliContext } from '../context.js';
 import { counted } from '../text/words.js';
 
+/** How long a command waits for the quick pass: once before its own work, and once more before it exits. */
+export const passMs = 500;
+
 /** Closes what earlier runs left, if that is quick. It never rejects: what it cannot do, `cleanup` reports. */
 export async function quickPass(context: CliContext, also: Backend, say: (text: string) => void): Promise<void> {
   // A new store has nothing to clean. Opening it would create its file, even for a request that is then refused.

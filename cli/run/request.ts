@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { resolve } from 'node:path';
 import type { Backend } from '../../backends/backend.js';
-import type { ArtifactRequest, RunRequest } from '../../controller/requests/request.js';
+import type { ArtifactRequest, OpenRequest, RunRequest } from '../../controller/requests/request.js';
 import type { Pin } from '../../events/report.js';
 import type { Params } from '../../events/resource.js';
 import { tidyPath } from '../../util/paths.js';
@@ -95,14 +95,12 @@ function paramsOf(flags: RunFlags, backend: Backend): RunRequest['params'] {
   return Object.fromEntries(params);
 }
 
-/** Builds the request from the flags. The controller checks it. */
-export function requestOf(flags: RunFlags, argv: readonly string[], backend: Backend): RunRequest {
+/** What a run and a session have in common. */
+function sandboxOf(flags: RunFlags, backend: Backend): Omit<OpenRequest, 'idleMs'> {
   if (flags.secret?.some((name) => name.includes('='))) {
     throw badUsage('--secret takes a name alone. Export the variable, so that its value stays off the command line.');
   }
   return {
-    ...workOf(flags, argv),
-    finally: flags.finally,
     workdir: flags.workdir,
     id: flags.id,
     backend: backend.name,
@@ -124,6 +122,14 @@ export function requestOf(flags: RunFlags, argv: readonly string[], backend: Bac
     with: [...(flags.with ?? []), ...(flags.tempKey ? ['key'] : [])],
     tags: Object.fromEntries(flags.tag ?? []),
     source: flags.source,
-    retry: flags.retry,
   };
+}
+
+/** Builds the request from the flags. The controller checks it. */
+export function requestOf(flags: RunFlags, argv: readonly string[], backend: Backend): RunRequest {
+  return { ...workOf(flags, argv), ...sandboxOf(flags, backend), finally: flags.finally, retry: flags.retry };
+}
+
+export function openRequestOf(flags: RunFlags, backend: Backend): OpenRequest {
+  return { ...sandboxOf(flags, backend), idleMs: flags.idle };
 }

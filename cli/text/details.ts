@@ -61,6 +61,13 @@ export function resourceDetail(resource: ResourceRecord, record: RunRecord): str
   return sentences([wait, cause, lastSight(resource), failed ?? shortened(detail ?? ''), overcome, unseen]);
 }
 
+/** What a parked session has done, and how long it can go on. */
+export function sessionDetail({ task, deadlineMs, requestedAt }: RunRecord): string {
+  const deadline = new Date(Date.parse(task.startedAt ?? requestedAt) + deadlineMs);
+  const isPast = deadline.getTime() <= Date.now();
+  return `${counted(task.commands, 'command')}, deadline ${isPast ? 'passed ' : ''}at ${time(deadline.toISOString())}`;
+}
+
 function ending({ task, deadlineMs }: RunRecord): string {
   const isPlain = task.failedPhase === null || (task.failedPhase === 'task' && task.phases.at(-1)?.name === 'task');
   const where = isPlain ? '' : `, in phase ${task.failedPhase}`;
@@ -79,7 +86,8 @@ function ending({ task, deadlineMs }: RunRecord): string {
 export function taskDetail(record: RunRecord): string {
   const { task } = record;
   return sentences([
-    ending(record),
+    task.parked ? sessionDetail(record) : ending(record),
+    task.result !== null && `result ${shortened(JSON.stringify(task.result), 120)}`,
     task.threw && task.reason !== 'exit-code' && 'its function had thrown',
     (task.outcome === 'unresolved' || task.reason === 'sandbox-unavailable') && failures(task.errors),
     lateReportNote(task),

@@ -1,7 +1,7 @@
 import type { RunRecord } from '../../projections/record.js';
 import { lateReportNote } from '../../views/late-report.js';
 import { plain } from '../../views/plain.js';
-import { isOpen } from './details.js';
+import { isOpen, sessionDetail } from './details.js';
 import { paintPhase } from './record.js';
 import { type Colors, counted, shortened, some, time } from './words.js';
 
@@ -18,7 +18,8 @@ function row(cells: readonly string[], paintThird: (text: string) => string = St
 
 export const listHeading = row(['RUN', 'REQUESTED', 'PHASE', 'TASK', 'NOTES']);
 
-function outcomeOf({ task: { outcome, reason, exitCode, threw } }: RunRecord): string {
+function outcomeOf({ task: { outcome, reason, exitCode, threw, parked } }: RunRecord): string {
+  if (parked) return 'session';
   if (reason === 'exit-code') return threw ? 'threw' : `exit ${exitCode}`;
   return reason === 'sandbox-unavailable' ? 'unavailable' : (reason ?? outcome ?? '-');
 }
@@ -34,6 +35,7 @@ export function listRow(record: RunRecord, colors: Colors, isStuck: boolean): st
     ),
     // Only that instance can clean the run up, and it may be another machine's.
     ...new Set(causes.map(({ instance }) => instance && `on ${plain(instance)}`)),
+    task.parked && sessionDetail(record),
     lateReportNote(task),
     cleanup.status === 'written-off' && 'written off',
     artifacts.status === 'missing' && 'artifacts missing',
@@ -55,11 +57,12 @@ export interface StuckGroup {
   readonly runIds: string[];
 }
 
-function causesOf({ phase, cleanup, artifacts }: RunRecord): Omit<StuckGroup, 'runIds'>[] {
+function causesOf({ phase, task, cleanup, artifacts }: RunRecord): Omit<StuckGroup, 'runIds'>[] {
   const { host } = cleanup.resources;
   if (phase !== 'needs-reconciliation') {
     const bound = [host, ...Object.values(cleanup.resources)].find((one) => one.instance !== null && isOpen(one));
-    return [{ scope: (bound ?? host).scope, instance: bound?.instance ?? null, cause: 'no driver', message: null }];
+    const cause = task.parked ? 'due to end' : 'no driver';
+    return [{ scope: (bound ?? host).scope, instance: bound?.instance ?? null, cause, message: null }];
   }
   const { scope, instance } = host;
   const held = {

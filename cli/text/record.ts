@@ -3,8 +3,8 @@ import { plain } from '../../views/plain.js';
 import { artifactsDetail, checkpointDetail, isOpen, resourceDetail, taskDetail, usageDetail } from './details.js';
 import { type Colors, colorsOf, table, time } from './words.js';
 
-export function phaseWords({ phase }: RunRecord): string {
-  return phase.replace('-', ' ');
+export function phaseWords({ phase, task }: RunRecord): string {
+  return task.parked ? 'open session' : phase.replace('-', ' ');
 }
 
 export function paintPhase({ phase }: RunRecord, colors: Colors): (text: string) => string {
@@ -46,7 +46,7 @@ export function recordLines(record: RunRecord, colors: Colors = colorsOf()): str
       resource.status,
       plain(resourceDetail(resource, record)),
     ]),
-    ['task', task.outcome ?? 'pending', plain(taskDetail(record))],
+    ['task', task.outcome ?? (task.parked ? 'open' : 'pending'), plain(taskDetail(record))],
     ['artifacts', artifacts.status, plain(artifactsDetail(record))],
     ...(checkpoint ? [['checkpoint', checkpoint.status, plain(checkpointDetail(checkpoint, record.runId))]] : []),
     ['cleanup', record.cleanup.status, ''],

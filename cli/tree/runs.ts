@@ -1,21 +1,16 @@
 import { type Command, Option } from 'commander';
-import { addRunFlags, type RunFlags } from '../flags/run.js';
+import { addRunFlags } from '../flags/run.js';
 import { count, localPath } from '../flags/values.js';
-import { lazily } from './lazily.js';
-
-async function loadRun(command: Command): Promise<(flags: RunFlags, argv: readonly string[]) => Promise<number>> {
-  const [{ run }, { withDefaults }] = await Promise.all([import('../commands/run.js'), import('../flags/defaults.js')]);
-  return async (flags, argv) => run(await withDefaults(command, flags), argv);
-}
+import { lazily, lazilyWithDefaults } from './lazily.js';
 
 export function addRunCommands(program: Command): void {
   program.commandsGroup('Runs:');
-  addRunFlags(program.command('run'))
+  addRunFlags(program.command('run'), (name) => name !== 'idle')
     .description('run a task, stream its output, clean up, and print the record')
     .usage('[options] -- ARGV...')
     .argument('[argv...]', 'the command; flags after its first word are its own')
     .passThroughOptions()
-    .action(lazily(loadRun, 125));
+    .action(lazilyWithDefaults(async () => (await import('../commands/run.js')).run));
   program
     .command('show <run>')
     .description("print a run's record; a unique prefix of the id is enough")
