@@ -22,9 +22,7 @@ export function cp(flags: CommonFlags, source: string, target: string): Promise<
       ? copyOut(session, side.path, localPath(target))
       : copyIn(session, localPath(source), side.path));
     if (leftOut.length === 0) return 0;
-    warn(
-      `Symlinks and special files were left out: ${some(leftOut)}. To keep links, pipe tar through "closeout exec".`,
-    );
+    warn(`Symlinks and special files were left out: ${some(leftOut)}. To keep links, copy a tar archive.`);
     return 1;
   });
 }

@@ -1,4 +1,5 @@
 import { maxInputBytes } from '../../controller/requests/parse-command.js';
+import { ProviderError } from '../../events/errors.js';
 import { badUsage } from '../failures.js';
 import type { RunFlags } from '../flags/run.js';
 import { envOf } from '../run/env.js';
@@ -36,7 +37,16 @@ export function exec(flags: ExecFlags, prefix: string, argv: readonly string[]):
       warn(`The command may still be running. "closeout cancel ${session.runId}" ends the whole session.`);
       process.exit(125);
     });
-    const exitCode = await streamed(session, argv, { id, timeoutMs, cwd, env: envOf(flags), stdin, signal });
+    const exitCode = await streamed(session, argv, { id, timeoutMs, cwd, env: envOf(flags), stdin, signal }).catch(
+      (error: unknown) => {
+        if (id === undefined || !(error instanceof ProviderError)) throw error;
+        const advice =
+          error.kind === 'refused'
+            ? 'An id stands for one command, with its folder, variables and input.'
+            : 'It is safe to send it again with the same --command-id.';
+        throw new Error(`${error.message.replace(/\.$/, '')}. ${advice}`, { cause: error });
+      },
+    );
     for (const text of unreadStdin(flags)) warn(text);
     return exitCode;
   });

@@ -38,9 +38,11 @@ export function show(flags: CommonFlags, prefix: string): Promise<number> {
 
 export function logs(flags: CommonFlags, prefix: string): Promise<number> {
   return withController(flags, async (controller) => {
-    const output = await controller.output(await controller.find(prefix));
-    if (output === null) warn('No output is kept for this run: it had none, none was to be kept, or it was pruned.');
-    else await stdout.write(output);
+    const runId = await controller.find(prefix);
+    const output = await controller.output(runId);
+    if (output !== null) await stdout.write(output);
+    else if ((await controller.record(runId)).task.parked) warn("A session's output is kept once it has ended.");
+    else warn('No output is kept for this run: it had none, none was to be kept, or it was pruned.');
     return 0;
   });
 }

@@ -6,9 +6,9 @@ import { reserveStdout } from '../streams.js';
 import { lazily, lazilyWithDefaults } from './lazily.js';
 
 /** The flags of `run` that need a command, or a process that sees the run to its end. */
-const notForSessions = ['phase', 'finally', 'stdin', 'retry', 'enqueue', 'out', 'inspect', 'job-summary'];
-const notForServers = [...notForSessions, 'id', 'json', 'quiet'];
-const forFinish = ['out', 'json', 'quiet', 'job-summary'];
+const onlyForRuns = ['phase', 'finally', 'stdin', 'retry', 'enqueue', 'out', 'inspect', 'job-summary'];
+/** `--json` and `--quiet` show other things in these commands, which add their own. */
+const notForSessions = [...onlyForRuns, 'json', 'quiet'];
 
 /** Takes flags before and after the run's id. Those after the command's first word are the command's own. */
 class ExecCommand extends Command {
@@ -31,11 +31,12 @@ function aboveZero(parse: (text: string) => number): (text: string) => number {
 
 export function addSessionCommands(program: Command): void {
   program.commandsGroup('Sessions:');
-  const open = addRunFlags(program.command('open'), (name) => !notForSessions.includes(name))
+  addRunFlags(program.command('open'), (name) => !notForSessions.includes(name))
     .description('open a sandbox that takes commands until it is finished, and print its id')
+    .optionsGroup('What is shown:')
+    .option('--json', 'print the record as JSON, in place of the id')
+    .option('--quiet', 'no notes')
     .action(lazilyWithDefaults(async () => (await import('../commands/open.js')).open));
-  const shown: Record<string, string> = { json: 'print the record as JSON, and not the id', quiet: 'no notes' };
-  for (const option of open.options) option.description = shown[option.name()] ?? option.description;
 
   const exec = new ExecCommand('exec').copyInheritedSettings(program);
   program.addCommand(exec);
@@ -60,12 +61,15 @@ export function addSessionCommands(program: Command): void {
     .description("a shell in an open session, or in a copy of a closed run's checkpoint")
     .option('--deadline <duration>', 'how long the copy may last (default: 1h)', durationMs)
     .action(lazily(async () => (await import('../commands/shell.js')).shell, 125));
-  const finish = program
+  program
     .command('finish <run>')
     .description('end a session, save its artifacts, clean up, and print the record')
     .option('--exit-code <number>', 'anything but 0 makes it a failure (default: 0)', exitCode)
+    .option('--out <dir>', 'also copy the artifacts there', localPath)
+    .option('--json', 'print the record as JSON')
+    .option('--quiet', 'print only a record that is not complete, on standard error')
+    .option('--job-summary', "add the record to the GitHub Actions job's summary")
     .action(lazilyWithDefaults(async () => (await import('../commands/finish.js')).finish));
-  addRunFlags(finish, (name) => forFinish.includes(name));
 
   const mcp = program
     .command('mcp')
@@ -82,5 +86,5 @@ export function addSessionCommands(program: Command): void {
     .option('--allow-unconfined', 'let the model run commands as you, with your files, on a plain local host')
     .hook('preAction', () => reserveStdout())
     .action(lazilyWithDefaults(async () => (await import('../commands/mcp.js')).mcp));
-  addRunFlags(mcp, (name) => !notForServers.includes(name));
+  addRunFlags(mcp, (name) => !notForSessions.includes(name) && name !== 'id');
 }
