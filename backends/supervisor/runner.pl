@@ -41,6 +41,8 @@ sub relay_input {
     close $_ for $from, STDOUT, STDERR;
     exit 0 if fork // exit 1;
     $SIG{$_} = 'DEFAULT' for qw(PIPE TERM);
+    # A signal to the command's group would interrupt the read, and so end an input that the command still needs.
+    $SIG{$_} = 'IGNORE' for qw(HUP INT QUIT USR1 USR2);
     select $to;
     $| = 1;
     while (sysread STDIN, my $bytes, 65536) { print $bytes }
