@@ -109,7 +109,11 @@ export async function copyOut(sandbox: Sandbox, source: string, target: string):
   const files = found.filter(({ plain }) => plain);
   refuseLarge(base, files, 'Save it as an artifact, or split it.');
 
-  const isInto = target.endsWith('/') || statSync(target, { throwIfNoEntry: false })?.isDirectory();
+  const existing = statSync(target, { throwIfNoEntry: false });
+  if (existing?.isDirectory() === false && files.some(({ path }) => path !== '.')) {
+    throw badUsage(`${target} is a file, so it cannot take a folder's files. Choose another target.`);
+  }
+  const isInto = target.endsWith('/') || existing?.isDirectory();
   const top = isInto && !isGlob && basename(source) !== '.' ? basename(named) : '.';
   const placeOf = ({ path }: Found): string => join(top, path);
   try {

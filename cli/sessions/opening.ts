@@ -30,7 +30,7 @@ export async function opening(
     await controller.cancel(session.runId);
     return undefined;
   } catch (error) {
-    const { runId } = progress;
+    const runId = progress.runId ?? request.id;
     if (runId === undefined || !(error instanceof CloseoutError) || error.code !== 'not-allowed') throw error;
     if (signal.aborted && (await controller.record(runId)).cleanup.status === 'verified') return undefined;
     const advice = `See "closeout show ${runId}".${request.id ? ' A new session needs another --id.' : ''}`;
