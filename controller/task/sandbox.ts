@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { patternProblem } from '../../backends/file-patterns.js';
 import type {
   CommandPage,
   CommandSpec,
@@ -296,6 +297,8 @@ export function sandboxOf(port: SandboxPort): Sandbox {
     },
     async listFiles(given = '.') {
       const pattern = inWorkspace(given);
+      const problem = patternProblem(pattern);
+      if (problem !== undefined) throw badRequest(`The pattern ${problem}.`);
       const [limit, options] = [limits.artifactFiles, { keepLinks: request.keepLinks ?? false, exclude: [] }];
       await port.use();
       const list = (call: Call): Promise<FileEntry[]> =>
