@@ -159,7 +159,7 @@ export function runOptions(): readonly Option[] {
   return addEveryFlag(new Command()).options;
 }
 
-export function addRunFlags(command: Command, isWanted: (name: string) => boolean): Command {
+export function addRunFlags(command: Command, isWanted = (name: string): boolean => name !== 'idle'): Command {
   for (const option of runOptions()) if (isWanted(option.name())) command.addOption(option);
   return command;
 }

@@ -5,7 +5,7 @@ import { lazily, lazilyWithDefaults } from './lazily.js';
 
 export function addRunCommands(program: Command): void {
   program.commandsGroup('Runs:');
-  addRunFlags(program.command('run'), (name) => name !== 'idle')
+  addRunFlags(program.command('run'))
     .description('run a task, stream its output, clean up, and print the record')
     .usage('[options] -- ARGV...')
     .argument('[argv...]', 'the command; flags after its first word are its own')

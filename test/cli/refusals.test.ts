@@ -25,6 +25,11 @@ describe.concurrent('refusals', () => {
     ['run --backend docker --image a -- true', 'engine.sock'],
     ['run --backend cloud -- true', 'only local, docker'],
     ['run --enqueue -- true', 'postgres://'],
+    ['open --phase a=b', "unknown option '--phase'"],
+    ['exec abc --bogus ls', "unknown option '--bogus'"],
+    ['cp a b', 'One side must be RUN:PATH'],
+    ['mcp', 'add --allow-unconfined'],
+    ['mcp --allow-unconfined --secret UNSET', 'UNSET is not set'],
     ['list --store mysql://me:hunter2@127.0.0.1/db', 'or a postgres:// URL'],
     ['cleanup --write-off abc', 'needs --reason'],
     ['cleanup --write-off abc --reason x --dry-run', 'cannot be used with'],
@@ -64,7 +69,9 @@ describe.concurrent('refusals', () => {
     const copy = join(me.dir, 'install');
     for (const name of ['dist', 'package.json']) cpSync(join(root, name), join(copy, name), { recursive: true });
     mkdirSync(join(copy, 'node_modules'));
-    for (const name of readdirSync(join(root, 'node_modules')).filter((name) => !/^pg(-boss)?$/.test(name))) {
+    for (const name of readdirSync(join(root, 'node_modules')).filter(
+      (name) => !/^(pg|pg-boss|@modelcontextprotocol)$/.test(name),
+    )) {
       symlinkSync(join(root, 'node_modules', name), join(copy, 'node_modules', name));
     }
     const closeout = (...args: string[]) => me.launch(process.execPath, [join(copy, 'dist/cli/main.js'), ...args]).done;
@@ -76,6 +83,10 @@ describe.concurrent('refusals', () => {
     expect(await closeout('worker', '--store', store)).toMatchObject({
       code: 2,
       stderr: expect.stringContaining('npm install pg pg-boss'),
+    });
+    expect(await closeout('mcp', '--allow-unconfined')).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('npm install @modelcontextprotocol/sdk'),
     });
     const { version } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
     expect(await closeout('--version')).toMatchObject({ code: 0, stdout: `${version}\n` });
