@@ -1,7 +1,7 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync } from 'node:fs';
 import { relative } from 'node:path';
 import { expect, test } from 'vitest';
-import { isAlive, until, user } from '../../cli/home.js';
+import { bin, isAlive, until, user } from '../../cli/home.js';
 import { startServer } from './server.js';
 
 test.concurrent('make builds a program on the machine, over one connection, and its folder is seen gone', async (t) => {
@@ -66,4 +66,19 @@ test.concurrent('a changed host key is refused, though an old connection is open
   await server.restartWith('host');
   const { code, stdout } = await cleaning.done;
   expect([code, stdout, server.folders()]).toEqual([0, expect.stringMatching('task +success'), []]);
+});
+
+test.concurrent("a session's later commands find the machine in the log, and Ctrl-C in its shell interrupts one command", async (t) => {
+  const [server, me] = [await startServer(t), user(t)];
+  chmodSync(me.write('go', '#!/bin/sh\necho $((6 * 7))nd; exec sleep 600'), 0o755);
+  await me.closeout('open', '--id', 's', ...server.flags);
+  expect(await me.closeout('cp', 'go', 's:')).toMatchObject({ code: 0 });
+  const terminal = me.launch('script', ['-qec', `exec '${process.execPath}' '${bin}' shell s`, '/dev/null']);
+  await terminal.said('sandbox$ ');
+  terminal.child.stdin?.write('N=20; ./go\n');
+  await terminal.said('42nd');
+  terminal.child.stdin?.write('\x03');
+  await until(() => terminal.seen.stdout.endsWith('sandbox$ '));
+  terminal.child.stdin?.write('exit $((N + 1))\n');
+  expect([(await terminal.done).code, (await me.closeout('finish', 's')).code, server.folders()]).toEqual([21, 0, []]);
 });
