@@ -147,6 +147,17 @@ describe('a command', () => {
     expect(ran).toEqual(['echo logged']);
   });
 
+  test('is ended if its stream of input fails, and cannot have both a stream and an id', async () => {
+    const session = await setUp().controller.open(request);
+    async function* broken() {
+      yield 'a part';
+      throw new Error('the disk broke');
+    }
+    await expect(session.exec(['sleep', '600'], { stdin: broken() })).rejects.toThrow(/input failed: the disk broke/);
+    await expect(session.exec(['cat'], { id: 'a', stdin: broken() })).rejects.toThrow(/takes no "id"/);
+    expect((await session.finish()).task.outcome).toBe('success');
+  });
+
   test('is not sent unless it is logged', async () => {
     const { controller, store, ran } = setUp();
     const session = await controller.open(request);
