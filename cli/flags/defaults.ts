@@ -12,8 +12,10 @@ const commonFlags = ['store', 'blobs', 'config'];
 export async function withDefaults<Flags extends RunFlags>(command: Command, flags: Flags): Promise<Flags> {
   const { defaults } = await loadConfig(flags);
   if (defaults === undefined) return flags;
-  const options = runOptions();
-  const isTaken = ([name]: [string, unknown]): boolean => command.options.some((one) => one.attributeName() === name);
+  const own = command.options.filter((option) => !commonFlags.includes(option.name()));
+  // One config serves several commands, so a default for a flag that only another has is checked, and then dropped.
+  const options = [...own, ...runOptions().filter(({ long }) => !own.some((option) => option.long === long))];
+  const isTaken = ([name]: [string, unknown]): boolean => own.some((one) => one.attributeName() === name);
   const parsed: RunFlags = Object.fromEntries(Object.entries(parse(options, defaults)).filter(isTaken));
   const isGiven = (name: string): boolean => name in flags && command.getOptionValueSource(name) !== 'default';
   const overruled = overruledBy(flags, parsed, options);
