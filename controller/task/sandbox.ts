@@ -128,7 +128,8 @@ export function sandboxOf(port: SandboxPort): Sandbox {
       ...(input && { stdin: input }),
     };
     if (secrets.maskName(given) !== given) throw badRequest("A command's id is logged, so it cannot hold a secret.");
-    const command = { id: given, argv: argv.map((word) => secrets.redact(word)), spawned };
+    const shown = (secrets.unknown === undefined ? argv : ['']).map((word) => secrets.redact(word));
+    const command = { id: given, argv: shown, spawned };
     const eventOf = (sentBefore: number): NewEvent => sendingOf(sentBefore, command).event;
     return { spec, eventOf, commandId: sendingOf(0, command).commandId };
   }
