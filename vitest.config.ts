@@ -3,7 +3,7 @@ import { defineConfig } from 'vitest/config';
 /** Each of these starts a server of its own, and has its own npm script. */
 const servers = ['postgres', 'podman', 'kubernetes', 'browser', 'isolate', 'package', 'ssh'];
 /** The tests of the container host in which the engine makes a difference. They run against Docker Engine too. */
-const onBothEngines = ['conformance', 'engine', 'files', 'interactive', 'mounts', 'pulls', 'task'];
+const onBothEngines = ['conformance', 'engine', 'files', 'interactive', 'mounts', 'pulls', 'session-calls', 'task'];
 /** No test may read the logins and contexts of whoever runs it. */
 const env = { DOCKER_CONFIG: '/nonexistent', DOCKER_CONTEXT: '' };
 const common = { testTimeout: 120_000, hookTimeout: 120_000, env };

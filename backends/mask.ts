@@ -1,4 +1,5 @@
 import { MultiSearch } from '../util/multi-search.js';
+import type { Secrets } from './provider.js';
 import { secretForms } from './secret-forms.js';
 
 const MASK = Buffer.from('***');
@@ -32,6 +33,11 @@ export function createMasker(secrets: readonly string[]): Masker {
     new MultiSearch([...new Set(secrets.flatMap(secretForms))].map((form) => Buffer.from(form)));
   searches.set(secrets, search);
   return new SearchingMasker(search);
+}
+
+/** The values that a task's output is masked for. */
+export function secretValues({ env = {}, files = {} }: Secrets): string[] {
+  return [...Object.values(env), ...Object.values(files).map(({ content }) => content)].filter(Boolean);
 }
 
 /** The text with each value replaced by `***`. */

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { posix } from 'node:path';
 import { z } from 'zod';
-import { ProviderError } from '../events/errors.js';
+import { refuse } from './checks.js';
 import { isWithin, pathPrefixes } from './file-patterns.js';
 import { realPath, resolveRoot } from './local/root.js';
 import { stateHome } from './local/state-home.js';
@@ -78,8 +78,4 @@ export function checkSource({ source, readOnly }: Required<Mount>, root = resolv
     const advice = 'Mount a narrower folder, or add :ro.';
     refuse(`Cannot mount ${source} for writing, since it overlaps closeout's state in ${state ?? root}. ${advice}`);
   }
-}
-
-function refuse(message: string): never {
-  throw new ProviderError('refused', message);
 }

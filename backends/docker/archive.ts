@@ -1,4 +1,5 @@
 import { posix } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { z } from 'zod';
 import type { TarEntry } from '../tar.js';
 import { extracted, packed } from '../tar.js';
@@ -58,6 +59,14 @@ export async function* readArchive(target: Target, path: string): AsyncGenerator
   } finally {
     response.destroy();
   }
+}
+
+/** The text of a plain file of up to `maxBytes`, or nothing if anything else is there. */
+export async function readText(target: Target, path: string, maxBytes: number): Promise<string> {
+  for await (const { header, body } of readArchive(target, path)) {
+    return header.type === 'file' && (header.size ?? 0) <= maxBytes ? await text(body) : '';
+  }
+  return '';
 }
 
 /**

@@ -75,9 +75,14 @@ export async function needWaiting(target: Target): Promise<Waiting> {
   const waiting = await boot(target);
   if (waiting) return waiting;
   if ((await readHistory(target)).owner) throw new ProviderError('refused', 'The container takes no task any more.');
-  const call = { query: { stderr: true }, signal: target.signal };
-  const said = await textOf(await target.engine.open('GET', pathOf(target, '/logs'), call));
+  const said = await complaintOf(target);
   throw new ProviderError('refused', `The container ended before it was ready. ${adviceOn(said)} ${said}`.trim());
+}
+
+/** What a supervisor that ran no task has written to standard error. */
+export async function complaintOf(target: Target): Promise<string> {
+  const call = { query: { stderr: true }, signal: target.signal };
+  return (await textOf(await target.engine.open('GET', pathOf(target, '/logs'), call))).trim();
 }
 
 /** Runs a command beside the waiting supervisor. `docker inspect` shows it, so it must hold no secret. */

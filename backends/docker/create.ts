@@ -87,7 +87,6 @@ function configOf(intent: Intent, settings: Settings, logConfig: unknown): unkno
     Cmd: [],
     Env: homeEnv(mounts),
     WorkingDir: '/',
-    OpenStdin: true,
     StopSignal: START_SIGNAL,
     Healthcheck: { Test: ['NONE'] },
     Labels: {

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
-import { ProviderError } from '../../events/errors.js';
-import { pathProblem, tidyPath } from '../../util/paths.js';
+import { tidyPath } from '../../util/paths.js';
+import { checkedPath } from '../checks.js';
 import { isWithin, pathPrefixes } from '../file-patterns.js';
 import type { FileRead, StreamedFile, WorkspaceRead } from '../host.js';
 import { checkpointOf, nodeOf } from '../tar.js';
@@ -16,12 +16,6 @@ const GLOB = /[*?[\\]/;
 const MAX_NAME_BYTES = 255;
 /** Up to this many files at the top of the workspace are cheaper to ask for one by one than the whole of it. */
 const FEW_FILES = 16;
-
-export function checkedPath(path: string): string {
-  const problem = pathProblem(path);
-  if (problem) throw new ProviderError('refused', `The path ${JSON.stringify(path)} ${problem}.`);
-  return tidyPath(path);
-}
 
 function inWorkspace(absolute: string): string {
   return isWithin(absolute, WORKSPACE) ? tidyPath(absolute.slice(WORKSPACE.length)) : '.';

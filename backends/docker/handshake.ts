@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import type { Handshake, Pin } from '../../events/report.js';
+import { pinned, versionIn } from '../pins.js';
 import type { CallContext } from '../provider.js';
 import { readArchive, statPath } from './archive.js';
 import { execInContainer, needWaiting } from './boot.js';
@@ -8,26 +9,21 @@ import type { Target } from './container.js';
 import { orNull } from './engine.js';
 import { scriptArgv } from './supervisor.js';
 
-/** The first dotted number that `NAME --version` prints, such as `20.20.2` for Node. */
-const VERSION = /\d+(?:\.\d+)+(?:-[\w.]+)?/;
-
 const imageSchema = z.object({ RepoDigests: z.array(z.string()).nullish() });
 
 /** Reports on what any of the pins name. */
 export async function handshake(target: Target, pins: readonly Pin[], context: CallContext): Promise<Handshake> {
-  const named = (part: 'tools' | 'assets'): string[] => [
-    ...new Set(pins.flatMap((pin) => Object.keys(pin[part] ?? {}))),
-  ];
+  const named = pinned(pins);
   const { container } = await needWaiting(target);
-  const assets = await digestAssets(target, named('assets'), context.count);
+  const assets = await digestAssets(target, named.assets, context.count);
   const tools: [string, string][] = [];
-  for (const name of named('tools')) {
+  for (const name of named.tools) {
     const { exitCode, output } = await execInContainer(target, scriptArgv('toolVersion', name));
-    const version = VERSION.exec(output)?.[0];
+    const version = versionIn(output);
     if (exitCode === 0 && version) tools.push([name, version]);
   }
-  const pinned = pins.findLast((pin) => pin.runtimeId !== undefined)?.runtimeId;
-  const runtimeId = await runtimeIdOf(target, container.Image, pinned, context);
+  const pinnedId = pins.findLast((pin) => pin.runtimeId !== undefined)?.runtimeId;
+  const runtimeId = await runtimeIdOf(target, container.Image, pinnedId, context);
   return { runtimeId, tools: Object.fromEntries(tools), assets };
 }
 

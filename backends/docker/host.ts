@@ -6,6 +6,7 @@ import { inputEntries } from '../input-files.js';
 import { stateHome } from '../local/state-home.js';
 import type { CallContext } from '../provider.js';
 import { readInTurn } from '../read-files.js';
+import { interactThrough } from '../sessions.js';
 import { treeOf } from '../tar.js';
 import { boot } from './boot.js';
 import type { Target } from './container.js';
@@ -21,7 +22,7 @@ import { checkSources } from './mounts.js';
 import { OutputReader } from './output.js';
 import { awaitReport } from './report.js';
 import { deleteResource, inspectResource, listResources } from './resources.js';
-import { openSession } from './session.js';
+import { sessionCalls } from './sessions.js';
 import { type ContainerSettings, settingsOf } from './settings.js';
 import { stage } from './stage.js';
 import { startTask, stopTask } from './start.js';
@@ -72,6 +73,7 @@ export function dockerHost(options: DockerHostOptions = {}): Host {
   const listings = new Listings();
   const names = new EngineNames(engine);
   const at = (id: string, { signal }: CallContext): Target => ({ engine, id, signal });
+  const sessions = sessionCalls(at);
   const readFile: Host['readFile'] = (id, path, maxBytes, context) => listings.read(at(id, context), path, maxBytes);
 
   return {
@@ -116,7 +118,8 @@ export function dockerHost(options: DockerHostOptions = {}): Host {
         throw new ProviderError('unknown', messageOf(cause), { cause });
       });
     },
-    interact: (id, task, context) => openSession(at(id, context), task, context.count),
+    sessions,
+    interact: interactThrough(sessions),
     report: (id, { waitMs }, context) => awaitReport(at(id, context), context.count, waitMs),
     output: (id, { cursor, waitMs }, context) => output.read(at(id, context), cursor, waitMs),
     stop: (id, { unstartedOnly }, context) => stopTask(at(id, context), unstartedOnly),

@@ -1,12 +1,13 @@
 import { posix } from 'node:path';
 import type { FileEntry } from '../../events/report.js';
+import { checkedPath } from '../checks.js';
 import { pathPrefixes } from '../file-patterns.js';
 import type { FileListOptions, FileRead, StreamedFile } from '../host.js';
 import { listMatches, type PathInfo, type WorkspaceView } from '../list-files.js';
 import { hashing } from '../tree.js';
 import { lifecycleOf, needContainer, type Target } from './container.js';
 import { asEngineFailure } from './engine.js';
-import { askable, checkedPath, descend, readFile, readTogether, statInside, walk } from './files.js';
+import { askable, descend, readFile, readTogether, statInside, walk } from './files.js';
 import { WORKSPACE } from './supervisor.js';
 
 /** How long the index of an ended container is kept for its next pattern or file. */

@@ -1,14 +1,13 @@
 import { createHmac } from 'node:crypto';
-import { text } from 'node:stream/consumers';
 import type { ProcessResult, Report } from '../../events/report.js';
+import { endingOf } from '../kit/status.js';
 import type { CallContext } from '../provider.js';
-import { readArchive, statPath, writeArchive } from './archive.js';
+import { readText, statPath, writeArchive } from './archive.js';
 import { awaitEnd, type Container, lifecycleOf, needContainer, type Target } from './container.js';
 import { EngineError } from './engine.js';
 import { digestAssets } from './handshake.js';
 import { readHistory, type TaskInfo } from './history.js';
 import { MARKS_EXIT_LABEL, SIGNING_KEY_LABEL } from './labels.js';
-import { endingOf } from './shell.js';
 import { exitMark, KILLED_STATUS, PHASES_FILE } from './supervisor.js';
 
 const FINISH = '.closeout-finish';
@@ -79,8 +78,9 @@ export async function awaitReport(target: Target, count: CallContext['count'], w
   }
 }
 
-/** Leaves an interactive task's exit code in the container, signed with a key that the task cannot see. */
+/** Leaves an interactive task's exit code in the container, signed with a key that the task cannot see, unless it has one. */
 export async function writeFinish(target: Target, container: Container, exitCode: number): Promise<void> {
+  if (await finishOf(target, container)) return;
   await writeArchive(target, '/', [{ header: { name: FINISH }, body: Buffer.from(signed(container, exitCode)) }]);
 }
 
@@ -110,8 +110,8 @@ async function journalOf(
   status: number,
 ): Promise<Journal> {
   if (phases.length <= 1) return { begins: phases.map(() => 0) };
-  const text = (await readSmallFile(target, PHASES_FILE)).trim();
-  const [, times, failed] = /^(\d+(?: \d+)*)(?: failed ([1-9]\d{0,2}))?$/.exec(text) ?? [];
+  const text = await readSmallFile(target, PHASES_FILE);
+  const [, times, failed] = /^(\d+(?: \d+)*)(?: failed ([1-9]\d{0,2}))?$/.exec(text.trim()) ?? [];
   const begins = times?.split(' ').map((word, index) => (index === 0 ? 0 : Number(word))) ?? [];
   if (begins.length > phases.length) return { begins: [] };
   if (!hasFinally || failed === undefined || status === 0 || begins.length < 2) return { begins };
@@ -134,7 +134,5 @@ async function readSmallFile(target: Target, path: string): Promise<string> {
     if (path === PHASES_FILE && error instanceof EngineError) return null;
     throw error;
   });
-  if (stat?.kind !== 'file' || stat.size > MAX_NOTE_BYTES) return '';
-  for await (const { body } of readArchive(target, path)) return await text(body);
-  return '';
+  return stat?.kind === 'file' && stat.size <= MAX_NOTE_BYTES ? readText(target, path, MAX_NOTE_BYTES) : '';
 }

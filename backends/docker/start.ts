@@ -1,14 +1,25 @@
-import { randomUUID } from 'node:crypto';
+import { randomInt, randomUUID } from 'node:crypto';
 import { ProviderError } from '../../events/errors.js';
 import { messageOf } from '../../util/message-of.js';
+import { checkedPath } from '../checks.js';
 import type { TaskSpec } from '../host.js';
+import { exportLines, maskingOf, surroundings, taskExports, withNonShellVariables, words } from '../kit/scripts.js';
 import { type Entry, statPath, writeArchive } from './archive.js';
 import { ROOT_FOLDER, type Waiting } from './boot.js';
 import { awaitEnd, lifecycleOf, needContainer, pathOf, pollEngine, signalContainer, type Target } from './container.js';
-import { checkedPath } from './files.js';
 import { readHistory, type TaskInfo } from './history.js';
-import { exportsOf, isIdentifier, quote, withNonShellVariables } from './shell.js';
-import { BOOTED, CONTROL, exitMark, GRACE_MS, KILLED_STATUS, SHUT_OUT_SIGNAL } from './supervisor.js';
+import {
+  BOOTED,
+  CONTROL,
+  exitMark,
+  GRACE_MS,
+  KILLED_STATUS,
+  PROGRAM,
+  ROOT,
+  SERVE,
+  SHUT_OUT_SIGNAL,
+  SYSTEM_PATH,
+} from './supervisor.js';
 
 const MARK_TIMEOUT_MS = 10_000;
 
@@ -45,32 +56,49 @@ function filesOf(task: TaskSpec, info: TaskInfo): Entry[] {
     header: { name: `${folder}/${name}`, mode: 0o600 },
     body: Buffer.from(text),
   });
-  const secretFiles = Object.entries(task.secrets.files ?? {});
-  const paths = secretFiles.map(([name]) => [name, `${CONTROL}/${folder}/secret-${name}`]);
-  const secrets: Record<string, string> = { ...task.secrets.env, ...Object.fromEntries(paths) };
-  const badName = Object.keys(secrets).find((name) => !isIdentifier(name));
-  if (badName !== undefined) {
-    throw new ProviderError('refused', `Name the secret ${JSON.stringify(badName)} with letters, digits and _ only.`);
-  }
-  const phases = task.phases.map(
-    ({ argv, always }) => `${always ? 'co_finally' : 'co_phase'} ${quote(...withNonShellVariables(task.env, argv))}`,
-  );
-  const { workdir = '.', stdin } = task;
-  const script = [
-    `co_deadline=${Math.ceil(task.deadlineMs)}`,
-    `co_facts=${quote(JSON.stringify(info))}`,
-    `co_workdir=${quote(checkedPath(workdir))}`,
-    `co_stdin=${quote(stdin ? `${CONTROL}/${folder}/stdin` : '/dev/null')}`,
-    `co_exports() { ${exportsOf({ ...task.env, ...secrets, CLOSEOUT_RUN_ID: task.runId })}; }`,
-    `co_task() { ${phases.join('; ') || 'co_serve'}; }`,
-  ];
+  const { secrets, stdin } = task;
+  const path = `${CONTROL}/${folder}`;
+  const exports = taskExports(task, (name) => `${path}/secret-${name}`);
+  const { script, ...others } = (task.phases.length > 0 ? phaseFiles : sessionFiles)(task, path, exports);
+  const facts = `co_deadline=${Math.ceil(task.deadlineMs)} co_facts=${words(JSON.stringify(info))}\n`;
   return [
     { header: { name: folder, type: 'directory', mode: 0o700 } },
-    ...secretFiles.map(([name, { content }]) => file(`secret-${name}`, content)),
+    ...Object.entries(secrets.files ?? {}).map(([name, { content }]) => file(`secret-${name}`, content)),
     ...(stdin ? [{ header: { name: `${folder}/stdin`, mode: 0o400, size: stdin.bytes }, body: stdin.read() }] : []),
-    file('task.sh', `${script.join('\n')}\n`),
+    ...Object.entries(others).map(([name, text]) => file(name, text)),
+    file('task.sh', facts + script),
     file('complete', ''),
   ];
+}
+
+/** The rest of `task.sh`, and the files that go beside it. */
+type TaskFiles = { readonly script: string } & Readonly<Record<string, string>>;
+
+function phaseFiles({ phases, env, workdir = '.', stdin }: TaskSpec, path: string, exports: string): TaskFiles {
+  const calls = phases.map(
+    ({ argv, always }) => `${always ? 'co_finally' : 'co_phase'} ${words(...withNonShellVariables(env, argv))}\n`,
+  );
+  const script = [
+    `co_workdir=${words(checkedPath(workdir))} co_stdin=${stdin ? `${path}/stdin` : '/dev/null'}\n`,
+    `co_exports() {\n${exports}}\nco_task() {\n${calls.join('')}}\n`,
+  ];
+  return { script: script.join('') };
+}
+
+function sessionFiles(task: TaskSpec, path: string, exports: string): TaskFiles {
+  const masking = maskingOf(task);
+  const facts = `co_task_mark=${randomInt(1e8, 9e8)} ${masking.variables}`;
+  return {
+    script: `co_control=${CONTROL} co_task_folder=${path} co_command_facts=${words(facts)}\n${SERVE}`,
+    'program.sh': PROGRAM,
+    'masked.json': masking.json,
+    'env.sh': [
+      `PATH=\${PATH%:${SYSTEM_PATH}}\n`,
+      surroundings(task, ROOT),
+      `[ -d "$TMPDIR" ] || ${exportLines({ TMPDIR: `${ROOT}/tmp` })}`,
+      exports,
+    ].join(''),
+  };
 }
 
 /**

@@ -1,3 +1,4 @@
+import { COMMAND_SCRIPTS } from '../kit/program.js';
 import { readScript } from '../read-script.js';
 
 /** The folder that holds all that closeout puts in a container. Anyone may add to it, as to /tmp. */
@@ -26,18 +27,19 @@ export const SHUT_OUT_SIGNAL = 'SIGUSR2';
 export const GRACE_MS = 2000;
 /** Starts each line that the supervisor writes among the task's output. */
 export const NOTE_PREFIX = '\x1ecloseout ';
-/** How much of each stream an interactive command gives back, and room for the note that ends it. */
-export const TAIL_BYTES = 2 ** 20;
-export const KEPT_BYTES = TAIL_BYTES + 2 ** 16;
 /** Where the scripts look for basic tools that the image's own PATH lacks. */
-const SYSTEM_PATH = '/usr/bin:/bin';
+export const SYSTEM_PATH = '/usr/bin:/bin';
 
 const read = (name: string): string => readScript(new URL(`./scripts/${name}.sh`, import.meta.url));
 const SCRIPTS = {
   emptyWorkspace: read('empty-workspace'),
   toolVersion: read('tool-version'),
-  writeFile: read('write-file'),
+  shell: read('shell'),
 };
+
+/** What process 1 does in an interactive task, and the program that runs that task's commands. */
+export const SERVE = read('serve');
+export const PROGRAM = COMMAND_SCRIPTS + read('program');
 
 /** The command that runs one of the files in `scripts/` in a container. Its first argument is the system's PATH. */
 export function scriptArgv(name: keyof typeof SCRIPTS, ...args: readonly string[]): string[] {
@@ -47,5 +49,5 @@ export function scriptArgv(name: keyof typeof SCRIPTS, ...args: readonly string[
 /** The command of a container's process 1. `scripts/supervisor.sh` names the arguments, in this order. */
 export const ENTRYPOINT = [
   ...['/bin/sh', '-c', read('entrypoint'), 'closeout', read('supervisor')],
-  ...[SYSTEM_PATH, ROOT, WORKSPACE, CONTROL, BOOTED, PHASES_FILE, String(GRACE_MS), String(KEPT_BYTES)],
+  ...[SYSTEM_PATH, ROOT, WORKSPACE, CONTROL, BOOTED, PHASES_FILE, String(GRACE_MS)],
 ];

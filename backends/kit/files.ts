@@ -1,4 +1,5 @@
 import { ProviderError } from '../../events/errors.js';
+import { checkedPath } from '../checks.js';
 import { pathPrefixes } from '../file-patterns.js';
 import type { FileRead, StreamedFile } from '../host.js';
 import type { PathInfo } from '../list-files.js';
@@ -7,7 +8,6 @@ import { hashing } from '../tree.js';
 import { parseBlob } from './answer.js';
 import type { Link } from './link.js';
 import { isClosed, pathList, statPaths } from './listing.js';
-import { checkedPath } from './scripts.js';
 
 type Stats = ReadonlyMap<string, PathInfo>;
 type Wanted = { readonly path: string; readonly maxBytes: number };

@@ -1,5 +1,5 @@
 import { badRequest, ProviderError, refuseUnknown } from '../../events/errors.js';
-import type { Host } from '../host.js';
+import type { Host, SessionCalls } from '../host.js';
 import { inputEntries } from '../input-files.js';
 import { stateHome } from '../local/state-home.js';
 import type { CallContext, Provider } from '../provider.js';
@@ -7,12 +7,12 @@ import { readInTurn } from '../read-files.js';
 import { interactThrough } from '../sessions.js';
 import { treeOf } from '../tar.js';
 import type { SandboxCalls } from './calls.js';
+import { commandCalls } from './commands.js';
 import { readFile, readFiles } from './files.js';
 import { Link, rootOf } from './link.js';
 import { listFiles } from './listing.js';
 import { OutputReader } from './output.js';
-import { sessionCalls } from './sessions.js';
-import { awaitReport, handshake, MAX_WAIT_MS, replaced, startTask, stopTask } from './task.js';
+import { awaitReport, finishTask, handshake, MAX_WAIT_MS, replaced, startTask, stopTask } from './task.js';
 import { readWorkspace, stage } from './workspace.js';
 
 export type { RunResult, SandboxCalls } from './calls.js';
@@ -43,7 +43,11 @@ export function hostFrom(provider: Provider, calls: SandboxCalls): Host {
   if (lacking) throw badRequest(`hostFrom needs the function "${lacking}".`);
   const to = (id: string, context: CallContext): Link => new Link(provider, calls, id, context);
   const output = new OutputReader();
-  const sessions = sessionCalls(to, output);
+  const sessions: SessionCalls = {
+    ...commandCalls(to, output),
+    open: async (id, task, context) => startTask(to(id, context), task),
+    finish: async (id, exitCode, context) => finishTask(to(id, context), exitCode),
+  };
   const readOne: Host['readFile'] = async (id, path, maxBytes, context) => readFile(to(id, context), path, maxBytes);
 
   return {

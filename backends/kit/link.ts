@@ -12,7 +12,9 @@ import { INSTALL, LAUNCH, PROGRAM, PROGRAM_NAME, PROGRAM_SHA256 } from './progra
 
 /** Bytes for a verb. Only a little `text` goes in the command line, which other users of a machine can see. */
 export type Payload = { readonly text: string } | Uint8Array | AsyncIterable<Uint8Array>;
-type Argument = string | number | Payload;
+export type Argument = string | number | Payload;
+/** What commands and their output need of a link. A container has a link of its own. */
+export type ProgramLink = Pick<Link, 'ask' | 'job' | 'read' | 'readWhole'>;
 
 const RETRIES = { tries: 4, firstMs: 50, factor: 3, maxMs: 1000 };
 const MAX_TEXT_BYTES = 6144;

@@ -1,12 +1,12 @@
 import { posix } from 'node:path';
 import type { FileEntry } from '../../events/report.js';
 import { tidyPath } from '../../util/paths.js';
+import { checkedPath } from '../checks.js';
 import { filePattern, pathPrefixes } from '../file-patterns.js';
 import type { FileListOptions } from '../host.js';
 import { listMatches, type PathInfo, type WorkspaceView } from '../list-files.js';
 import { malformed, parseBlob } from './answer.js';
 import type { Link } from './link.js';
-import { checkedPath } from './scripts.js';
 
 const KINDS: Readonly<Record<number, PathInfo['kind']>> = { 8: 'file', 4: 'folder', 10: 'symlink' };
 /** Deeper than a path can go. */

@@ -1,8 +1,10 @@
 import type { OutputChunk, OutputPage } from '../host.js';
 import { createMasker } from '../mask.js';
 import { malformed, parseBlob, parseCount } from './answer.js';
-import type { Link } from './link.js';
+import type { ProgramLink } from './link.js';
 
+/** Where the task's secrets are, under the root. */
+export const MASKED_FILE = 'control/task/masked.json';
 const STREAMS = ['stdout', 'stderr'] as const;
 /** How many tasks' secrets are remembered. */
 const MAX_REMEMBERED = 256;
@@ -25,59 +27,76 @@ export interface Pages extends OutputPage {
   readonly isLast: boolean;
 }
 
+/** A part of one stream as the sandbox keeps it, and its offset. */
+export interface Slice {
+  readonly start: number;
+  readonly bytes: Uint8Array;
+  readonly hasMore: boolean;
+}
+
+export function parseSecrets(json: string): readonly string[] {
+  const secrets: unknown = JSON.parse(json);
+  if (Array.isArray(secrets) && secrets.every((one) => typeof one === 'string')) return secrets;
+  throw malformed('the secrets are no list');
+}
+
+/**
+ * Masks a slice of each stream. A slice begins a little before its cursor, which gives a new masker the state that one
+ * which had read everything would have.
+ */
+export function pagesOf(
+  secrets: readonly string[],
+  slices: readonly [stdout: Slice, stderr: Slice],
+  { offsets, isFlushed }: Position,
+  hasEnded: boolean,
+): Pages {
+  const isLast = hasEnded && slices.every(({ hasMore }) => !hasMore);
+  const streams = ([0, 1] as const).map((index) => {
+    const [{ start, bytes }, offset] = [slices[index], offsets[index]];
+    const masker = createMasker(secrets);
+    masker.push(bytes.subarray(0, Math.max(0, offset - start)));
+    const fresh = masker.push(bytes.subarray(Math.max(0, offset - start)));
+    return {
+      chunk: { stream: STREAMS[index], bytes: isLast && !isFlushed ? Buffer.concat([fresh, masker.end()]) : fresh },
+      next: Math.max(offset, start + bytes.length),
+      dropped: Math.max(0, start - offset),
+    };
+  });
+  return {
+    chunks: streams.flatMap(({ chunk }) => (chunk.bytes.length > 0 ? chunk : [])),
+    cursor: [...streams.map(({ next }) => next), ...(isLast || isFlushed ? ['flushed'] : [])].join(' '),
+    droppedBytes: streams.reduce((sum, { dropped }) => sum + dropped, 0),
+    isLast,
+  };
+}
+
 /**
  * Reads pages of output. The sandbox keeps output as it came, with the task's secrets beside it, so any process can mask
- * it, also after a secret has been rotated. A page begins a little before its cursor, which gives a new masker the state
- * that one which had read everything would have.
+ * it, also after a secret has been rotated.
  */
 export class OutputReader {
   readonly #secrets = new Map<string, readonly string[]>();
 
-  async #secretsOf(link: Link, sha256: string): Promise<readonly string[]> {
-    const known =
-      this.#secrets.get(sha256) ?? JSON.parse(`${await link.readWhole('control/task/masked.json', sha256)}`);
-    if (!Array.isArray(known) || known.some((one) => typeof one !== 'string'))
-      throw malformed('the secrets are no list');
+  async #secretsOf(link: ProgramLink, sha256: string): Promise<readonly string[]> {
+    const known = this.#secrets.get(sha256) ?? parseSecrets(`${await link.readWhole(MASKED_FILE, sha256)}`);
     if (this.#secrets.size >= MAX_REMEMBERED) this.#secrets.clear();
     this.#secrets.set(sha256, known);
     return known;
   }
 
   /** `lines` are those of `co_pages`. */
-  async read(
-    link: Link,
-    lines: readonly string[],
-    { offsets, isFlushed }: Position,
-    hasEnded: boolean,
-  ): Promise<Pages> {
+  async read(link: ProgramLink, lines: readonly string[], position: Position, hasEnded: boolean): Promise<Pages> {
     const [lookback, sha256 = ''] = lines[0]?.split(' ') ?? [];
     const secrets = parseCount(lookback) > 0 ? await this.#secretsOf(link, sha256) : [];
-    const streams = [];
-    for (const [index, stream] of STREAMS.entries()) {
-      const [from, blob, more] = lines[index + 1]?.split(' ') ?? [];
-      const [start, offset = 0] = [parseCount(from), offsets[index]];
-      const bytes = await link.read(parseBlob(blob));
-      const masker = createMasker(secrets);
-      masker.push(bytes.subarray(0, Math.max(0, offset - start)));
-      const fresh = masker.push(bytes.subarray(Math.max(0, offset - start)));
-      const next = Math.max(offset, start + bytes.length);
-      streams.push({ stream, masker, fresh, next, dropped: Math.max(0, start - offset), hasMore: more === 'more' });
+    async function sliceOf(line = ''): Promise<Slice> {
+      const [from, blob, more] = line.split(' ');
+      return { start: parseCount(from), bytes: await link.read(parseBlob(blob)), hasMore: more === 'more' };
     }
-    const isLast = hasEnded && streams.every(({ hasMore }) => !hasMore);
-    const chunks = streams.flatMap(({ stream, masker, fresh }): OutputChunk[] => {
-      const bytes = isLast && !isFlushed ? Buffer.concat([fresh, masker.end()]) : fresh;
-      return bytes.length > 0 ? [{ stream, bytes }] : [];
-    });
-    return {
-      chunks,
-      cursor: [...streams.map(({ next }) => next), ...(isLast || isFlushed ? ['flushed'] : [])].join(' '),
-      droppedBytes: streams.reduce((sum, { dropped }) => sum + dropped, 0),
-      isLast,
-    };
+    return pagesOf(secrets, [await sliceOf(lines[1]), await sliceOf(lines[2])], position, hasEnded);
   }
 
   /** The task's own output. */
-  async ofTask(link: Link, cursor: string | null, waitMs: number): Promise<OutputPage> {
+  async ofTask(link: ProgramLink, cursor: string | null, waitMs: number): Promise<OutputPage> {
     const position = positionOf(cursor);
     const [state, ...lines] = await link.ask('output', ...position.offsets, waitMs);
     const page = await this.read(link, lines, position, state === 'ended');

@@ -2,10 +2,14 @@ import { hash } from 'node:crypto';
 import { readScript } from '../read-script.js';
 
 const read = (name: string): string => readScript(new URL(`./scripts/${name}.sh`, import.meta.url));
-const PARTS = ['calls', 'processes', 'setup', 'supervisor', 'output', 'commands', 'files'];
+
+/** The parts of the program that run a session's commands. A container has them too. */
+export const COMMAND_SCRIPTS = ['calls', 'processes', 'task', 'output', 'commands'].map(read).join('');
 
 /** The one shell program that the kit runs in a sandbox. */
-export const PROGRAM = Buffer.from(`${PARTS.map(read).join('')}co_main "$@"\n`);
+export const PROGRAM = Buffer.from(
+  `${COMMAND_SCRIPTS}${['setup', 'supervisor', 'files'].map(read).join('')}co_main "$@"\n`,
+);
 export const PROGRAM_SHA256 = hash('sha256', PROGRAM);
 /** A newer controller puts its own program beside the one that an older supervisor still runs. */
 export const PROGRAM_NAME = `kit-${PROGRAM_SHA256.slice(0, 16)}.sh`;

@@ -1,41 +1,69 @@
-import { ProviderError } from '../../events/errors.js';
-import { pathProblem, tidyPath } from '../../util/paths.js';
+import { hash } from 'node:crypto';
 import { shellQuote } from '../../util/shell-quote.js';
-import { isIdentifier, withNonShellVariables } from '../docker/shell.js';
-import type { ExecSpec } from '../host.js';
+import { checkCommand, checkEnv, checkedPath, refuse } from '../checks.js';
+import type { ExecSpec, TaskSpec } from '../host.js';
+import { secretValues } from '../mask.js';
+
+// The shell code that describes a task and its commands, in a sandbox of the kit's or in a container.
 
 type Env = Readonly<Record<string, string>>;
 
-export function refuse(message: string): never {
-  throw new ProviderError('refused', message);
-}
-
-/** The one spelling of a path in the workspace. */
-export function checkedPath(path: string): string {
-  const problem = pathProblem(path);
-  return problem ? refuse(`The path ${JSON.stringify(path)} ${problem}.`) : tidyPath(path);
-}
+const isIdentifier = (name: string): boolean => /^[A-Za-z_][A-Za-z0-9_]*$/.test(name);
 
 export function words(...all: readonly string[]): string {
   if (all.some((word) => word.includes('\0'))) refuse('A command or variable cannot hold a NUL byte.');
   return all.map(shellQuote).join(' ');
 }
 
-/** `export` is built into the shell, so no command line shows a value. */
+/** Sets the variables whose names a shell can spell. `export` is built in, so no command line shows a value. */
 export function exportLines(env: Env): string {
-  const bad = Object.keys(env).find((name) => name === '' || name.includes('='));
-  if (bad !== undefined) refuse(`${JSON.stringify(bad)} cannot name a variable.`);
+  checkEnv(env);
   const pairs = Object.entries(env).filter(([name]) => isIdentifier(name));
   return pairs.map((pair) => `export ${words(pair.join('='))}\n`).join('');
 }
 
-/** What the task's user runs, in the workspace and after the task's variables, to become a command. */
+/** The command, with the variables that `exportLines` leaves out, such as `discovery.type`. */
+export function withNonShellVariables(env: Env, argv: readonly string[]): readonly string[] {
+  const pairs = Object.entries(env).filter(([name]) => !isIdentifier(name));
+  return pairs.length === 0 ? argv : ['/usr/bin/env', '--', ...pairs.map((pair) => pair.join('=')), ...argv];
+}
+
+/** Sets a task's variables. `secretPath` says where the task finds a secret file. */
+export function taskExports({ env, secrets, runId }: TaskSpec, secretPath: (name: string) => string): string {
+  const files = Object.keys(secrets.files ?? {}).map((name) => [name, secretPath(name)]);
+  const given: Env = { ...secrets.env, ...Object.fromEntries(files) };
+  const badName = Object.keys(given).find((name) => !isIdentifier(name));
+  if (badName !== undefined) refuse(`Name the secret ${JSON.stringify(badName)} with letters, digits and _ only.`);
+  return exportLines({ ...env, ...given, CLOSEOUT_RUN_ID: runId });
+}
+
+/** The start of a task's `env.sh`, which comes before each `commandScript`. */
+export function surroundings({ env, workdir = '.' }: TaskSpec, root: string): string {
+  return [
+    `{ [ -d "$HOME" ] && [ -w "$HOME" ] && [ "$HOME" != / ]; } || ${exportLines({ HOME: `${root}/home` })}`,
+    `co_folder=${words(checkedPath(workdir))}\nset -- ${words(...withNonShellVariables(env, []))}\n`,
+  ].join('');
+}
+
+/** What the task's user runs, in the workspace and after the task's `env.sh`, to become a command. */
 export function commandScript({ argv, env = {}, cwd }: ExecSpec): string {
-  if (argv.length === 0) refuse('A command needs at least the name of a program.');
+  checkCommand({ argv, cwd });
   return [
     cwd === undefined ? '' : `co_folder=${words(checkedPath(cwd))}\n`,
     `[ "$co_folder" = . ] || cd -P "./$co_folder" 2>/dev/null || { echo "closeout: cannot enter $PWD/$co_folder" >&2; exit 126; }\n`,
     exportLines(env),
-    `exec ${words(...withNonShellVariables(env, argv))} 3<&- 4<&-\n`,
+    `exec "$@" ${words(...withNonShellVariables(env, argv))} 3<&- 4<&-\n`,
   ].join('');
+}
+
+/** How far before its cursor a page of output begins. The longest form of a secret spells each byte in six. */
+export function lookbackOf(secrets: readonly string[]): number {
+  return Math.max(0, ...secrets.map((value) => 6 * Buffer.byteLength(value) + 1024));
+}
+
+/** A task's `masked.json`, and the variables with which `output.sh` tells a reader of it. */
+export function maskingOf({ secrets }: TaskSpec): { readonly json: string; readonly variables: string } {
+  const values = secretValues(secrets);
+  const json = JSON.stringify(values);
+  return { json, variables: `co_lookback=${lookbackOf(values)} co_masked=${hash('sha256', json)}` };
 }

@@ -1,14 +1,15 @@
-import { hash, randomInt } from 'node:crypto';
+import { randomInt } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
 import type { Handshake, Pin, Report } from '../../events/report.js';
-import { isIdentifier, signalName } from '../docker/shell.js';
+import { checkExitCode, refuse } from '../checks.js';
 import { parseTaskPlan, reportOfEnvelope, taskPlanOf } from '../envelope-report.js';
 import type { TaskSpec } from '../host.js';
 import { pinned, versionIn } from '../pins.js';
 import { packed, type TarEntry } from '../tar.js';
 import { malformed, parseBlob } from './answer.js';
 import type { Link } from './link.js';
-import { checkedPath, commandScript, exportLines, refuse, words } from './scripts.js';
+import { commandScript, exportLines, maskingOf, surroundings, taskExports, words } from './scripts.js';
+import { signalName } from './status.js';
 
 /** The longest that one command waits in the sandbox. */
 export const MAX_WAIT_MS = 10_000;
@@ -37,41 +38,29 @@ export async function handshake(link: Link, own: Pin, wanted: Pin): Promise<Hand
 
 /** The files of the task's folder, which `scripts/supervisor.sh` reads. */
 function filesOf(task: TaskSpec, root: string): Record<string, string> {
-  const { phases, secrets, assets, workdir = '.' } = task;
+  const { phases, secrets, assets } = task;
   const plan = taskPlanOf(task);
-  const files = Object.entries(secrets.files ?? {});
-  const env = { ...secrets.env, ...Object.fromEntries(files.map(([name]) => [name, `${root}/secrets/${name}`])) };
-  const badName = Object.keys(env).find((name) => !isIdentifier(name));
-  if (badName !== undefined) refuse(`Name the secret ${JSON.stringify(badName)} with letters, digits and _ only.`);
   if (!(plan.deadlineMs > 0)) refuse('A task needs a deadline above 0.');
-
-  const values = [...Object.values(secrets.env ?? {}), ...files.map(([, { content }]) => content)].filter(Boolean);
-  const masked = JSON.stringify(values);
-  // The longest form of a secret spells each byte in six.
-  const lookback = Math.max(0, ...values.map((value) => 6 * Buffer.byteLength(value) + 1024));
+  const masking = maskingOf(task);
   const checks = Object.entries(assets).map((pair) => `co_check_asset ${words(...pair)}\n`);
-  const odd = Object.fromEntries(Object.entries(task.env).filter(([name]) => !isIdentifier(name)));
   return {
     'plan.json': JSON.stringify(plan),
-    'masked.json': masked,
+    'masked.json': masking.json,
     'task.sh': [
       `co_deadline=${plan.deadlineMs} co_task_mark=${randomInt(1e8, 9e8)} co_phase_count=${phases.length}\n`,
-      `co_last_always=${plan.hasFinally ? phases.length - 1 : ''} co_lookback=${lookback} co_masked=${hash('sha256', masked)}\n`,
+      `co_last_always=${plan.hasFinally ? phases.length - 1 : ''} ${masking.variables}\n`,
       `co_assets() {\n:\n${checks.join('')}}\n`,
     ].join(''),
     'env.sh': [
-      `{ [ -d "$HOME" ] && [ -w "$HOME" ] && [ "$HOME" != / ]; } || ${exportLines({ HOME: `${root}/home` })}`,
-      `USER=$(id -un 2>/dev/null) && export USER LOGNAME="$USER"\nco_folder=${words(checkedPath(workdir))}\n`,
-      exportLines({
-        TMPDIR: `${root}/tmp`,
-        GIT_CEILING_DIRECTORIES: root,
-        ...task.env,
-        ...env,
-        CLOSEOUT_RUN_ID: task.runId,
-      }),
+      surroundings(task, root),
+      'USER=$(id -un 2>/dev/null) && export USER LOGNAME="$USER"\n',
+      exportLines({ TMPDIR: `${root}/tmp`, GIT_CEILING_DIRECTORIES: root }),
+      taskExports(task, (name) => `${root}/secrets/${name}`),
     ].join(''),
-    ...Object.fromEntries(phases.map(({ argv }, index) => [`phase-${index}.sh`, commandScript({ argv, env: odd })])),
-    ...Object.fromEntries(files.map(([name, { content }]) => [`secret-${name}`, content])),
+    ...Object.fromEntries(phases.map(({ argv }, index) => [`phase-${index}.sh`, commandScript({ argv })])),
+    ...Object.fromEntries(
+      Object.entries(secrets.files ?? {}).map(([name, { content }]) => [`secret-${name}`, content]),
+    ),
   };
 }
 
@@ -109,7 +98,7 @@ export async function awaitReport(link: Link, waitMs: number): Promise<Report> {
 export const replaced: Report = { state: 'invalid', detail: 'The sandbox has lost the task that it had started.' };
 
 export async function finishTask(link: Link, exitCode: number): Promise<Report> {
-  if (!Number.isInteger(exitCode) || exitCode < 0 || exitCode > 255) refuse('An exit code is from 0 to 255.');
+  checkExitCode(exitCode);
   const report = reportOf(await link.ask('finish', exitCode));
   return report.state === 'running' ? awaitReport(link, Infinity) : report;
 }

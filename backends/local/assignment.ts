@@ -1,11 +1,11 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
-import { ProviderError } from '../../events/errors.js';
-import { pathProblem } from '../../util/paths.js';
+import { checkCommand, checkEnv, refuse } from '../checks.js';
 import type { TaskSpec } from '../host.js';
+import { secretValues } from '../mask.js';
 import { homeFoldersAbove } from '../mounts.js';
 import { controlFiles } from '../supervisor/control.js';
-import type { Assignment, Command } from '../supervisor/messages.js';
+import type { Assignment } from '../supervisor/messages.js';
 import { INSIDE, sandboxCommand } from './bubblewrap.js';
 import { layoutOf } from './layout.js';
 import { inheritedEnv, requirePerl } from './programs.js';
@@ -63,7 +63,7 @@ export function assignmentOf(id: string, task: TaskSpec, settings: Settings): As
     deadlineMs: Math.ceil(task.deadlineMs),
     workdir: task.workdir,
     env,
-    masked: [...Object.values(task.secrets.env ?? {}), ...files.map(([, { content }]) => content)],
+    masked: secretValues(task.secrets),
     secretFiles,
     assets: task.assets,
     user: settings.user,
@@ -78,25 +78,4 @@ export function assignmentOf(id: string, task: TaskSpec, settings: Settings): As
       pipesDir: seen.pipes,
     },
   };
-}
-
-/** The system would cut a string at its first NUL, and so run something other than what was asked for. */
-export function checkCommand({ argv, env = {}, cwd }: Command): void {
-  if (argv.length === 0) refuse('A command needs at least the name of a program.');
-  if (argv.some((argument) => argument.includes('\0'))) refuse('An argument contains a NUL byte.');
-  const problem = cwd === undefined ? undefined : pathProblem(cwd);
-  if (problem) refuse(`The folder ${JSON.stringify(cwd)} ${problem}.`);
-  checkEnv(env);
-}
-
-function checkEnv(env: Readonly<Record<string, string>>): void {
-  for (const [name, value] of Object.entries(env)) {
-    if (name === '' || name.includes('=') || `${name}${value}`.includes('\0')) {
-      refuse(`The variable ${JSON.stringify(name)} has an empty name, "=" in its name, or a NUL byte.`);
-    }
-  }
-}
-
-export function refuse(message: string): never {
-  throw new ProviderError('refused', message);
 }

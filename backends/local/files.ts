@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { ProviderError } from '../../events/errors.js';
 import type { FileEntry } from '../../events/report.js';
 import { hasCode } from '../../util/has-code.js';
+import { checkedPath } from '../checks.js';
 import type { FileListOptions, FileRead } from '../host.js';
 import type { WorkspaceView } from '../list-files.js';
 import { listMatches } from '../list-files.js';
@@ -12,7 +13,7 @@ import type { User } from '../supervisor/messages.js';
 import { createPacer } from '../tree.js';
 import { INSIDE } from './bubblewrap.js';
 import { layoutOf } from './layout.js';
-import { openInside, workspacePath } from './open-inside.js';
+import { openInside } from './open-inside.js';
 
 const CHUNK_BYTES = 2 ** 18;
 /** The error codes that `open` gives for a symlink, a socket, a FIFO with no reader, or a folder. */
@@ -75,7 +76,7 @@ export async function listFiles(
     },
     readLink: (path) => readlink(join(workspace, path)),
   };
-  return listMatches(view, workspacePath(text), limit, options);
+  return listMatches(view, checkedPath(text), limit, options);
 }
 
 export function isBehindLink(id: string): boolean {

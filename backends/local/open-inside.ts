@@ -1,21 +1,13 @@
 import { constants } from 'node:fs';
 import { type FileHandle, mkdir, open } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
-import { ProviderError } from '../../events/errors.js';
 import { hasCode } from '../../util/has-code.js';
-import { pathProblem, tidyPath } from '../../util/paths.js';
+import { checkedPath } from '../checks.js';
 import type { User } from '../supervisor/messages.js';
 import { layoutOf } from './layout.js';
 
 /** With O_NONBLOCK a FIFO opens at once, and can then be refused. */
 const SAFE_OPEN_FLAGS = constants.O_NOFOLLOW | constants.O_NONBLOCK;
-
-/** Refuses a path that is not inside the workspace, and gives its one spelling. */
-export function workspacePath(path: string): string {
-  const problem = pathProblem(path);
-  if (problem) throw new ProviderError('refused', `The path ${JSON.stringify(path)} ${problem}.`);
-  return tidyPath(path);
-}
 
 /**
  * Opens a path in a host's workspace, and fails with ELOOP at a symlink at any depth. On Linux each step starts
@@ -28,7 +20,7 @@ export async function openInside(
   create?: { readonly owner: User | null },
 ): Promise<FileHandle> {
   const root = dirname(id);
-  const parts = relative(root, join(layoutOf(id).workspace, workspacePath(path))).split('/');
+  const parts = relative(root, join(layoutOf(id).workspace, checkedPath(path))).split('/');
   const workspaceDepth = relative(root, layoutOf(id).workspace).split('/').length;
   let folder: FileHandle | undefined;
   let base = root;

@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { ProviderError } from '../../events/errors.js';
+import { checkCommand, checkExitCode, refuse } from '../checks.js';
 import type { CommandPage, CommandSpec, SessionCalls, TaskSpec } from '../host.js';
 import { poll } from '../poll.js';
 import type { CallContext } from '../provider.js';
@@ -10,7 +11,6 @@ import type { Answer, Assignment, Order, Positions, SentCommand } from '../super
 import { isAlive } from '../supervisor/processes.js';
 import { send } from '../supervisor/socket.js';
 import { readSpool } from '../supervisor/spool-reader.js';
-import { checkCommand, refuse } from './assignment.js';
 import { writeFile } from './files.js';
 import { awaitReport, unlessDeleting } from './follow.js';
 import { launch } from './launch.js';
@@ -140,9 +140,7 @@ export function sessionCalls(
       await writeFile(id, path, bytes, owner);
     }),
     finish: whilePresent(async (id, exitCode, context) => {
-      if (!Number.isInteger(exitCode) || exitCode < 0 || exitCode > 255) {
-        refuse(`An exit code is a whole number from 0 to 255, and ${exitCode} is not.`);
-      }
+      checkExitCode(exitCode);
       const { assets = [] } = await ask(id, { type: 'finish', exitCode }, context);
       const report = await awaitReport(id, Number.POSITIVE_INFINITY, context.signal);
       if (report.state === 'ended') for (const path of assets) context.count('asset.read', path);

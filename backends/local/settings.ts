@@ -1,8 +1,8 @@
 import { statSync } from 'node:fs';
 import { dirname, isAbsolute, resolve } from 'node:path';
-import { ProviderError } from '../../events/errors.js';
 import type { Pin } from '../../events/report.js';
 import type { Params } from '../../events/resource.js';
+import { refuse } from '../checks.js';
 import { type Mount, mountsOf } from '../mounts.js';
 import type { User } from '../supervisor/messages.js';
 
@@ -106,8 +106,4 @@ function isUser(value: unknown): value is User {
   return (
     Object.keys(rest).length === 0 && [uid, gid].every((id) => Number.isInteger(id) && id >= 0 && id < 2 ** 32 - 1)
   );
-}
-
-function refuse(message: string): never {
-  throw new ProviderError('refused', message);
 }

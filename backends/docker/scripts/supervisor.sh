@@ -6,17 +6,13 @@
 #
 # Every variable starts with co_, because assigning to one that the image exports would change it for the task.
 
-# Most functions are called only from task.sh or from lines on standard input, which ShellCheck cannot see.
+# Most functions are called only from task.sh, which ShellCheck cannot see.
 # shellcheck disable=SC2317
 
 co_system_path=$1 co_root=$2 co_workspace=$3 co_control=$4 co_booted=$5 co_phases_file=$6
-co_grace_ms=$7 co_kept_bytes=$8
+co_grace_ms=$7
 # /proc/uptime counts in hundredths. With this margin, a task that the timer stops is late by the engine's clock too.
 co_margin_ms=30
-# quote() in shell.ts writes each newline as this variable, so that a command stays on one line.
-# shellcheck disable=SC2034
-co_newline='
-'
 
 # Writes a line for the controller among the task's output. frames.ts finds it by its prefix.
 co_note() { printf '\036closeout %s\n' "$*"; }
@@ -62,15 +58,13 @@ co_end() {
   exit "$1"
 }
 
-# Replaces this subshell with a command of the task. Arguments: its folder, code that exports more variables, its argv.
+# Replaces this subshell with the command of a phase.
 co_exec() {
   co_overdue && exit 143
   trap - HUP INT QUIT TERM USR1 USR2 PIPE
   PATH=$co_path
   co_exports
-  cd "$co_workspace/$1" 2>/dev/null || { printf 'closeout: cannot enter %s\n' "$co_workspace/$1" >&2; exit 126; }
-  eval "$2"
-  shift 2
+  cd "$co_workspace/$co_workdir" 2>/dev/null || { printf 'closeout: cannot enter %s\n' "$co_workspace/$co_workdir" >&2; exit 126; }
   exec "$@"
 }
 
@@ -79,7 +73,7 @@ co_run() {
   co_now
   co_phase_starts="$co_phase_starts $((co_ms - co_start))"
   co_write_phases
-  (co_exec "$co_workdir" '' "$@") <&6 2>&4 3>&- 4>&- 6<&- || co_failure=${co_failure:-$?}
+  (co_exec "$@") <&6 2>&4 3>&- 4>&- 6<&- || co_failure=${co_failure:-$?}
 }
 
 co_phase() { [ -n "$co_failure" ] || co_run "$@"; }
@@ -89,48 +83,6 @@ co_finally() {
   co_overdue && return
   co_failure_note=${co_failure:+ failed $co_failure}
   co_run "$@"
-}
-
-# Starts one command of an interactive task in the background. Arguments: its id, and then those of co_exec.
-# A shell makes whatever it starts with & ignore SIGINT for good. So a command runs in a pipeline whose last member
-# kills the subshell that would wait for it. tee writes the file before the log, so a note in the log is in the file.
-co_command() (
-  co_id=$1 co_dir=$co_control/$1
-  shift
-  mkdir -p "$co_dir"
-  # shellcheck disable=SC2034 # co_rest only takes the other fields.
-  read -r co_self co_rest </proc/self/stat
-  # shellcheck disable=SC2216 # kill is in the pipeline for its place, and reads nothing.
-  {
-    {
-      {
-        (co_exec "$@") 2>&5 3>&- 4>&- 5>&- 6<&-
-        co_code=$?
-        co_note 'done' "$co_id" "$co_code"
-        co_note 'done' "$co_id" "$co_code" >&5
-      } | tee /dev/fd/3 >"$co_dir/stdout" 5>&-
-    } 5>&1 | tee /dev/fd/4 >"$co_dir/stderr"
-  } </dev/null | kill -KILL "$co_self"
-)
-
-# Cuts the output files of command $1 down to their ends, for the controller to read.
-co_collect() {
-  for co_file in "$co_control/$1/stdout" "$co_control/$1/stderr"; do
-    tail -c "$co_kept_bytes" "$co_file" >"$co_file.tail" && mv -f "$co_file.tail" "$co_file"
-  done </dev/null
-  co_note collected "$1"
-}
-
-co_forget() { rm -rf "${co_control:?}/$1" "${co_root:?}/$1"; }
-
-# An interactive task: runs each line that session.ts sends. If the task kills the reader, another takes its place.
-co_serve() {
-  until (while IFS= read -r co_line; do eval "$co_line"; done; exit 0); do
-    co_overdue && break
-    co_note lost
-  done
-  wait
-  co_end 137
 }
 
 co_path=$PATH

@@ -9,7 +9,8 @@ co_spooled() { cat /dev/null "$co_dir"/stdout/* "$co_dir"/stderr/* 2>/dev/null |
 co_run_command() {
   co_dir=$co_control/commands/$1
   cd "$co_dir" && co_claim claim && co_load_task || exit
-  trap : HUP INT QUIT TERM USR1 USR2
+  # The output is kept also after a signal to every process.
+  trap '' HUP INT QUIT TERM USR1 USR2
   mkdir stdout stderr && mkfifo stdout.pipe stderr.pipe input.pipe || exit
   [ -z "$co_owner" ] || chown "$co_owner" ./*.pipe "$co_call.input"
   # Opened both ways, the task's pipes never block here, even once their reader has gone.
@@ -19,6 +20,7 @@ co_run_command() {
   tee "$co_control/stderr.pipe" <stderr.pipe | co_spool stderr 8388608 &
   co_stderr_spool=$!
   exec 5>&- 6>&-
+  trap : HUP INT QUIT TERM USR1 USR2
 
   co_keeper=
   if [ "$4" = pipe ]; then
@@ -75,8 +77,8 @@ co_command_has_news() { [ -L "$co_dir/result" ] || co_either_has_more "$co_dir" 
 co_verb_command() {
   co_dir=$co_control/commands/$1
   if ! co_command_is_claimed; then
-    co_load_task || co_refuse 'The task has not started.'
-    if co_is_ending || co_is_over; then co_refuse 'The task has ended.'; fi
+    co_need_running
+    [ "$6" = 0 ] || co_need_scan
     mkdir -p "$co_dir" || return
     ln -s "$2" "$co_dir/digest" 2>/dev/null
   fi
@@ -104,6 +106,7 @@ co_verb_look() {
 
 # Ends the command $1, whose mark ends in $2, with all that it started. One that has not begun never will.
 co_verb_kill() {
+  co_need_scan
   co_load_task && mkdir -p "$co_control/commands/$1" || return
   ln -s killed "$co_control/commands/$1/cause" 2>/dev/null
   co_end_tree "$co_task_mark$2" 2000
@@ -114,7 +117,7 @@ co_has_keeper() { [ -L "$co_dir/keeper" ] || co_command_is_over; }
 # Writes what was sent as $2 to the input of the command $1, or ends that input if $2 is end.
 co_verb_input() {
   co_dir=$co_control/commands/$1
-  co_within 5000 co_has_keeper
+  [ ! -d "$co_dir" ] || co_within 5000 co_has_keeper
   if [ "$2" = end ]; then
     ! co_is_held "$co_dir/keeper" || kill "$co_holder"
     return

@@ -95,21 +95,8 @@ co_verb_archive() {
   co_blob "$co_out"
 }
 
-# Writes standard input to the file $1, with its folders, and through no symlink.
-co_task_write() {
-  co_rest=${1#./}
-  while case $co_rest in */*) ;; *) false ;; esac do
-    co_name=./${co_rest%%/*} co_rest=${co_rest#*/}
-    [ -L "$co_name" ] || [ -e "$co_name" ] || mkdir "$co_name"
-    { [ ! -L "$co_name" ] && cd -P "$co_name"; } || co_refuse 'It is not a plain file inside plain folders.'
-  done
-  if [ -L "./$co_rest" ] || { [ -e "./$co_rest" ] && [ ! -f "./$co_rest" ]; }; then
-    co_refuse 'It is not a plain file inside plain folders.'
-  fi
-  cat >"./$co_rest" || co_refuse 'It cannot be written.'
-}
-
 co_verb_write() {
+  co_need_running
   [ -L "$co_workspace" ] && co_refuse 'The workspace is a symlink.'
   co_received "$1" | co_in_workspace write "$2"
 }

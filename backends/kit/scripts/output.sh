@@ -23,6 +23,8 @@ co_spool() {
   cat >/dev/null
 }
 
+co_spools_are_done() { ! co_identify "$co_stdout_spool" && ! co_identify "$co_stderr_spool"; }
+
 # Whether the folder $1 has more than $2 bytes.
 co_has_more() {
   for co_file in "$1"/*; do :; done

@@ -72,6 +72,11 @@ co_tree_is_killed() {
   co_tree_is_gone
 }
 
+co_need_scan() {
+  command -v awk >/dev/null && command -v grep >/dev/null && return
+  co_refuse 'The sandbox needs awk and grep to kill a command, or to give one a timeout.'
+}
+
 # Ends the processes with the mark $1, after a grace of $2 ms. They are paused until a scan finds no new one, so that none
 # forks its way out. It leaves the survivors in co_tree, and the last signal's number in co_last_signal.
 co_end_tree() {

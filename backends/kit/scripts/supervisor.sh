@@ -5,8 +5,6 @@
 # The symlink `ending` says why and when the task ended. Whoever makes it first decides.
 # shellcheck disable=SC2154,SC1091
 
-co_load_task() { [ -f "$co_control/task/task.sh" ] && . "$co_control/task/task.sh"; }
-
 co_is_ending() { [ -L "$co_control/ending" ]; }
 co_is_claimed() { [ -L "$co_control/claim" ]; }
 co_is_over() { ! co_is_held "$co_control/claim"; }
@@ -15,23 +13,6 @@ co_end() {
   co_now
   ln -s "$co_ms $1 ${2:-0}" "$co_control/ending" 2>/dev/null
   co_is_over || kill -USR1 "$co_holder" 2>/dev/null
-}
-
-# Replaces this subshell with the task's script $2, under the mark $1. The mark comes before the look at `ending`, so
-# either this sees that the task has ended, or the supervisor's scan sees this. No variable of the task's reaches root.
-co_exec() {
-  co_mark "$1"
-  co_is_ending && exit 143
-  [ -L "${2%/*}/cause" ] && exit 143
-  trap - HUP INT QUIT TERM USR1 USR2 PIPE
-  cd "$co_workspace" || exit 126
-  exec 3<"$co_control/task/env.sh" 4<"$2" 5>&- 6>&- 7>&- 8>&- 9>&-
-  # A script that could not be read, as at a limit on processes, must not pass for one that did nothing.
-  # shellcheck disable=SC2016,SC2046
-  set -- $(command -v setsid) sh -c 'co_script=$(cat <&3 && cat <&4) && eval "$co_script"; exit 126' closeout
-  case $co_drop in co_su*) $co_drop "$@" ;; esac
-  # shellcheck disable=SC2086
-  exec $co_drop "$@"
 }
 
 # Runs the phases in order until one fails, and then the last if it always runs.
@@ -106,8 +87,6 @@ co_envelope() {
     $co_state "$co_reason" $co_phase "$co_earlier" "$co_exit" "$co_signal" "$co_total" "$co_times"
   printf '"changedAssets":%s,"survivors":%s,"containment":"best-effort"}\n' "$co_changed" $#
 }
-
-co_spools_are_done() { ! co_identify "$co_stdout_spool" && ! co_identify "$co_stderr_spool"; }
 
 co_supervise() {
   co_sleeper=

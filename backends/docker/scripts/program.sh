@@ -1,0 +1,20 @@
+#!/bin/sh
+# Follows the kit's scripts for commands, and stands in for the kit's supervisor, whose work process 1 does.
+# shellcheck disable=SC2154,SC2034,SC1091
+
+co_program=$co_control/task/program.sh co_owner=
+# An engine carries an answer of any size, so nothing is left to be downloaded.
+co_inline_bytes=1073741824
+
+co_load_task() { . "$co_control/task/session.sh"; }
+co_is_ending() { co_now && [ "$co_ms" -ge "$co_due" ]; }
+# Nothing runs in a container that has ended.
+co_is_over() { false; }
+
+co_verb_write() {
+  co_need_running
+  { [ ! -L "$co_workspace" ] && cd "$co_workspace"; } || co_refuse 'The workspace is no longer a plain folder.'
+  co_received "$1" | co_task_write "$2"
+}
+
+co_main "$@"
