@@ -50,7 +50,10 @@ export function sessionCalls(at: (id: string, context: CallContext) => Target): 
     async open(id, task, context) {
       const target = at(id, context);
       const waiting = await boot(target);
-      if (waiting) await startTask(target, waiting, { ...task, phases: [] });
+      if (waiting) {
+        await shells.prepare(target);
+        await startTask(target, waiting, { ...task, phases: [] });
+      }
       // The task may have started, so not even a refusal means that nothing happened.
       const report = await reportOf(target, context.count).catch(asEngineFailure);
       const complaint = report.state === 'not-started' ? await complaintOf(target) : '';

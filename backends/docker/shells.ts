@@ -9,7 +9,8 @@ import { CONTROL, START_SIGNAL, scriptArgv } from './supervisor.js';
 
 /** Two pages of output in base64, after the longest secret. */
 const MAX_ANSWER_BYTES = 2 ** 25;
-const IDLE_MS = 5000;
+const IDLE_MS = 5 * 60_000;
+const KEEP_ALIVE_MS = 30_000;
 const CALLS = `${CONTROL}/calls`;
 const ANSWER_POLLS = { firstMs: 10, factor: 1.5, maxMs: 500 };
 
@@ -18,6 +19,7 @@ export class NotRunning extends Error {}
 
 /** Runs one script at a time in a container, and gives what it printed. No command line shows the script. */
 interface Shell {
+  readonly isExec: boolean;
   run(target: Target, name: string, script: string): Promise<string>;
   isOpen(): boolean;
   close(): void;
@@ -34,10 +36,14 @@ async function execShell(target: Target): Promise<Shell> {
     response.destroy();
     throw new Error('An interactive task needs a connection to the engine that can be upgraded.');
   }
-  const socket: Socket = response.socket.on('error', () => {});
+  const socket: Socket = response.socket
+    .on('error', () => {})
+    .setKeepAlive(true, KEEP_ALIVE_MS)
+    .unref();
   const frames = framesOf(socket);
   const close = (): void => void socket.destroy();
   return {
+    isExec: true,
     isOpen: () => socket.readable,
     close,
     async run({ signal }, name, script) {
@@ -67,6 +73,7 @@ async function execShell(target: Target): Promise<Shell> {
 function fileShell(): Shell {
   let previous = 'none';
   return {
+    isExec: false,
     isOpen: () => true,
     close() {},
     async run(target, name, script) {
@@ -93,9 +100,16 @@ export async function statusIfAlive(target: Target): Promise<string> {
   return Status;
 }
 
-/** Runs scripts in containers. An exec costs more than a short command does, so a shell stays open a while for the next. */
+/** Runs scripts in containers. An exec costs more than a short command does, so a shell stays open for the next. */
 export class Shells {
-  readonly #idle = new Set<{ readonly id: string; readonly shell: Shell; readonly expiry: NodeJS.Timeout }>();
+  readonly #idle = new Map<Shell, { readonly id: string; readonly expiry: NodeJS.Timeout }>();
+
+  /** Call it before the task starts, which on Podman is the last chance for an exec. */
+  async prepare(target: Target): Promise<void> {
+    if (!(await target.engine.dialect(target.signal)).isPodman) return;
+    const shell = await execShell(target).catch(() => undefined);
+    if (shell) this.#keep(target.id, shell);
+  }
 
   /** `read` throws if the answer is not whole, and then the shell is not used again. */
   async run<Value>(target: Target, name: string, script: string, read: (printed: string) => Value): Promise<Value> {
@@ -103,9 +117,7 @@ export class Shells {
       this.#take(target.id) ?? ((await statusIfAlive(target)) === 'stopping' ? fileShell() : await execShell(target));
     try {
       const value = read(await shell.run(target, name, script));
-      const expiry = setTimeout(() => this.#idle.delete(entry) && shell.close(), IDLE_MS).unref();
-      const entry = { id: target.id, shell, expiry };
-      this.#idle.add(entry);
+      this.#keep(target.id, shell);
       return value;
     } catch (error) {
       shell.close();
@@ -113,13 +125,17 @@ export class Shells {
     }
   }
 
+  #keep(id: string, shell: Shell): void {
+    const expiry = setTimeout(() => this.#idle.delete(shell) && shell.close(), IDLE_MS).unref();
+    this.#idle.set(shell, { id, expiry });
+  }
+
   #take(id: string): Shell | undefined {
-    for (const entry of this.#idle) {
-      if (entry.id !== id || !entry.shell.isOpen()) continue;
-      clearTimeout(entry.expiry);
-      this.#idle.delete(entry);
-      return entry.shell;
-    }
-    return undefined;
+    const own = [...this.#idle].flatMap(([shell, idle]) => (idle.id === id && shell.isOpen() ? shell : []));
+    const shell = own.find(({ isExec }) => isExec) ?? own[0];
+    if (shell === undefined) return undefined;
+    clearTimeout(this.#idle.get(shell)?.expiry);
+    this.#idle.delete(shell);
+    return shell;
   }
 }

@@ -61,6 +61,7 @@ co_detach() {
 # Prints bytes that link.ts has sent, which are in the argument itself or were uploaded in parts.
 co_received() {
   case $1 in
+    inline:) ;;
     inline:*) printf %s "${1#inline:}" | base64 -d ;;
     *) cat "$co_control/inbox/${1%:*}".* ;;
   esac

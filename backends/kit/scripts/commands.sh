@@ -54,7 +54,13 @@ co_run_command() {
   ! co_is_ending || ln -s task-ended cause
   exec </dev/null
   [ -z "$co_keeper" ] || ! co_is_held keeper || kill "$co_keeper"
-  if ln -s exited cause; then [ -z "$co_timer" ] || kill "$co_timer"; else co_end_tree "$co_task_mark$2" 2000; fi
+  if ln -s exited cause; then
+    co_cause=exited
+    [ -z "$co_timer" ] || kill "$co_timer"
+  else
+    co_cause=$(readlink cause)
+    co_end_tree "$co_task_mark$2" 2000
+  fi
   # A child that is left running keeps the pipes open. Then the output is taken as whole once it has paused.
   for _ in 1 2 3 4 5; do
     co_within 150 co_spools_are_done && break
@@ -65,7 +71,7 @@ co_run_command() {
   # What such a child writes later is only the task's output, so the command's is copied as it stands.
   co_spools_are_done || { mkdir draft && cp -R stdout stderr draft && mv draft final; }
   rm -f ./*.sh ./*.input
-  ln -s "$co_code $(readlink cause)" result
+  ln -s "$co_code $co_cause" result
 }
 
 co_command_is_claimed() { [ -L "$co_dir/claim" ]; }
@@ -75,18 +81,19 @@ co_command_has_news() { [ -L "$co_dir/result" ] || co_either_has_more "$co_dir" 
 # Starts the command $1 unless it has been, and then does as co_verb_look with the last three arguments. $2 is the hash
 # of all that it is, $3 its script and $4 its input, as they were sent. $5 to $7 are for co_run_command.
 co_verb_command() {
-  co_dir=$co_control/commands/$1
+  co_dir=$co_control/commands/$1 co_digest=
   if ! co_command_is_claimed; then
     co_need_running
     [ "$6" = 0 ] || co_need_scan
     mkdir -p "$co_dir" || return
-    ln -s "$2" "$co_dir/digest" 2>/dev/null
+    ln -s "$2" "$co_dir/digest" 2>/dev/null && co_digest=$2
   fi
-  [ "$(readlink "$co_dir/digest")" = "$2" ] || co_refuse 'Another command has this id.'
+  [ "${co_digest:-$(readlink "$co_dir/digest")}" = "$2" ] || co_refuse 'Another command has this id.'
   if ! co_command_is_claimed; then
     # A repeat of this call may run beside it, so each file gets its name only once it is whole.
     co_received "$3" >"$co_dir/$$" && mv "$co_dir/$$" "$co_dir/$co_call.sh" || return
     co_received "$4" >"$co_dir/$$" && mv "$co_dir/$$" "$co_dir/$co_call.input" || return
+    [ "$7" != pipe ] || true >"$co_dir/piped" || return
     co_detach run_command "$1" "$5" "$6" "$7"
     co_within 10000 co_command_is_claimed || return
   fi
@@ -117,7 +124,7 @@ co_has_keeper() { [ -L "$co_dir/keeper" ] || co_command_is_over; }
 # Writes what was sent as $2 to the input of the command $1, or ends that input if $2 is end.
 co_verb_input() {
   co_dir=$co_control/commands/$1
-  [ ! -d "$co_dir" ] || co_within 5000 co_has_keeper
+  [ ! -e "$co_dir/piped" ] || co_within 5000 co_has_keeper
   if [ "$2" = end ]; then
     ! co_is_held "$co_dir/keeper" || kill "$co_holder"
     return

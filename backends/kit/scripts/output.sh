@@ -7,10 +7,14 @@ co_origin=1000000000000000
 co_head_bytes=4194304
 co_page_bytes=1048576
 
+# Sets co_size to the size of the file $1. Most streams are empty, and each process adds to the cost of a command.
+co_measure() { if [ -s "$1" ]; then co_size=$(wc -c <"$1"); else co_size=0; fi; }
+
 # Copies standard input into the folder $1, and keeps its head and about its last $2 bytes. dd writes each read at once.
 co_spool() {
   co_at=$co_origin co_oldest='' co_gap=
-  while dd bs=65536 count=128 >"$1/$co_at" 2>/dev/null && co_size=$(wc -c <"$1/$co_at") && [ "$co_size" -gt 0 ]; do
+  while dd bs=65536 count=128 >"$1/$co_at" 2>/dev/null && co_measure "$1/$co_at"; do
+    [ "$co_size" -gt 0 ] || return 0
     co_at=$((co_at + co_size))
     [ -z "$co_oldest" ] && [ $((co_at - co_origin)) -ge $co_head_bytes ] && co_oldest=$co_at
     while [ $((co_at - ${co_oldest:-$co_at})) -gt "$2" ] && co_size=$(wc -c <"$1/$co_oldest"); do
@@ -28,7 +32,7 @@ co_spools_are_done() { ! co_identify "$co_stdout_spool" && ! co_identify "$co_st
 # Whether the folder $1 has more than $2 bytes.
 co_has_more() {
   for co_file in "$1"/*; do :; done
-  [ -f "$co_file" ] && [ $((${co_file##*/} - co_origin + $(wc -c <"$co_file"))) -gt "$2" ]
+  [ -f "$co_file" ] && co_measure "$co_file" && [ $((${co_file##*/} - co_origin + co_size)) -gt "$2" ]
 }
 co_either_has_more() { co_has_more "$1/stdout" "$2" || co_has_more "$1/stderr" "$3"; }
 
@@ -37,6 +41,7 @@ co_either_has_more() { co_has_more "$1/stdout" "$2" || co_has_more "$1/stderr" "
 co_page() {
   co_folder=$1 co_offset=$((co_origin + $2)) co_from=$((co_origin + ($2 > co_lookback ? $2 - co_lookback : 0)))
   set --
+  [ -s "$co_folder/$co_origin" ] || { echo "$((co_offset - co_origin)) inline:"; return; }
   for co_file in "$co_folder"/*; do
     [ -e "$co_file" ] || break
     if [ -d "$co_file" ]; then

@@ -40,6 +40,8 @@ export interface ImageOptions {
   files?: Record<string, string>;
   /** A shell of this machine, such as `/bin/dash`, to be the image's `/bin/sh` in place of busybox. */
   shell?: string;
+  /** Tools of busybox to leave out. */
+  without?: string[];
 }
 
 export type TestEngine = Awaited<ReturnType<typeof startEngine>>;
@@ -114,7 +116,10 @@ export async function startEngine(options: ServiceOptions = {}) {
 }
 
 /** Makes a tar of a small root file system, and gives its path. It has the users `root` and `app` (1000). */
-export async function rootArchive(parent: string, { files = {}, shell }: ImageOptions = {}): Promise<string> {
+export async function rootArchive(
+  parent: string,
+  { files = {}, shell, without = [] }: ImageOptions = {},
+): Promise<string> {
   const root = await mkdtemp(join(parent, 'image-'));
   const place = async (path: string) => {
     await mkdir(dirname(join(root, path)), { recursive: true });
@@ -122,7 +127,7 @@ export async function rootArchive(parent: string, { files = {}, shell }: ImageOp
   };
   await copyFile('/bin/busybox', await place('/bin/busybox'));
   for (const applet of (await run('/bin/busybox', ['--list'])).stdout.trim().split('\n')) {
-    if (applet !== 'busybox' && !(shell && applet === 'sh')) await symlink('busybox', join(root, 'bin', applet));
+    if (!['busybox', shell && 'sh', ...without].includes(applet)) await symlink('busybox', join(root, 'bin', applet));
   }
   if (shell) {
     await copyFile(shell, join(root, 'bin/sh'));

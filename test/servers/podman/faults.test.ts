@@ -34,9 +34,18 @@ describe('sessions', () => {
     expect(resultOf(await session.finish(7))).toMatchObject({ exitCode: 7, signal: null });
   });
 
+  test('the exit code of a finish that failed halfway stands', async () => {
+    const session = await (await openSandbox(host)).interact();
+    proxy.on(/\/kill/, answer(500));
+    await expect(session.finish(7)).rejects.toThrow();
+    expect(resultOf(await session.finish(0))).toMatchObject({ exitCode: 7 });
+  });
+
   test("what the engine refuses is not the caller's mistake", async () => {
     const sandbox = await openSandbox(host);
     const session = await sandbox.interact();
+    // A shell that is open already would go round the fault.
+    await session.exec({ argv: ['sh', '-c', 'kill -KILL -1'] });
     proxy.on(/./, answer(403), Infinity);
     for (const call of [
       () => session.exec({ argv: ['true'] }),

@@ -140,11 +140,12 @@ describe.concurrent('tasks', () => {
     const session = await sandbox.interact({ secrets, assets });
     expect((await host.inspect(sandbox.id, contextOf()))?.running).toBe(true);
     const { stdout } = await session.exec({ argv: ['sh', '-c', 'echo $TOKEN; cat $KEY; stat -c " %a" $KEY'] });
-    expect(stdout).toBe('hunter-env\nhunter-file 600\n');
+    expect(stdout).toBe('***\n*** 600\n');
     const inspection = await engine.api('GET', `/containers/${sandbox.id}/json`);
-    expect(JSON.stringify(inspection)).not.toContain('hunter');
+    const execs = await Promise.all(inspection.ExecIDs.map((id: string) => engine.api('GET', `/exec/${id}/json`)));
+    expect(JSON.stringify([inspection, execs])).not.toMatch(/hunter|TOKEN|inline/);
     expect(inspection).toMatchObject({ Mounts: [], HostConfig: { Privileged: false } });
-    expect([inspection.ExecIDs ?? [], inspection.HostConfig.CapAdd ?? []]).toEqual([[], []]);
+    expect([execs.length, inspection.HostConfig.CapAdd ?? []]).toEqual([1, []]);
     expect(resultOf(await session.finish(0))).toMatchObject({ exitCode: 0, integrityFailed: false });
   });
 
@@ -216,17 +217,42 @@ describe.concurrent('interactive tasks', () => {
     const long = await sh('ln -s /tmp out; head -c 1500000 /dev/zero; printf end');
     expect([long.truncated, long.stdout.length, long.stdout.slice(-3)]).toEqual([true, 2 ** 20, 'end']);
     await expect(session.writeFile('out/x', Buffer.from('x'))).rejects.toThrow('a symlink is in the way');
-    expect((await sh('kill -KILL -1')).signal).toBe('SIGKILL');
+    // On Podman the first of these ends the only exec, so the second goes in as a file.
+    for (const _ of [1, 2]) expect((await sh('kill -KILL -1')).signal).toBe('SIGKILL');
     expect(await sh('ls /tmp; echo alive')).toMatchObject({ stdout: 'alive\n' });
     await session.finish(0);
   });
 
   test('root cannot finish an interactive task in place of the caller', async () => {
     const sandbox = await openSandbox(host);
-    const session = await sandbox.interact({ deadlineMs: 100_000 });
-    const script = 'echo "0 forged" >/.closeout-finish; echo "exit 0" >/proc/1/fd/0; sleep 0.2; kill -KILL -1';
-    await session.exec({ argv: ['sh', '-c', script] });
-    expect(resultOf(await sandbox.report(60_000))).toMatchObject({ exitCode: null, signal: 'SIGKILL' });
+    const session = await sandbox.interact();
+    await session.exec({ argv: ['sh', '-c', 'echo "0 forged" >/.closeout-finish'] });
+    await host.stop(sandbox.id, { unstartedOnly: false }, contextOf());
+    expect(resultOf(await sandbox.report())).toMatchObject({ exitCode: null, signal: 'SIGKILL' });
+  });
+
+  test("a command has the image's and the task's surroundings, as a phase has", async () => {
+    const [batch, interactive] = [await openSandbox(host, { image: dash }), await openSandbox(host, { image: dash })];
+    const [env, argv] = [{ 'a.b': 'c', V: 'v' }, ['env']];
+    await batch.run(taskOf([], { env, phases: [{ name: 'env', argv }] }));
+    const { stdout } = await (await interactive.interact({ env })).exec({ argv });
+    const lines = (text: string) =>
+      text.split('\n').filter((line) => !/^(HOSTNAME|OLDPWD|CLOSEOUT_MARK|TERM)=/.test(line));
+    expect(lines(stdout).sort()).toEqual(lines((await batch.output()).stdout).sort());
+    expect(lines(stdout)).toEqual(expect.arrayContaining(['a.b=c', 'PATH=/opt/bin:/bin', 'HOME=/closeout/home']));
+  });
+
+  test('an image that lacks a tool is told which', async () => {
+    const image = await engine.importImage('no-tee', { shell: '/bin/dash', without: ['tee'] });
+    await expect((await openSandbox(host, { image })).interact()).rejects.toThrow('needs tee, which the image lacks');
+  });
+
+  test('with no awk, commands run, and only a timeout is refused', async () => {
+    const image = await engine.importImage('no-awk', { shell: '/bin/dash', without: ['awk', 'grep'] });
+    const session = await (await openSandbox(host, { image })).interact();
+    expect(await session.exec({ argv: ['echo', 'hi'] })).toMatchObject({ stdout: 'hi\n' });
+    const timed = { argv: ['true'], timeoutMs: 1000 };
+    await expect(session.exec(timed)).rejects.toThrow('needs awk and grep');
   });
 });
 
