@@ -11,6 +11,13 @@ co_is_ending() { co_now && [ "$co_ms" -ge "$co_due" ]; }
 # Nothing runs in a container that has ended.
 co_is_over() { false; }
 
+# Docker's log holds a line back until it is complete. A note completes it, and frames.ts takes the note out again.
+co_flush_output() {
+  for co_stream in stdout stderr; do
+    [ ! -s "$co_stream/$co_origin" ] || printf '\036closeout flush\n' >"$co_control/$co_stream.pipe"
+  done
+}
+
 co_verb_write() {
   co_need_running
   { [ ! -L "$co_workspace" ] && cd "$co_workspace"; } || co_refuse 'The workspace is no longer a plain folder.'

@@ -19,6 +19,7 @@ co_note() { printf '\036closeout %s\n' "$*"; }
 
 # Sets co_ms to the monotonic time. The 1 in front keeps a fraction such as 08 from being read as octal.
 co_now() {
+  # shellcheck disable=SC2034 # co_rest only takes the other field.
   read -r co_ms co_rest </proc/uptime
   co_ms=$((${co_ms%.*} * 1000 + 1${co_ms#*.}0 - 1000))
 }

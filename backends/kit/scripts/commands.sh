@@ -70,6 +70,7 @@ co_run_command() {
   done
   # What such a child writes later is only the task's output, so the command's is copied as it stands.
   co_spools_are_done || { mkdir draft && cp -R stdout stderr draft && mv draft final; }
+  co_flush_output
   rm -f ./*.sh ./*.input
   ln -s "$co_code $co_cause" result
 }

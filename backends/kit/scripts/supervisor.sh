@@ -3,11 +3,13 @@
 # task.sh sets co_deadline, co_task_mark, co_phase_count, co_last_always and co_lookback, and defines co_assets.
 #
 # The symlink `ending` says why and when the task ended. Whoever makes it first decides.
-# shellcheck disable=SC2154,SC1091
+# shellcheck disable=SC2154,SC2034
 
 co_is_ending() { [ -L "$co_control/ending" ]; }
 co_is_claimed() { [ -L "$co_control/claim" ]; }
 co_is_over() { ! co_is_held "$co_control/claim"; }
+# The spools hold nothing back.
+co_flush_output() { :; }
 
 co_end() {
   co_now

@@ -1,5 +1,6 @@
 #!/bin/sh
-# What is done in a running task, under any supervisor. The supervisor's part defines co_is_ending and co_is_over.
+# What is done in a running task, under any supervisor. The supervisor's part defines co_is_ending, co_is_over and
+# co_flush_output.
 # shellcheck disable=SC2154,SC1091
 
 co_load_task() { [ -f "$co_control/task/task.sh" ] && . "$co_control/task/task.sh"; }

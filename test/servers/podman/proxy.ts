@@ -82,10 +82,11 @@ export async function startProxy({ socketPath, dir }: TestEngine) {
     }
     await rule.fault({ incoming, outgoing, forward });
   });
-  server.on('upgrade', ({ method, url, headers }, socket) => {
+  server.on('upgrade', ({ method, url, headers }, socket, body) => {
     const upstream = connect(socketPath);
     const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}\r\n`);
     upstream.write(`${method} ${url} HTTP/1.1\r\n${lines.join('')}\r\n`);
+    upstream.write(body);
     pipeline(socket, upstream, socket, () => {});
   });
   await once(server.listen(path), 'listening');

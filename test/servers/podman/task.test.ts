@@ -16,7 +16,11 @@ const ASSET = 'baked\n';
 const assets = { '/opt/asset': createHash('sha256').update(ASSET).digest('hex') };
 const custom = {
   changes: ['USER app', 'ENTRYPOINT ["/bin/false"]', 'CMD ["x"]', 'ENV PATH=/opt/bin:/bin', 'ENV FROM_IMAGE=yes'],
-  files: { '/opt/bin/tool': '#!/bin/sh\necho "tool version 1.2.3"\n', '/opt/asset': ASSET },
+  files: {
+    '/usr/bin/env': '#!/bin/sh\nexec /bin/env "$@"\n',
+    '/opt/bin/tool': '#!/bin/sh\necho "tool version 1.2.3"\n',
+    '/opt/asset': ASSET,
+  },
 };
 const dash = await engine.importImage('dash', { ...custom, shell: '/bin/dash' });
 const bash = await engine.importImage('bash', { ...custom, shell: '/bin/bash' });
@@ -205,7 +209,7 @@ describe.concurrent('interactive tasks', () => {
     const script = 'kill -0 $(cat pid) && cat go && printf %s "$V" >/dev/stderr; kill -INT $$';
     const second = await session.exec({ argv: ['sh', '-c', script], cwd: 'd', env: { V: AWKWARD } });
     expect(second).toMatchObject({ signal: 'SIGINT', stdout: 'é', stderr: AWKWARD });
-    expect(await sandbox.output()).toMatchObject({ stdout: 'firsté', stderr: AWKWARD });
+    await expect.poll(sandbox.output, patiently).toMatchObject({ stdout: 'firsté', stderr: AWKWARD });
     expect(resultOf(await session.finish(137))).toMatchObject({ exitCode: 137, signal: null });
   });
 
