@@ -241,7 +241,7 @@ describe.concurrent('interactive tasks', () => {
     await batch.run(taskOf([], { env, phases: [{ name: 'env', argv }] }));
     const { stdout } = await (await interactive.interact({ env })).exec({ argv });
     const lines = (text: string) =>
-      text.split('\n').filter((line) => !/^(HOSTNAME|OLDPWD|CLOSEOUT_MARK|TERM)=/.test(line));
+      text.split('\n').filter((line) => !/^(HOSTNAME|SHLVL|OLDPWD|CLOSEOUT_MARK|TERM)=/.test(line));
     expect(lines(stdout).sort()).toEqual(lines((await batch.output()).stdout).sort());
     expect(lines(stdout)).toEqual(expect.arrayContaining(['a.b=c', 'PATH=/opt/bin:/bin', 'HOME=/closeout/home']));
   });
