@@ -1,4 +1,6 @@
-import { readdirSync, readFileSync, rmSync } from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { buffer, text } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
@@ -6,7 +8,6 @@ import { parseAnswer } from '../../backends/kit/answer.js';
 import { hostFrom } from '../../backends/kit/index.js';
 import { createController } from '../../index.js';
 import { memoryStore } from '../../stores/memory/index.js';
-import { folderWith } from '../local/sandbox.js';
 import { contextOf, openSandbox, taskOf } from '../servers/podman/sandbox.js';
 import { folderSandboxes } from './folder-host.js';
 
@@ -50,10 +51,13 @@ function troubled(name, period) {
 
 test.concurrent.for(Object.keys(troubles))(
   'the task and each command run once, and the files are whole, if a call %s',
-  async (name) => {
+  async (name, { onTestFinished }) => {
+    const given = mkdtempSync(join(tmpdir(), 'kit-input-'));
+    onTestFinished(() => rmSync(given, { recursive: true }));
+    writeFileSync(join(given, 'given'), 'input');
     const { controller, dir } = troubled(name, name === 'is repeated' ? 1 : 4);
     const request = {
-      input: { dir: folderWith({ given: 'input' }) },
+      input: { dir: given },
       artifacts: ['tally', 'big', 'given'],
       checkpoint: 'always',
     };
@@ -78,7 +82,7 @@ test.concurrent.for(Object.keys(troubles))(
   },
 );
 
-test.concurrent('a task is not started again in a sandbox that lost its files while the answer was lost', async () => {
+test('a task is not started again in a sandbox that lost its files while the answer was lost', async () => {
   const { provider, calls, host } = folderSandboxes({ plain: true });
   const { id } = await openSandbox(host);
   let starts = 0;
@@ -94,7 +98,7 @@ test.concurrent('a task is not started again in a sandbox that lost its files wh
   });
   const executing = restarting.execute(id, taskOf(['echo once >>../../tally']), contextOf());
   await expect(executing).rejects.toMatchObject({ kind: 'unknown' });
-  expect(readFileSync(`${calls.root(id)}/../tally`, 'utf8')).toBe('once\n');
+  expect(readFileSync(join(calls.root(id), '../tally'), 'utf8')).toBe('once\n');
 });
 
 test('no part of an answer is taken for the whole of it, whatever surrounds it', () => {
