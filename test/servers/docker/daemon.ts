@@ -2,16 +2,13 @@ import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
-import type { Server } from 'node:net';
 import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import type { Service, ServiceOptions } from '../podman/engine.js';
+import { listenBeside } from '../podman/loopback.js';
 
 const run = promisify(execFile);
-
-const LISTEN = `const server = require('node:net').createServer();
-server.listen(0, '127.0.0.1', () => process.send('', server, () => process.exit()));`;
 
 /**
  * A Docker Engine in namespaces of its own. It has no network but its own loopback, its /run hides the machine's
@@ -67,14 +64,7 @@ export async function dockerService(dir: string, socketPath: string, options: Se
     async importImage(archive, name, flags) {
       await client('import', ...flags, archive, name);
     },
-    async listen() {
-      const args = ['--net', '--target', String(firstProcess), process.execPath, '-e', LISTEN];
-      const [, server] = await once(
-        spawn('nsenter', args, { stdio: ['ignore', 'ignore', 'inherit', 'ipc'] }),
-        'message',
-      );
-      return server as Server;
-    },
+    listen: () => listenBeside(firstProcess),
     async tidy() {
       const hierarchies = ['.', ...(await readdir('/sys/fs/cgroup'))];
       for (const path of hierarchies.map((name) => join('/sys/fs/cgroup', name, cgroup))) {

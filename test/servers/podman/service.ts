@@ -2,11 +2,11 @@ import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { readdir, readFile, rm, writeFile } from 'node:fs/promises';
-import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import type { Service } from './engine.js';
+import { listenBeside } from './loopback.js';
 
 const run = promisify(execFile);
 
@@ -35,8 +35,9 @@ export async function podmanService(dir: string, socketPath: string): Promise<Se
   };
   const flags = ['--root', join(dir, 'root'), '--runroot', join(dir, 'run'), '--storage-driver', 'vfs'];
   // crun refuses hybrid cgroups, so the service sees plain cgroup2, in a mount namespace of its own.
-  const inNamespace = ['-m', '--propagation', 'private', 'sh', '-c'];
-  const script = 'mount -t cgroup2 -o ro none /sys/fs/cgroup && exec podman "$@"';
+  // Two services in one network namespace would remove each other's firewall rules.
+  const inNamespace = ['-m', '-n', '--propagation', 'private', 'sh', '-c'];
+  const script = 'mount -t cgroup2 -o ro none /sys/fs/cgroup && busybox ip link set lo up && exec podman "$@"';
   const serve = ['system', 'service', '--time', '0', `unix://${socketPath}`];
   let service: ReturnType<typeof spawn>;
   let exited: Promise<unknown>;
@@ -63,11 +64,7 @@ export async function podmanService(dir: string, socketPath: string): Promise<Se
     async importImage(archive, name, changes) {
       await run('podman', [...flags, 'import', ...changes, archive, name], { env });
     },
-    async listen() {
-      const server = createServer().listen(0, '127.0.0.1');
-      await once(server, 'listening');
-      return server;
-    },
+    listen: () => listenBeside(Number(service.pid)),
     tidy: () => endMonitors(dir),
   };
 }
