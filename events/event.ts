@@ -135,7 +135,7 @@ export const eventTypes = {
   'task.overran': holds<Empty>('The task was still running when the wait ended'),
   'task.unavailable': holds<Explained>('The task could not start'),
   'task.unresolved': holds<
-    Explained & { readonly cause: 'host-gone' | 'call-failed' | 'invalid-report' | 'no-report' }
+    Explained & { readonly cause: 'host-gone' | 'task-lost' | 'call-failed' | 'invalid-report' | 'no-report' }
   >('What became of the task cannot be known'),
   'task.cancelled': holds<{ readonly reason?: 'idle' }>('The run was cancelled'),
   'task.answeredLate': holds<Sent & { readonly report: Report | null; readonly error: Failure | null }>(

@@ -40,7 +40,12 @@ export type Report =
   | { readonly state: 'not-started' }
   | { readonly state: 'running' }
   | { readonly state: 'ended'; readonly result: ProcessResult }
-  | { readonly state: 'invalid'; readonly detail: string };
+  | {
+      readonly state: 'invalid';
+      readonly detail: string;
+      /** The platform's own record shows that it ended the task, with all its processes. So the run can be retried. */
+      readonly lost?: boolean;
+    };
 
 /** What was copied into a host. */
 export interface Staged {

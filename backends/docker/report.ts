@@ -52,7 +52,7 @@ export async function reportOf(target: Target, count: CallContext['count']): Pro
   const finish = start.phases.length === 0 && !timedOut ? await finishOf(target, container) : undefined;
   if (finish === undefined && (await wasCutOff(target, container, elapsedMs > start.deadlineMs))) {
     const detail = `the engine was restarted, or the container was killed from outside (status ${ExitCode})`;
-    return { state: 'invalid', detail };
+    return { state: 'invalid', detail, lost: true };
   }
   const found = await digestAssets(target, Object.keys(start.assets), count);
   const result: ProcessResult = {

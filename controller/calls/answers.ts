@@ -50,7 +50,7 @@ const report: z.ZodType<Report> = z
       state: z.literal('ended'),
       result: result.refine(({ failedPhase, exitCode }) => failedPhase === undefined || exitCode !== 0),
     }),
-    z.object({ state: z.literal('invalid'), detail: z.string() }),
+    z.object({ state: z.literal('invalid'), detail: z.string(), lost: z.boolean().optional() }),
   ])
   .catch({ state: 'invalid', detail: 'the report is malformed' });
 

@@ -130,7 +130,7 @@ function foldCalls(context: TaskContext, event: EventOf<'task'>, request: Logged
       const { cause } = event.data;
       // A read of the host, and not the reply to the task's own call, shows that the host is gone.
       const inFlight = cause === 'host-gone' ? context.inFlight : null;
-      const lossConfirmed = cause === 'host-gone' || cause === 'call-failed';
+      const lossConfirmed = cause === 'host-gone' || cause === 'task-lost' || cause === 'call-failed';
       return { ...context, inFlight, dueAt: 0, lossConfirmed, owesLastAsk: cause === 'no-report' };
     }
     case 'task.succeeded':

@@ -50,6 +50,7 @@ function reported({ plan, position, context: { task } }: RunState, report: Repor
       if (task.seenRunning) return invalid('the host has forgotten a task that it had started');
       return { type: 'task.seenUnstarted', data: {} };
     case 'invalid':
+      if (report.lost) return { type: 'task.unresolved', data: { cause: 'task-lost', detail: report.detail } };
       return invalid(report.detail);
   }
 }
