@@ -1,4 +1,4 @@
-#!/bin/sh
+#!/usr/bin/env sh
 // 2>/dev/null; case "$*" in *--env-file*) for closeout_word do shift
 // 2>/dev/null;   case $closeout_word in --env-file*) closeout_word=closeout-word:$closeout_word; esac
 // 2>/dev/null;   set -- "$@" "$closeout_word"; done; esac

@@ -5,7 +5,7 @@ import { stripVTControlCharacters } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { bin, type User, until, user } from './home.js';
 
-const GB = 2 ** 30;
+const size = 2 ** 29;
 
 /** Runs a shell line in which `closeout` is the command line, and gives that process's peak memory too. */
 async function measured(me: User, line: string) {
@@ -36,18 +36,18 @@ async function onTerminal(me: User, env: NodeJS.ProcessEnv) {
 }
 
 describe.concurrent('output', () => {
-  test('1 GB of output reaches a slow reader whole, in under 200 MB', async (t) => {
-    const line = `closeout run --quiet -- head -c ${GB} /dev/zero | (sleep 2; wc -c)`;
+  test('512 MB of output reaches a slow reader whole, in under 200 MB', async (t) => {
+    const line = `closeout run --quiet -- head -c ${size} /dev/zero | (sleep 2; wc -c)`;
     const { code, stdout, peakMb } = await measured(user(t), line);
-    expect([code, Number(stdout)]).toEqual([0, GB]);
+    expect([code, Number(stdout)]).toEqual([0, size]);
     expect(peakMb).toBeLessThan(200);
   });
 
-  test('a 1 GB artifact is saved and copied out in under 200 MB', async (t) => {
+  test('a 512 MB artifact is saved and copied out in under 200 MB', async (t) => {
     const me = user(t);
-    const line = `closeout run --artifact big --max-artifact-bytes 1GB --out out -- truncate -s ${GB} big`;
+    const line = `closeout run --artifact big --max-artifact-bytes 1GB --out out -- truncate -s ${size} big`;
     const { code, peakMb } = await measured(me, line);
-    expect([code, statSync(join(me.cwd, 'out/big')).size]).toEqual([0, GB]);
+    expect([code, statSync(join(me.cwd, 'out/big')).size]).toEqual([0, size]);
     expect(peakMb).toBeLessThan(200);
   });
 

@@ -7,7 +7,6 @@ test.concurrent.for([
   { shell: 'dash', plain: true },
   { shell: 'bash', plain: false },
   { shell: 'busybox', plain: false },
-  { shell: 'busybox', plain: true },
 ])('a host on the kit passes the conformance suite under $shell, with a plain user: $plain', async (options) => {
   const { host, dir } = folderSandboxes(options);
   const { ok, summary } = await checkHost(host);

@@ -1,9 +1,9 @@
 import { beforeAll, expect, test } from 'vitest';
 import { createActor } from 'xstate';
-import { createChart, initialState, step } from '../../core.js';
-import { createController } from '../../index.js';
-import { simulate } from '../../verify/index.js';
-import { coveringPaths } from '../../verify/testing/index.js';
+import { createChart, initialState, step } from '../../dist/core.js';
+import { createController } from '../../dist/index.js';
+import { simulate } from '../../dist/verify/index.js';
+import { coveringPaths } from '../../dist/verify/testing/index.js';
 
 let coverage = null;
 beforeAll(async () => {

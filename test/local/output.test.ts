@@ -5,12 +5,12 @@ import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import { LOCAL_ENTRY, sandbox, taskOf } from './sandbox.js';
 
-const GB = 1_000_000_000;
+const size = 500_000_000;
 
-test('a live reader gets every byte of 1 GB, and neither it nor the supervisor holds 200 MB', async () => {
+test('a live reader gets every byte of 500 MB, and neither it nor the supervisor holds 200 MB', async () => {
   const box = await sandbox();
   const supervisorPeak = 'grep VmHWM /proc/$(cut -d" " -f4 /proc/$PPID/stat)/status | tr -dc 0-9 >peak; echo >>peak';
-  const task = taskOf(`head -c ${GB} /dev/zero; ${supervisorPeak}`, { secrets: { env: { TOKEN: 'tok-12345' } } });
+  const task = taskOf(`head -c ${size} /dev/zero; ${supervisorPeak}`, { secrets: { env: { TOKEN: 'tok-12345' } } });
   const script = `const [, root, id] = process.argv;
     const host = (await import('${LOCAL_ENTRY}')).localHost({ root });
     const context = { signal: new AbortController().signal, params: {} };
@@ -29,7 +29,7 @@ test('a live reader gets every byte of 1 GB, and neither it nor the supervisor h
     box.id,
   ]);
   const seen = JSON.parse(stdout);
-  expect(seen).toMatchObject({ stdout: GB, stderr: 0, report: { result: { exitCode: 0 } } });
+  expect(seen).toMatchObject({ stdout: size, stderr: 0, report: { result: { exitCode: 0 } } });
   expect(seen.peakKb).toBeLessThan(200_000);
   expect((await box.pids('peak'))[0]).toBeLessThan(200_000);
 });

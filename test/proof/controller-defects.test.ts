@@ -20,7 +20,7 @@ const quoting = { request: { secrets: ['TOKEN'] }, quotesSecrets: true };
 const defects = [
   {
     name: 'a run with no driver passes for queued',
-    edit: ['controller/log/history.ts', 'queuedUntil: queuedUntil ?? null', 'queuedUntil: Infinity'],
+    edit: ['controller/log/history.ts', 'queuedUntil: schedule?.queuedUntil ?? null', 'queuedUntil: Infinity'],
     scenario: { meanwhile: [shutdown] },
     caught: 'nothing-hidden: run-1 is open, has no driver, and is not listed as stuck',
   },

@@ -3,11 +3,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
-import { memoryStore } from '../../stores/memory/index.js';
-import { sqliteStore } from '../../stores/sqlite/index.js';
-import { simulate } from '../../verify/index.js';
-import { simulateStrictly } from '../../verify/strictly.js';
-import { scenarioArbitrary } from '../../verify/testing/index.js';
+import { memoryStore } from '../../dist/stores/memory/index.js';
+import { sqliteStore } from '../../dist/stores/sqlite/index.js';
+import { simulate } from '../../dist/verify/index.js';
+import { simulateStrictly } from '../../dist/verify/strictly.js';
+import { scenarioArbitrary } from '../../dist/verify/testing/index.js';
 
 // Level 3 of the proof. For a longer hunt, set CLOSEOUT_SEED and CLOSEOUT_SCALE, or use "npm run soak".
 const seed = Number(process.env.CLOSEOUT_SEED ?? 1);

@@ -91,7 +91,7 @@ export const defects = [
       [
         'machines/task/pending.ts',
         'report(task.seenRunning && task.functionEnd === null ? pollMs(task.polls) : 0)',
-        "send('task.executeSent', { call: 'execute', id })",
+        "task.seenRunning ? send('task.executeSent', { call: 'execute', id }) : report()",
       ],
     ],
   },
@@ -130,7 +130,7 @@ export const defects = [
     edits: [
       [
         'machines/artifacts/pending.ts',
-        "if (artifacts.requiredUnsaved === 0) return close('unreachable');",
+        "if (!lacksRequired(state)) return close('unreachable');",
         "return close('unreachable');",
       ],
     ],
@@ -216,7 +216,7 @@ export const defects = [
     name: 'a corrupt transfer is collected',
     caughtBy: 'artifacts-true',
     edits: [
-      ['machines/artifacts/interpret.ts', 'sha256 !== file.sourceSha256', 'false'],
+      ['machines/artifacts/interpret.ts', 'reply.sha256 !== reply.sourceSha256', 'false'],
       ['machines/artifacts/interpret.ts', 'expected === undefined ?', 'true ?'],
     ],
   },
@@ -381,7 +381,7 @@ export const defects = [
   },
   {
     name: 'a checkpoint is not worth holding a host for',
-    caughtBy: 'artifacts-true',
+    caughtBy: 'projections-agree',
     edits: [['machines/artifacts/items.ts', 'specs: [], required: true', 'specs: [], required: false']],
   },
   {

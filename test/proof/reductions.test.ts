@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { isAtRest } from '../../machines/queries.js';
-import { invariants } from '../../verify/invariants.js';
-import { search } from '../../verify/system/search.js';
-import { chain, modelOf } from '../../verify/system/searches.js';
-import { focusedOn, together, unreduced } from '../../verify/system/spaces.js';
+import { isAtRest } from '../../dist/machines/queries.js';
+import { invariants } from '../../dist/verify/invariants.js';
+import { search } from '../../dist/verify/system/search.js';
+import { chain, modelOf } from '../../dist/verify/system/searches.js';
+import { focusedOn, together, unreduced } from '../../dist/verify/system/spaces.js';
 
 /** What a search sees through `view`, at each of its states. */
 async function viewsIn(model, space, view) {

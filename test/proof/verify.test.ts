@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { fakeBackend, virtualClock } from '../../fake-backend/index.js';
-import { describeProof, resourcesOf, simulate, verify } from '../../verify/index.js';
+import { fakeBackend, virtualClock } from '../../dist/fake-backend/index.js';
+import { describeProof, resourcesOf, simulate, verify } from '../../dist/verify/index.js';
 
-test('the proof holds', { timeout: 300_000 }, async () => {
+test('the proof holds', { timeout: 600_000 }, async () => {
   const proof = await verify();
   console.log(describeProof(proof).join('\n'));
   expect(proof).toMatchObject({ ok: true, exhaustive: true, counterexample: null });

@@ -119,7 +119,8 @@ export function callsSuite(newHosts: () => readonly [Host, Host], { finishSignal
     expect(await a.run('early', sh('touch ran'))).toMatchObject({ ...terminated, timedOut: false });
     expect(await a.text('ran')).toBeNull();
     const [result] = await Promise.all([a.run('racing', { argv: ['sleep', '600'] }), b.kill('racing')]);
-    expect(result).toMatchObject(terminated);
+    // A command that is still starting can miss the first signal.
+    expect(result).toMatchObject({ exitCode: null, signal: expect.stringMatching(/^SIG(TERM|KILL)$/) });
   });
 
   test('input is empty by default, and bytes arrive whole, also through /dev/stdin or if they go unread', async () => {

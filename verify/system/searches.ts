@@ -172,8 +172,8 @@ export function searchesOf(custom: Model | undefined, deep: boolean): Search[] {
     return [
       ...joint('custom', custom, 0),
       ...(custom.interactive ? joint('custom session', { ...custom, session: 'idles' }, 2) : []),
-      ...inTurn('custom', custom, all),
       ...joint('custom', { ...custom, retry: true, checkpoint: 'failure' }, deep ? 3 : 1),
+      ...inTurn('custom', custom, all),
     ];
   // The artifacts' region reads nothing of how its host was created, so by default one model has its faults.
   const some: Work = deep ? all : ['task'];

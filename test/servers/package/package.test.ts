@@ -102,10 +102,12 @@ test('the types keep their promises', async () => {
   expect((await run(app, join(root, 'node_modules/.bin/tsc'), [])).stdout).toBe('');
 });
 
-// These two need servers, and run in the tests that start them.
-const needServers = ['examples/worker.js', 'examples/ci-fleet/main.js'];
+// The first two need servers, and the others large packages. Each runs in a test that has them.
+const elsewhere = ['worker.js', 'ci-fleet/main.js', 'openai-agents.js', 'deepagents.js'].map(
+  (name) => `examples/${name}`,
+);
 const examples = filesMatching(/^examples\/([\w-]+|[\w-]+\/(main|run))\.js$/).filter(
-  (path) => !needServers.includes(path),
+  (path) => !elsewhere.includes(path),
 );
 
 test('the examples run against the installed package', { timeout: 300_000 }, async () => {
@@ -113,7 +115,7 @@ test('the examples run against the installed package', { timeout: 300_000 }, asy
   await run(app, 'npm', [
     'install',
     ...Object.entries(devDependencies)
-      .filter(([name]) => /^(@opentelemetry\/|@openai\/|@langchain\/|deepagents$)/.test(name))
+      .filter(([name]) => name.startsWith('@opentelemetry/'))
       .map((entry) => entry.join('@')),
   ]);
   cpSync(join(root, 'examples'), join(app, 'examples'), { recursive: true });
