@@ -60,6 +60,9 @@ async function attaching(options) {
 async function callsWhileParked(store) {
   const [backend, clock] = [noOpBackend(), virtualClock()];
   const controller = createController({ backend, clock, store: clock.still(store) });
+  // The sweep makes its listings with no session too.
+  await controller.cleanup({ quick: true });
+  const ofSweep = backend.counts.calls;
   for (let opened = 0; opened < 10_000; opened += 100)
     await Promise.all(Array.from({ length: 100 }, () => controller.open(request)));
   const before = backend.counts.calls;
@@ -67,7 +70,7 @@ async function callsWhileParked(store) {
   const { ok } = await controller.cleanup({ quick: true });
   if (!ok) throw new Error('A parked session was taken for stuck.');
   await controller.close();
-  return backend.counts.calls - before;
+  return backend.counts.calls - before - ofSweep;
 }
 
 export default async function sessions(folder) {
