@@ -1,15 +1,16 @@
 import { defineConfig } from 'vitest/config';
+import { isThorough } from './test/thorough.js';
 
 /** Each of these starts a server of its own, and has its own npm script. */
 const servers = ['postgres', 'kubernetes', 'browser', 'isolate', 'package', 'ssh'];
 const containerTests = (...names: string[]) => names.map((name) => `test/servers/podman/${name}.test.ts`);
 /** The tests of the container host in which the engine makes a difference. */
-const onBothEngines = containerTests('conformance', 'engine', 'mounts', 'pulls', 'session-calls', 'task');
-/** These start many containers, which Docker Engine does in a third of the time. */
-const onDockerAlone = containerTests('files', 'interactive', 'phases');
+const onBothEngines = containerTests('conformance', 'engine', 'pulls', 'task');
+/** These too, but they start many containers, which Podman does slowly. So CI runs them on Docker Engine alone. */
+const long = containerTests('files', 'interactive', 'mounts', 'phases', 'session-calls');
 /** No test may read the logins and contexts of whoever runs it. */
 const env = { DOCKER_CONFIG: '/nonexistent', DOCKER_CONTEXT: '' };
-// Node itself loads the built package, which runs half as fast again as through Vitest. The long searches use that.
+// Node itself loads the built package, which is quicker than Vitest's loader. The long searches use that.
 const common = { testTimeout: 180_000, hookTimeout: 180_000, env, server: { deps: { external: [/\/dist\//] } } };
 
 export default defineConfig({
@@ -19,11 +20,11 @@ export default defineConfig({
     projects: [
       { test: { name: 'default', include: ['test/**/*.test.ts'], exclude: ['test/servers/**'], ...common } },
       ...servers.map((name) => ({ test: { name, include: [`test/servers/${name}/**/*.test.ts`], ...common } })),
-      { test: { name: 'podman', include: containerTests('*'), exclude: onDockerAlone, ...common } },
+      { test: { name: 'podman', include: containerTests('*'), exclude: isThorough ? [] : long, ...common } },
       {
         test: {
           name: 'docker',
-          include: ['test/servers/docker/*.test.ts', ...onBothEngines, ...onDockerAlone],
+          include: ['test/servers/docker/*.test.ts', ...onBothEngines, ...long],
           ...common,
           env: { ...env, TEST_ENGINE: 'docker' },
         },

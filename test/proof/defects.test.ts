@@ -8,6 +8,7 @@ import { afterAll, expect, test } from 'vitest';
 import { chartProperties } from '../../verify/chart-proof.js';
 import { invariants, liveness } from '../../verify/invariants.js';
 import { simulate } from '../../verify/simulate.js';
+import { isThorough } from '../thorough.js';
 import { defects } from './defects.js';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
@@ -47,7 +48,15 @@ async function verifyWith({ name, edits, resources = { host: {} }, interactive }
   return JSON.parse((await promisify(execFile)(process.execPath, [outfile], { timeout: 100_000 })).stdout);
 }
 
-test.for(defects)('the proof fails when $name', async (defect) => {
+test('every defect still fits the source', async () => {
+  for (const [file, from] of defects.flatMap(({ edits }) => edits))
+    expect((await readFile(join(root, file), 'utf8')).includes(from), `${file}: ${from}`).toBe(true);
+});
+
+const isFirstOfItsInvariant = (defect) => defect === defects.find(({ caughtBy }) => caughtBy === defect.caughtBy);
+const tried = defects.filter((defect) => isThorough || defect.chart || isFirstOfItsInvariant(defect));
+
+test.for(tried)('the proof fails when $name', async (defect) => {
   const proof = await verifyWith(defect);
   const broken = (results) => results.filter(({ holds }) => holds === false).map(({ name }) => name);
   expect(proof.ok).toBe(false);

@@ -6,8 +6,9 @@ import { expect, onTestFinished } from 'vitest';
 import { localBackend } from '../../backends/local/index.js';
 import { createController, type Store } from '../../index.js';
 import type { User } from '../cli/home.js';
+import { isThorough } from '../thorough.js';
 
-const kills = Number(process.env.CLOSEOUT_TEST_KILLS ?? 8);
+const kills = Number(process.env.CLOSEOUT_TEST_KILLS ?? (isThorough ? 50 : 5));
 const seed = Number(process.env.CLOSEOUT_TEST_SEED ?? 1);
 const commands = 20 * kills;
 export const timeout = 60_000 + kills * 20_000;

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { filesMatching, read, root } from '../../project/sources.js';
+import { ifThorough } from '../../thorough.js';
 
 const scratch = mkdtempSync(join(tmpdir(), 'closeout-package-'));
 const [clone, app] = [join(scratch, 'clone'), join(scratch, 'my app')];
@@ -76,7 +77,7 @@ test('installed from the tarball, with no optional peer, it runs a task', async 
   await expectToRunTask(app);
 });
 
-test('installed from a git URL, it runs a task', { timeout: 300_000 }, async () => {
+test.for(ifThorough('a git URL'))('installed from %s, it runs a task', { timeout: 300_000 }, async () => {
   const folder = join(scratch, 'from-git');
   await install(folder, [`git+file://${clone}`]);
   await expectToRunTask(folder);

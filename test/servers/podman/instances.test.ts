@@ -6,6 +6,7 @@ import { endpointOf } from '../../../backends/docker/endpoint.js';
 import { Engine } from '../../../backends/docker/engine.js';
 import { dockerHost } from '../../../backends/docker/index.js';
 import { built, user } from '../../cli/home.js';
+import { ifThorough } from '../../thorough.js';
 import { startEngine, type TestEngine } from './engine.js';
 import { contextOf } from './sandbox.js';
 
@@ -78,7 +79,7 @@ test.for([
   },
 );
 
-test.for([true, false])(
+test.for([true, ...ifThorough(false)])(
   'a run whose engine is gone for good is written off, and never verified (bound: %s)',
   async (isBound, t) => {
     const { me } = await leftOnA(t, { isBound });
