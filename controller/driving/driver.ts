@@ -96,6 +96,10 @@ export class Driver implements ActiveDriver {
     runtime.leases.hold(runId, () => this.cancel());
   }
 
+  get isLeaving(): boolean {
+    return this.#phase !== 'driving';
+  }
+
   follow(callbacks: RunCallbacks): void {
     const { signal, onEvent } = callbacks;
     for (const event of this.journal.events.slice(0, this.journal.committed))

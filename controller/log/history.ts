@@ -74,7 +74,10 @@ export async function activityIn(runtime: Runtime, head: Head): Promise<Activity
     schedule = events && scheduleOf(restore(events), now, false);
   }
   const parkedUntil = head.cancelRequested ? undefined : schedule?.parkedUntil;
-  return activityOf({ queuedUntil: schedule?.queuedUntil ?? null, parkedUntil }, isDriven(runtime, head), now);
+  // A driver whose last commit has landed unanswered is still there, though it has left the run.
+  const hasLeft = head.lease === null && runtime.drivers.get(head.stream)?.isLeaving;
+  const hasDriver = isDriven(runtime, head) && !hasLeft;
+  return activityOf({ queuedUntil: schedule?.queuedUntil ?? null, parkedUntil }, hasDriver, now);
 }
 
 export function isDamage(error: unknown): error is CloseoutError {

@@ -21,6 +21,7 @@ export interface ActiveDriver {
   readonly holding: Promise<void>;
   /** The record, once the run is closed, at rest or given up. */
   readonly done: Promise<RunRecord>;
+  readonly isLeaving: boolean;
   follow(callbacks: RunCallbacks): void;
   cancel(): void;
   /** Starts nothing new, gives calls in flight this long to answer, and leaves the run to another driver. */

@@ -37,6 +37,11 @@ export class HeldSessions {
     if (entry) entry.dueAt = Math.min(entry.dueAt, this.#runtime.clock.now() + lookAgainMs);
   }
 
+  /** For a session that has closed. */
+  forget(runId: string): void {
+    this.#held.delete(runId);
+  }
+
   #tick(): void {
     const { closing, clock } = this.#runtime;
     if (closing || this.#held.size === 0) {

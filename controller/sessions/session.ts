@@ -68,9 +68,11 @@ function endedError({ runId, task }: RunRecord): CloseoutError {
 async function handleOf(runtime: Runtime, held: HeldSessions, log: SessionLog): Promise<SandboxSession> {
   const runId = log.state.plan.labels.run;
   const signal = held.hold(runId, scheduleOf(log.state, runtime.clock.now(), false).dueAt ?? 0);
-  function seeOut(): Promise<RunRecord> {
+  async function seeOut(): Promise<RunRecord> {
     held.ended(runId);
-    return join(runtime, runId, {});
+    const record = await join(runtime, runId, {});
+    if (record.usage.reservation.status === 'released') held.forget(runId);
+    return record;
   }
   log.onEnded = () => held.ended(runId);
   if (log.hasEnded) log.onEnded();

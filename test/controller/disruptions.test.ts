@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { ProviderError } from '../../index.js';
 import { sleep } from '../../util/clock.js';
+import { simulate } from '../../verify/index.js';
 import { abandon, request, setUp, withProvider } from './set-up.js';
 
 const password = 'correct-horse-battery';
@@ -51,4 +52,13 @@ test("a provider's short pause stays short when the clock is set back", async ()
   await sleep(clock, 50);
   behindMs = 3_600_000;
   expect(await done).toMatchObject({ phase: 'complete', task: { outcome: 'success' } });
+});
+
+test('a cleanup is not ok over a run whose driver has left it, and still waits to hear so from the store', async () => {
+  const meanwhile = [
+    { do: 'store-outage', atMs: 213, ms: 4000, losesAnswer: true },
+    { do: 'shutdown', atMs: 213, by: 2, awayMs: 1_200_000 },
+    { do: 'cleanup', atMs: 5065, by: 2 },
+  ];
+  expect((await simulate({ runs: 2, latenciesMs: [1, 70], controllers: 2, meanwhile })).violations).toEqual([]);
 });

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { filesMatching, read, root } from '../../project/sources.js';
-import { ifThorough } from '../../thorough.js';
+import { ifThorough, isThorough } from '../../thorough.js';
 
 const scratch = mkdtempSync(join(tmpdir(), 'closeout-package-'));
 const [clone, app] = [join(scratch, 'clone'), join(scratch, 'my app')];
@@ -121,5 +121,6 @@ test('the examples run against the installed package', { timeout: 300_000 }, asy
   ]);
   cpSync(join(root, 'examples'), join(app, 'examples'), { recursive: true });
   expect(examples.length).toBeGreaterThan(8);
-  for (const path of examples) await run(app, process.execPath, [path]);
+  for (const path of examples.filter((one) => isThorough || /library|actor|telemetry|model-based/.test(one)))
+    await run(app, process.execPath, [path]);
 });
