@@ -1,4 +1,5 @@
-import { z } from 'zod';
+import * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
 import { CloseoutError, type FailureKind, ProviderError } from '../events/errors.js';
 import type { Json } from '../events/resource.js';
 import { messageOf } from '../util/message-of.js';
@@ -115,7 +116,7 @@ export function untilMs(epochMs: number, headers: Headers): number | undefined {
 export function parseReply<Schema extends z.ZodType>(reply: HttpReply, schema: Schema): z.output<Schema> {
   const result = schema.safeParse(reply.json);
   if (result.success) return result.data;
-  const where = z.core.toDotPath(result.error.issues[0]?.path ?? []) || 'the top';
+  const where = toDotPath(result.error.issues[0]?.path ?? []) || 'the top';
   throw new ProviderError('unknown', `${reply.summary}, with a body of an unexpected shape at ${where}.`);
 }
 
@@ -127,7 +128,7 @@ export function parseSettings<Schema extends z.ZodType>(
 ): z.output<Schema> {
   const result = schema.safeParse(value);
   if (result.success) return result.data;
-  const faults = result.error.issues.map((issue) => `${z.core.toDotPath(issue.path)} ${issue.message}`.trim());
+  const faults = result.error.issues.map((issue) => `${toDotPath(issue.path)} ${issue.message}`.trim());
   throw new CloseoutError('bad-request', `Bad ${what}: ${faults.join('; ')}.`);
 }
 

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { posix } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { refuse } from './checks.js';
 import { isWithin, pathPrefixes } from './file-patterns.js';
 import { realPath, resolveRoot } from './local/root.js';

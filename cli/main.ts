@@ -5,17 +5,7 @@
 // 2>/dev/null; exec node "$0" "$@"
 
 // The lines above are a shell script, which starts Node on this file. Node takes `--env-file` for its own anywhere on
-// its command line, and 20.12 does so even after `--`. So the script puts a prefix on such a word, which is removed here.
-import { CommanderError } from 'commander';
-import { buildProgram } from './program.js';
-import { stderr, stdout } from './streams.js';
+// its command line, and 20.12 does so even after `--`. So the script prefixes such a word, and start.ts undoes that.
 
-try {
-  await buildProgram().parseAsync(process.argv.map((word) => word.replace(/^closeout-word:(?=--env-file)/, '')));
-} catch (error) {
-  if (!(error instanceof CommanderError)) throw error;
-  process.exitCode = error.exitCode === 0 ? 0 : 2;
-}
-await Promise.all([stdout.flush(), stderr.flush()]);
-// A config module may hold a connection of its own, which must not keep a finished command alive.
-process.exit(stdout.lostOutput ? process.exitCode || 1 : process.exitCode);
+// This is start.ts, as scripts/bundle.js packs it.
+import '#cli';

@@ -27,3 +27,5 @@ for (const [entry, output] of Object.entries(pageScripts)) {
   });
   writeFileSync(join(root, output), `export default ${JSON.stringify(outputFiles[0].text)};\n`);
 }
+
+await import('./bundle.js');

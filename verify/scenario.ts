@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
 import { CloseoutError } from '../events/errors.js';
 import { callsOf, providersOf } from '../fake-backend/backend.js';
 import { faultFits, faultNames } from '../fake-backend/faults.js';
@@ -148,7 +149,7 @@ export function checkScenario(value: unknown): CheckedScenario {
   if (parsed.success) return parsed.data;
   const problems = parsed.error.issues
     .slice(0, 5)
-    .map(({ path, message }) => `${z.core.toDotPath(path) || 'scenario'}: ${message}`);
+    .map(({ path, message }) => `${toDotPath(path) || 'scenario'}: ${message}`);
   throw new CloseoutError('bad-request', problems.join('; '));
 }
 

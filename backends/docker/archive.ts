@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { TarEntry } from '../tar.js';
 import { extracted, packed } from '../tar.js';
 import { needContainer, pathOf, type Target } from './container.js';

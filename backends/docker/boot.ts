@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { z } from 'zod';
+import * as z from 'zod';
 import { ProviderError } from '../../events/errors.js';
 import { type Entry, writeArchive } from './archive.js';
 import { type Container, lifecycleOf, needContainer, pathOf, pollEngine, type Target } from './container.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { ProviderError } from '../../events/errors.js';
 import type { Backoff } from '../../util/backoff.js';
 import { poll } from '../poll.js';

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { z } from 'zod';
+import * as z from 'zod';
 import { ProviderError } from '../../events/errors.js';
 import { messageOf } from '../../util/message-of.js';
 import type { CallContext, Intent } from '../provider.js';

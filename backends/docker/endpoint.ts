@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import type { RequestOptions } from 'node:https';
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { CloseoutError } from '../../events/errors.js';
 import { messageOf } from '../../util/message-of.js';
 import { configFolder, readConfig, readJson } from './client-config.js';

@@ -3,7 +3,7 @@ import { request as secureRequest } from 'node:https';
 import type { Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
-import { z } from 'zod';
+import * as z from 'zod';
 import { type FailureKind, ProviderError } from '../../events/errors.js';
 import { messageOf } from '../../util/message-of.js';
 import { failureKindOf } from '../http.js';

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Handshake, Pin } from '../../events/report.js';
 import { pinned, versionIn } from '../pins.js';
 import type { CallContext } from '../provider.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Target } from './container.js';
 import { notesOf } from './frames.js';
 import { readLog } from './log.js';

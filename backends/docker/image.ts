@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
 import bytes from 'bytes';
-import { z } from 'zod';
+import * as z from 'zod';
 import { ProviderError } from '../../events/errors.js';
 import { messageOf } from '../../util/message-of.js';
 import { maskText } from '../mask.js';

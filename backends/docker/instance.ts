@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { z } from 'zod';
+import * as z from 'zod';
 import { unlessAborted } from '../local/wait.js';
 import { type Engine, EngineError } from './engine.js';
 

@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import { z } from 'zod';
+import * as z from 'zod';
 import { poll } from '../poll.js';
 import { readText, writeArchive } from './archive.js';
 import { lifecycleOf, needContainer, pathOf, signalContainer, type Target } from './container.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Resource } from '../../events/resource.js';
 import { type Container, labelsSchema, type Target } from './container.js';
 import { type Engine, orNull } from './engine.js';

@@ -1,6 +1,6 @@
 import { hash, randomBytes } from 'node:crypto';
 import { posix } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { ProviderError, refuseUnknown } from '../../events/errors.js';
 import type { Resource } from '../../events/resource.js';
 import { messageOf } from '../../util/message-of.js';

@@ -1,6 +1,6 @@
 import { posix, resolve } from 'node:path';
 import { parse, stringify } from 'node:querystring';
-import { z } from 'zod';
+import * as z from 'zod';
 import { badRequest, refuseUnknown } from '../../events/errors.js';
 import type { Params } from '../../events/resource.js';
 

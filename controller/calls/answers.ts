@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
 import type { Session } from '../../backends/host.js';
 import type { ProviderTraits } from '../../backends/provider.js';
 import { limits } from '../../events/limits.js';
@@ -176,7 +177,7 @@ export function checked<M extends Method>(method: M, answer: unknown, secrets: R
   const parsed = shapes[method].safeParse(answer);
   if (!parsed.success) {
     const [issue] = parsed.error.issues;
-    const where = secrets.mask(z.core.toDotPath(issue?.path ?? [])).slice(0, 200);
+    const where = secrets.mask(toDotPath(issue?.path ?? [])).slice(0, 200);
     throw new CallError(
       'unknown',
       `the adapter's answer to ${method} is malformed: ${`${where} ${issue?.message}`.trim()}`,

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
 import { badRequest, refuseUnknown } from '../../events/errors.js';
 import { limits } from '../../events/limits.js';
 import type { ExecOptions } from './request.js';
@@ -54,7 +55,7 @@ export function parseCommand(
   const parsed = schema.safeParse({ ...options, ...(env && { env }) });
   if (parsed.success) return parsed.data;
   throw badRequest(
-    parsed.error.issues.map(({ path, message }) => `${method}'s ${z.core.toDotPath(path)}: ${message}`).join('; '),
+    parsed.error.issues.map(({ path, message }) => `${method}'s ${toDotPath(path)}: ${message}`).join('; '),
   );
 }
 

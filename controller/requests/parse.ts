@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import { resolve } from 'node:path';
 import * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
 import { patternProblem } from '../../backends/file-patterns.js';
 import { badRequest } from '../../events/errors.js';
 import { defaults, limits } from '../../events/limits.js';
@@ -109,7 +110,7 @@ const schema = z.strictObject({
 
 function describe(issue: z.core.$ZodIssue): string {
   const message = issue.code === 'invalid_key' ? issue.issues[0]?.message : issue.message;
-  return `${z.core.toDotPath(issue.path) || 'request'}: ${message}`;
+  return `${toDotPath(issue.path) || 'request'}: ${message}`;
 }
 
 type Parsed = z.output<typeof schema>;

@@ -1,0 +1,2 @@
+/** Written by scripts/bundle.js, after tsc has run. */
+declare module '#cli';
