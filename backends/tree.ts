@@ -91,10 +91,15 @@ export async function* fileBytes(path: string, size: number, pace: () => Promise
  */
 export function createPacer(signal?: AbortSignal): () => Promise<void> {
   let turnEndsAt = 0;
+  // Callers side by side share one pause, or each would get a whole turn before any other work did.
+  let pause: Promise<void> | undefined;
   return async () => {
     if (performance.now() < turnEndsAt) return;
-    await setImmediate();
+    pause ??= setImmediate().then(() => {
+      pause = undefined;
+      turnEndsAt = performance.now() + 5;
+    });
+    await pause;
     signal?.throwIfAborted();
-    turnEndsAt = performance.now() + 5;
   };
 }

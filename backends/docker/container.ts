@@ -11,7 +11,7 @@ export interface Target {
   readonly signal: AbortSignal;
 }
 
-const POLL: Backoff = { firstMs: 25, maxMs: 25 };
+const POLL: Backoff = { firstMs: 5, maxMs: 25 };
 
 export const labelsSchema = z.record(z.string(), z.string()).nullish();
 

@@ -2,6 +2,7 @@ import { CloseoutError } from '../../events/errors.js';
 import { isAtRest, isParked } from '../../machines/queries.js';
 import { restore } from '../../machines/restore.js';
 import { retryOf } from '../../machines/retry.js';
+import { recordOf } from '../../projections/completion.js';
 import type { RunRecord } from '../../projections/record.js';
 import { readChecked } from '../../stores/codec.js';
 import { findRun } from '../log/history.js';
@@ -80,15 +81,41 @@ export async function retry(
   return whenSettled(runtime, second.runId, driver, callbacks);
 }
 
+/**
+ * Copies the artifacts to `out` while the host's removal is being confirmed, if all are saved and no retry can follow.
+ * It gives a function that waits for that copy, and tells whether one was made.
+ */
+function copyDuringCleanup(runtime: Runtime, driver?: Driver, out?: string): () => Promise<boolean> {
+  let copied: Promise<boolean> | undefined;
+  if (out !== undefined) {
+    driver?.follow({
+      onEvent(event) {
+        // Any sooner, the copy would need room on the disk beside the workspace's.
+        if (copied || event.type !== 'resource.deleteAccepted' || event.data.name !== 'host') return;
+        const record = recordOf(driver.journal.events.slice(0, event.seq));
+        if (record.task.retryable || record.artifacts.status !== 'complete') return;
+        // A copy that fails is made again at the end, which reports the cause.
+        copied = saveArtifacts(runtime.store.blobs, record, out).then(
+          () => true,
+          () => false,
+        );
+      },
+    });
+  }
+  return async () => copied ?? false;
+}
+
 async function attempts(
   runtime: Runtime,
   submission: Submission,
   driver: Driver | undefined,
   options: RunOptions,
 ): Promise<RunRecord> {
-  const first = await whenSettled(runtime, submission.runId, driver, options);
+  const isCopied = copyDuringCleanup(runtime, driver, options.out);
+  // Even after a failure the copy is awaited, since one that is cut short leaves its drafts in the folder.
+  const first = await whenSettled(runtime, submission.runId, driver, options).finally(isCopied);
   const second = await retry(runtime, first, options, submission.task);
-  if (options.out !== undefined) {
+  if (options.out !== undefined && !(await isCopied())) {
     // The folder gets one attempt's files and never a mix: the retry's if it has them all, or else the first's.
     const hasNone = first.artifacts.items.every(({ status }) => status !== 'collected');
     const chosen = second && (second.artifacts.status === 'complete' || hasNone) ? second : first;

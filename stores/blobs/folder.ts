@@ -10,6 +10,7 @@ import {
   renameSync,
   rmSync,
   statSync,
+  unlinkSync,
   writeFileSync,
 } from 'node:fs';
 import { open, readdir, readFile, rm, stat } from 'node:fs/promises';
@@ -24,6 +25,7 @@ import { blobName, blobNotFound, outputName, runFolder } from './names.js';
 
 /** Up to this size, a stream would cost more than the file. */
 const SMALL_BYTES = 2 ** 16;
+const syncFile = promisify(fsync);
 
 /** Keeps bytes in private files under `dir`, a folder for each run. Many processes may share it. */
 export function folderBlobs(dir: string): Blobs {
@@ -60,11 +62,13 @@ export function folderBlobs(dir: string): Blobs {
         await syncFolder(dirname(path)).catch(fail);
       }
       filled = await fill(async (chunk) => onDisk(() => writeFileSync(file, chunk)));
-      await promisify(fsync)(file).catch(fail);
+      await syncFile(file).catch(fail);
       onDisk(() => name(partial, filled));
+    } catch (error) {
+      onDisk(() => rmSync(partial, { force: true }));
+      throw error;
     } finally {
       onDisk(() => closeSync(file));
-      onDisk(() => rmSync(partial, { force: true }));
     }
     await syncFolder(folder).catch(fail);
     return filled;
@@ -76,7 +80,7 @@ export function folderBlobs(dir: string): Blobs {
       return store(
         folder,
         (write) => measure(source, write),
-        (partial, { sha256 }) => linkUnlessThere(partial, join(folder, sha256)),
+        (partial, { sha256 }) => moveUnlessThere(partial, join(folder, sha256)),
       );
     },
     async *get(runId, sha256) {
@@ -113,12 +117,13 @@ export function folderBlobs(dir: string): Blobs {
   };
 }
 
-function linkUnlessThere(from: string, to: string): void {
+function moveUnlessThere(from: string, to: string): void {
   try {
     linkSync(from, to);
   } catch (error) {
     if (!hasCode(error, 'EEXIST')) throw error;
   }
+  unlinkSync(from);
 }
 
 /** For each folder, the last sync that was asked for, and whether it has begun. */
