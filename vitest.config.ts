@@ -2,16 +2,25 @@ import { defineConfig } from 'vitest/config';
 import { isThorough } from './test/thorough.js';
 
 /** Each of these starts a server of its own, and has its own npm script. */
-const servers = ['postgres', 'kubernetes', 'browser', 'isolate', 'package', 'ssh'];
+const servers = ['postgres', 'kubernetes', 'browser', 'isolate', 'ssh'];
 const containerTests = (...names: string[]) => names.map((name) => `test/servers/podman/${name}.test.ts`);
 /** The tests of the container host in which the engine makes a difference. */
 const onBothEngines = containerTests('conformance', 'engine', 'pulls', 'task');
 /** These too, but they start many containers, which Podman does slowly. So CI runs them on Docker Engine alone. */
 const long = containerTests('files', 'interactive', 'mounts', 'phases', 'session-calls');
 /** No test may read the logins and contexts of whoever runs it. */
-const env = { DOCKER_CONFIG: '/nonexistent', DOCKER_CONTEXT: '' };
-// Node itself loads the built package, which is quicker than Vitest's loader. The long searches use that.
-const common = { testTimeout: 180_000, hookTimeout: 180_000, env, server: { deps: { external: [/\/dist\//] } } };
+const noLogins = { DOCKER_CONFIG: '/nonexistent', DOCKER_CONTEXT: '' };
+/** Every Node process that a test starts would parse these certificates, and only the npm registry needs them. */
+const env = { ...noLogins, NODE_EXTRA_CA_CERTS: '' };
+const common = {
+  testTimeout: 180_000,
+  hookTimeout: 180_000,
+  env,
+  isolate: false,
+  setupFiles: ['test/between-files.ts'],
+  // Node itself loads the built package, which is quicker than Vitest's loader. The long searches use that.
+  server: { deps: { external: [/\/dist\//] } },
+};
 
 export default defineConfig({
   test: {
@@ -20,6 +29,7 @@ export default defineConfig({
     projects: [
       { test: { name: 'default', include: ['test/**/*.test.ts'], exclude: ['test/servers/**'], ...common } },
       ...servers.map((name) => ({ test: { name, include: [`test/servers/${name}/**/*.test.ts`], ...common } })),
+      { test: { name: 'package', include: ['test/servers/package/*.test.ts'], ...common, env: noLogins } },
       { test: { name: 'podman', include: containerTests('*'), exclude: isThorough ? [] : long, ...common } },
       {
         test: {

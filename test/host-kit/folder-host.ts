@@ -12,18 +12,11 @@ import {
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { afterAll } from 'vitest';
 import { hostFrom } from '../../backends/kit/index.js';
 import { ProviderError } from '../../index.js';
-
-const top = mkdtempSync(join(tmpdir(), 'kit-'));
-chmodSync(top, 0o755);
-const remove = (path) =>
-  execFileSync('sh', ['-c', 'rm -rf "$0" 2>/dev/null || { chmod -R u+rwx "$0"; rm -rf "$0"; }', path]);
-afterAll(() => remove(top));
+import { fileFolder, remove } from '../file-folder.js';
 
 const which = (name) =>
   execFileSync('sh', ['-c', `command -v ${name} || { echo "These tests need ${name}." >&2; exit 1; }`], {
@@ -32,7 +25,7 @@ const which = (name) =>
 
 /** A PATH on which `sh` is this shell. With BusyBox, it has nothing else. */
 function pathWith(shell) {
-  const bin = mkdtempSync(join(top, 'bin-'));
+  const bin = mkdtempSync(join(fileFolder(), 'bin-'));
   chmodSync(bin, 0o755);
   const program = which(shell);
   const names =
@@ -43,7 +36,7 @@ function pathWith(shell) {
 
 /** A provider whose sandboxes are folders of this machine, and the three calls for them. `plain` is for a sandbox that gives no root. */
 export function folderSandboxes({ shell = 'dash', plain = false } = {}) {
-  const dir = mkdtempSync(join(top, 'é '));
+  const dir = mkdtempSync(join(fileFolder(), 'é '));
   chmodSync(dir, 0o755);
   const PATH = pathWith(shell);
   const user = plain && process.getuid() === 0 ? { uid: 65534, gid: 65534 } : {};
