@@ -1,4 +1,4 @@
-// A backend for one-job CI runners: a container, a just-in-time GitHub runner and a deploy key.
+// A backend for one-job CI runners: a container, a just-in-time GitHub runner and, with FLEET_DEPLOY_KEY=1, a deploy key.
 // It serves main.js, and also the command line: closeout cleanup --config examples/ci-fleet/config.js
 import { dockerHost } from 'closeout/docker';
 import { githubDeployKey, githubRunner } from 'closeout/github';
@@ -18,14 +18,16 @@ if (missing.length > 0) {
 
 const { env } = process;
 const github = { baseUrl: env.GITHUB_API_URL, repository: env.FLEET_REPOSITORY, token: env.FLEET_TOKEN };
+// New organisations forbid deploy keys, and a job needs none to check out its own repository.
+const hasKey = env.FLEET_DEPLOY_KEY === '1';
 
 export default {
   name: 'ci-fleet',
   providers: {
-    key: githubDeployKey(github),
+    ...(hasKey && { key: githubDeployKey(github) }),
     host: dockerHost({ dockerHost: env.DOCKER_HOST, image: env.FLEET_IMAGE }),
     runner: githubRunner({ ...github, labels: ['self-hosted', 'ci-fleet'] }),
   },
   // No runner is registered until there is a container for it to run in.
-  dependsOn: { host: ['key'], runner: ['host'] },
+  dependsOn: { host: hasKey ? ['key'] : [], runner: ['host'] },
 };

@@ -1,6 +1,6 @@
-// Runs one runner for one job, and proves that its container, its registration and its deploy key are gone.
+// Runs one runner for one job, and proves that its container, its registration and any deploy key are gone.
 //   node main.js [COMMAND…]     by default /home/runner/run.sh
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createController } from 'closeout';
@@ -18,7 +18,8 @@ const store = sqliteStore(file);
 const cancel = new AbortController();
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => cancel.abort());
 
-const argv = process.argv.length > 2 ? process.argv.slice(2) : ['/home/runner/run.sh'];
+const runner = process.argv.length > 2 ? process.argv.slice(2) : ['/home/runner/run.sh'];
+const argv = ['sh', '-c', readFileSync(join(import.meta.dirname, 'one-job.sh'), 'utf8'), 'one-job', ...runner];
 const record = await createController({ backend, store }).run(
   { argv, input: null, deadlineMs: 3_600_000 },
   { signal: cancel.signal, onOutput: ({ stream, bytes }) => process[stream].write(bytes) },
