@@ -1,6 +1,9 @@
+import { text as readText } from 'node:stream/consumers';
 import { z } from 'zod';
 import { CloseoutError, type FailureKind, ProviderError } from '../events/errors.js';
 import type { Json } from '../events/resource.js';
+import { ProxyError, proxyFor } from '../net/proxy.js';
+import { type Outgoing, sendRequest } from '../net/request.js';
 import { messageOf } from '../util/message-of.js';
 
 const MAX_REDIRECTS = 3;
@@ -33,28 +36,23 @@ export async function send(request: HttpRequest): Promise<HttpReply> {
   const { method, signal } = request;
   const what = `${method} ${request.url.pathname}`;
   const token = await resolveToken(request.token);
-  const body = request.body === undefined ? null : JSON.stringify(request.body);
+  const body = request.body === undefined ? undefined : JSON.stringify(request.body);
   const headers = {
     ...request.headers,
-    ...(body === null ? {} : { 'content-type': 'application/json' }),
+    ...(body === undefined ? {} : { 'content-type': 'application/json' }),
     authorization: `Bearer ${token}`,
   };
   let url = request.url;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-    let response: Response;
-    let text: string;
-    try {
-      response = await fetch(url, { method, headers, body, signal, redirect: 'manual' });
-      text = await response.text();
-    } catch (error) {
+    const response = await fetchWhole(url, { method, headers, body, signal }).catch((error: unknown) => {
       throw transportFailure(`${method} ${url.origin}${url.pathname}`, error);
-    }
-    const { status } = response;
+    });
+    const { status, text } = response;
     const location = response.headers.get('location');
     // Only 307 and 308 promise that a write was not carried out, so no other redirect repeats one.
     const moved = status === 307 || status === 308 || (method === 'GET' && (status === 301 || status === 302));
     if (!moved || location === null) {
-      const json = jsonOf(response.ok ? text : text.replaceAll(token, '[token]'));
+      const json = jsonOf(status < 300 ? text : text.replaceAll(token, '[token]'));
       return { summary: `${what} gave ${status}`, method, status, headers: response.headers, json };
     }
     url = new URL(location, url);
@@ -65,7 +63,34 @@ export async function send(request: HttpRequest): Promise<HttpReply> {
   throw new ProviderError('refused', `${what} was redirected more than ${MAX_REDIRECTS} times. Check the base URL.`);
 }
 
-/** Classifies what `fetch` threw. Only a connection that was never made shows that nothing happened. */
+/** A whole answer, as it arrived. */
+interface RawReply {
+  readonly status: number;
+  readonly headers: Headers;
+  readonly text: string;
+}
+
+type Fetch = Pick<HttpRequest, 'method' | 'headers' | 'signal'> & { readonly body: string | undefined };
+
+/** `fetch` takes no proxy. It serves every other request, so that a program's own global dispatcher applies to them. */
+async function fetchWhole(url: URL, request: Fetch): Promise<RawReply> {
+  const proxy = proxyFor(url);
+  if (proxy) return requestWhole(url, { ...request, proxy });
+  const response = await fetch(url, { ...request, redirect: 'manual' });
+  return { status: response.status, headers: response.headers, text: await response.text() };
+}
+
+/** Sends one request with Node's own client, which takes a proxy and a client certificate. */
+export async function requestWhole(url: URL, request: Outgoing & { readonly body?: string }): Promise<RawReply> {
+  // Node states no length for a DELETE by itself, and the server would then see no body.
+  const length = request.body && { 'content-length': Buffer.byteLength(request.body) };
+  const headers = { 'user-agent': 'closeout', ...request.headers, ...length };
+  const response = await sendRequest(url, { ...request, headers });
+  const pairs = Object.entries(response.headers).map(([name, value]): [string, string] => [name, String(value)]);
+  return { status: response.statusCode ?? 0, headers: new Headers(pairs), text: await readText(response) };
+}
+
+/** Classifies what a request threw. Only a connection that was never made shows that nothing happened. */
 export function transportFailure(what: string, error: unknown): ProviderError {
   const cause = error instanceof Error && error.cause !== undefined ? error.cause : error;
   // A name with several addresses fails once for each.
@@ -74,11 +99,15 @@ export function transportFailure(what: string, error: unknown): ProviderError {
   const text = messageOf(failures[0]);
   const neverConnected = (failure: NodeJS.ErrnoException): boolean =>
     failure.syscall === 'connect' || failure.syscall === 'getaddrinfo' || failure.code === 'UND_ERR_CONNECT_TIMEOUT';
-  if (failures.every(neverConnected)) return new ProviderError('try-later', `${what} could not connect: ${text}`);
   if (/CERT|UNABLE_TO_VERIFY_LEAF/.test(code)) {
     const advice = 'For a private certificate authority, set NODE_EXTRA_CA_CERTS.';
-    return new ProviderError('refused', `${what} met a certificate that is not trusted: ${text}. ${advice}`);
+    const reason = error instanceof ProxyError ? error.message : text;
+    return new ProviderError('refused', `${what} met a certificate that is not trusted: ${reason}. ${advice}`);
   }
+  if (error instanceof ProxyError) {
+    return new ProviderError(error.isRefusal ? 'refused' : 'try-later', `${what} was not sent: ${error.message}.`);
+  }
+  if (failures.every(neverConnected)) return new ProviderError('try-later', `${what} could not connect: ${text}`);
   return new ProviderError('unknown', `${what} got no whole answer: ${text}`);
 }
 

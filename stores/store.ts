@@ -99,6 +99,8 @@ export interface Blobs {
   getOutput(runId: string): Promise<Uint8Array | null>;
   /** Removes all of a run's bytes, and says how many there were. */
   remove(runId: string): Promise<number>;
+  /** Throws `store-unavailable` if bytes could not be kept. It is called before each run creates anything, so it must be cheap. */
+  check?(): Promise<void>;
 }
 
 /** The append-only log. A store that cannot work throws a `CloseoutError`: `store-unavailable` or `store-too-new`. */

@@ -1,10 +1,8 @@
-import { once } from 'node:events';
-import { request as httpRequest, type IncomingMessage } from 'node:http';
-import { request as httpsRequest, type RequestOptions } from 'node:https';
-import { text } from 'node:stream/consumers';
+import type { RequestOptions } from 'node:https';
 import { KubeConfig } from '@kubernetes/client-node';
 import { CloseoutError, ProviderError } from '../../events/errors.js';
-import { baseUrlSchema, type HttpReply, transportFailure } from '../http.js';
+import { ProxyError, proxyFor } from '../../net/proxy.js';
+import { baseUrlSchema, type HttpReply, requestWhole, transportFailure } from '../http.js';
 import type { KubernetesOptions } from './options.js';
 
 export interface ApiRequest {
@@ -86,37 +84,41 @@ export function clusterOf(options: KubernetesOptions): Cluster {
     server: server.data,
     // In a Pod the namespace is read from a file, which may end in a newline.
     namespace: config.getContextObject(context)?.namespace?.trim() || undefined,
-    send: async (request) => exchange(server.data, request, await credentials()),
+    send: async (request) => exchange(server.data, request, await credentials(), Boolean(cluster.proxyUrl)),
   };
 }
 
-async function exchange(server: string, request: ApiRequest, credentials: RequestOptions): Promise<HttpReply> {
+/** A kubeconfig's own `proxy-url` comes with the credentials, and goes before the environment's, as with kubectl. */
+async function exchange(
+  server: string,
+  request: ApiRequest,
+  credentials: RequestOptions,
+  hasOwnProxy: boolean,
+): Promise<HttpReply> {
   const { method, path, query, accept = 'application/json', body, signal } = request;
   const url = new URL(server + path);
   url.search = new URLSearchParams(query).toString();
-  const payload = body ? JSON.stringify(body) : '';
-  // Node states no length for a DELETE by itself, and the server would then see no preconditions.
-  const content = body && { 'content-type': 'application/json', 'content-length': Buffer.byteLength(payload) };
-  const headers = { ...credentials.headers, ...content, accept, 'user-agent': 'closeout' };
+  const payload = body && JSON.stringify(body);
+  const headers = { ...credentials.headers, ...(body && { 'content-type': 'application/json' }), accept };
   try {
-    const outgoing = (url.protocol === 'https:' ? httpsRequest : httpRequest)(url, {
-      ...credentials,
+    const proxy = hasOwnProxy ? undefined : proxyFor(url);
+    const reply = await requestWhole(url, { ...credentials, method, headers, signal, proxy, body: payload });
+    const { status } = reply;
+    return {
+      summary: `${method} ${path} gave ${status}`,
       method,
-      headers,
-      signal,
-    });
-    // An error after the headers also ends the body, and is thrown from there.
-    outgoing.on('error', () => {}).end(payload);
-    const [response] = (await once(outgoing, 'response')) as [IncomingMessage];
-    const status = response.statusCode ?? 0;
-    const pairs = Object.entries(response.headers).map(([name, value]): [string, string] => [name, String(value)]);
-    const json = jsonOf(await text(response));
-    return { summary: `${method} ${path} gave ${status}`, method, status, headers: new Headers(pairs), json };
+      status,
+      headers: reply.headers,
+      json: jsonOf(reply.text),
+    };
   } catch (error) {
     const failure = transportFailure(`${method} ${server}${path}`, error);
-    if (failure.kind !== 'refused') throw failure;
+    if (failure.kind !== 'refused' || (error instanceof ProxyError && error.isRefusal)) throw failure;
+    const through = error instanceof ProxyError ? ', or of the proxy before it,' : '';
     const advice = 'Check "certificate-authority" and "tls-server-name" in the kubeconfig.';
-    throw new ProviderError('refused', `The certificate of ${server} is not trusted. ${advice}`, { cause: error });
+    throw new ProviderError('refused', `The certificate of ${server}${through} is not trusted. ${advice}`, {
+      cause: error,
+    });
   }
 }
 

@@ -62,6 +62,7 @@ export async function prepare(
     if (problem) throw badRequest(problem);
     const unknown = artifacts.find(({ validator }) => validator !== null && !runtime.options.validators?.[validator]);
     if (unknown) throw badRequest(`The controller has no validator called "${unknown.validator}".`);
+    await runtime.store.blobs.check?.();
   } else if (given.task !== undefined) {
     throw badRequest('An interactive task lives in this process, so it cannot be enqueued.');
   }

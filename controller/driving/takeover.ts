@@ -72,6 +72,11 @@ export async function takeOver(
   if (!options.forWriteOff) await assertOwnInstances(runtime, journal.state, events);
   const unreachable = options.forWriteOff ? await onOtherInstances(runtime, journal.state, events) : undefined;
 
+  // A queued run creates nothing until its files could be kept. One that is only to be closed needs no such place.
+  const { queue, tooLateAt } = journal.state.context;
+  const isEnding = head.cancelRequested || options.forWriteOff || journal.clock.now() >= tooLateAt;
+  if (queue === 'to-begin' && !isEnding) await runtime.store.blobs.check?.();
+
   // Whatever can be resolved now is known in time to be kept out of error text.
   const secrets = new RunSecrets();
   // An empty value is what CI gives for a secret that it lacks, and it masks nothing that the first driver knew.

@@ -1,13 +1,14 @@
 import { createReadStream } from 'node:fs';
-import { request as httpRequest, type IncomingMessage } from 'node:http';
-import { request as httpsRequest } from 'node:https';
+import type { IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { AwsV4Signer } from 'aws4fetch';
 import { CloseoutError } from '../../events/errors.js';
+import { ProxyError, proxyFor } from '../../net/proxy.js';
+import { sendRequest } from '../../net/request.js';
 import { type Backoff, backoffMs } from '../../util/backoff.js';
 import { messageOf } from '../../util/message-of.js';
+import { type Address, correctedAddress } from './region.js';
 
 /** An access key. A temporary one comes with a session token. */
 export interface S3Credentials {
@@ -23,7 +24,7 @@ export interface S3Options {
   readonly bucket: string;
   /** A folder in the bucket. */
   readonly prefix?: string;
-  /** The default is `us-east-1`. */
+  /** The default is `us-east-1`. If the server names another for the bucket, that one is used. */
   readonly region?: string;
   /** A function is called for each request, so that keys can rotate. */
   readonly credentials: S3Credentials | (() => Promise<S3Credentials>);
@@ -42,48 +43,73 @@ interface Call {
 
 const maxTries = 4;
 const retryBackoff: Backoff = { firstMs: 100, maxMs: 400, jitter: 1 };
-/** 409 answers a conditional write that races another. */
+/** 409 answers a write that races another. */
 const worthRetrying = [409, 429, 500, 502, 503, 504];
 
-/** Sends a call, again if need be. The answer is null if the key is not there, or is there when it must not be. */
-export async function send(options: S3Options, call: Call): Promise<IncomingMessage | null> {
-  for (let tries = 1; ; tries++) {
-    try {
-      const response = await sendOnce(options, call);
-      const status = response.statusCode ?? 0;
-      if (status < 300) return response;
-      // The rest of an error's body can echo the request and its session token.
-      const code = /<Code>(\w+)<\/Code>/.exec(await text(response))?.[1];
-      if (status === 412 || (status === 404 && (code === 'NoSuchKey' || call.method === 'HEAD'))) return null;
-      const reason = `${call.method} was answered with ${status} ${code ?? response.statusMessage}`;
-      throw worthRetrying.includes(status) ? new Error(reason) : unavailable(options, reason);
-    } catch (error) {
-      if (error instanceof CloseoutError || tries === maxTries) throw unavailable(options, error);
+/** Sends a call, again if need be. The answer is null if the key is not there, or if a HEAD cannot tell. */
+type Send = (call: Call) => Promise<IncomingMessage | null>;
+
+/** The way to call a bucket. It remembers where the server has said that the bucket is. */
+export function bucketCalls(options: S3Options): Send {
+  let address: Address = { endpoint: options.endpoint, region: options.region ?? 'us-east-1' };
+
+  return async (call) => {
+    let asked = address;
+    for (let tries = 1; ; tries++) {
+      try {
+        const url = urlOf(asked, options.bucket, call);
+        const response = await sendOnce(options, url, asked.region, call);
+        const status = response.statusCode ?? 0;
+        // The rest of an error's body can echo the request and its session token.
+        const body = status < 300 ? '' : await text(response);
+        const code = /<Code>(\w+)<\/Code>/.exec(body)?.[1];
+        if (status < 300 || (status === 404 && (code === 'NoSuchKey' || call.method === 'HEAD'))) {
+          address = asked;
+          return status < 300 ? response : null;
+        }
+        const corrected = correctedAddress(asked, url, response, body);
+        // The answer to a HEAD has no body to give the right region or the cause. That to the PUT which follows it has.
+        if (!corrected && call.method === 'HEAD' && [301, 400, 403].includes(status)) return null;
+        asked = corrected ?? asked;
+        const reason = `${call.method} was answered with ${status} ${code ?? response.statusMessage}`;
+        throw corrected || worthRetrying.includes(status) ? new Error(reason) : unavailable(options, reason);
+      } catch (error) {
+        const isFinal = error instanceof CloseoutError || (error instanceof ProxyError && error.isRefusal);
+        if (isFinal || tries === maxTries) throw unavailable(options, error);
+      }
+      await sleep(backoffMs(retryBackoff, tries - 1, Math.random()));
     }
-    await sleep(backoffMs(retryBackoff, tries - 1, Math.random()));
-  }
+  };
 }
 
-/** It uses `node:http`, whose timeout is on progress, so that a large body may take as long as it needs. */
-async function sendOnce(options: S3Options, { method, key, query, headers, body }: Call): Promise<IncomingMessage> {
-  const { endpoint, bucket, region = 'us-east-1', credentials, timeoutMs = 30_000 } = options;
+function urlOf({ endpoint }: Address, bucket: string, { key, query }: Call): URL {
   const path = `${bucket}/${key}`.split('/').map(encodeURIComponent).join('/');
-  const url = `${endpoint.replace(/\/+$/, '')}/${path}${query ? `?${query}` : ''}`;
+  return new URL(`${endpoint.replace(/\/+$/, '')}/${path}${query ? `?${query}` : ''}`);
+}
+
+/** The timeout is on progress, so that a large body may take as long as it needs. */
+async function sendOnce(
+  options: S3Options,
+  url: URL,
+  region: string,
+  { method, headers, body }: Call,
+): Promise<IncomingMessage> {
+  const { credentials, timeoutMs = 30_000 } = options;
   const keys = typeof credentials === 'function' ? await credentials() : credentials;
-  const signed = await new AwsV4Signer({ ...keys, service: 's3', region, method, url, headers }).sign();
-  return new Promise((resolve, reject) => {
-    const open = signed.url.protocol === 'https:' ? httpsRequest : httpRequest;
-    const request = open(signed.url, { method, headers: Object.fromEntries(signed.headers), timeout: timeoutMs });
-    request.on('response', resolve).on('error', reject);
-    request.on('timeout', () => request.destroy(new Error(`nothing moved for ${timeoutMs} ms`)));
-    if (typeof body === 'string') pipeline(createReadStream(body), request).catch(reject);
-    else request.end(body);
+  const signed = await new AwsV4Signer({ ...keys, service: 's3', region, method, url: url.href, headers }).sign();
+  return sendRequest(signed.url, {
+    method,
+    headers: Object.fromEntries(signed.headers),
+    timeout: timeoutMs,
+    proxy: proxyFor(url),
+    body: typeof body === 'string' ? () => createReadStream(body) : body,
   });
 }
 
 export function unavailable({ endpoint, bucket }: S3Options, error: unknown): CloseoutError {
   if (error instanceof CloseoutError) return error;
   const reason = messageOf(error instanceof AggregateError ? error.errors[0] : error);
+  const what = `Cannot use the bucket ${bucket} at ${endpoint}: ${reason}.`;
   const advice = 'Check the endpoint and region, and that the key may list, get, put and delete objects there.';
-  return new CloseoutError('store-unavailable', `Cannot use the bucket ${bucket} at ${endpoint}: ${reason}. ${advice}`);
+  return new CloseoutError('store-unavailable', error instanceof ProxyError ? what : `${what} ${advice}`);
 }

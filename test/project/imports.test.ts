@@ -13,9 +13,10 @@ const rules = {
   events: [],
   machines: ['events/'],
   projections: ['events/'],
-  backends: ['events/'],
+  net: [],
+  backends: ['events/', 'net/'],
   'fake-backend': ['events/', backendContracts],
-  stores: ['events/'],
+  stores: ['events/', 'net/'],
   controller: [...core, backendContracts, storeContracts],
   views: core,
   verify: [...core, 'backends/', 'fake-backend/', 'stores/', 'controller/', /^views\/(timeline|plain)\.js$/],
@@ -40,7 +41,7 @@ test.each(Object.entries(rules))('%s imports only what the architecture allows',
       })
       .map((target) => `${path} imports ${target}`),
   );
-  expect(files.length).toBeGreaterThan(5);
+  expect(files.length).toBeGreaterThan(1);
   expect(broken).toEqual([]);
 });
 

@@ -3,6 +3,7 @@ import { inspect } from 'node:util';
 import { KubeConfig } from '@kubernetes/client-node';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { kubernetesObject } from '../../../backends/kubernetes/index.js';
+import { startForwardProxy, useProxyVariables } from '../../net/forward-proxy.js';
 import { eventually } from './cluster.js';
 import { context, intent, pod, podSpec, secret } from './namespace.js';
 import { startProxy } from './proxy.js';
@@ -152,6 +153,31 @@ export function failureTests() {
       await kubernetesObject({ manifest: secret, kubeconfig }).create(intent(), context);
     }
     expect(await space.names('secrets')).toHaveLength(3);
+  });
+
+  test('HTTPS_PROXY leads to the server, unless the kubeconfig names a proxy of its own', async ({
+    cluster,
+    space,
+  }) => {
+    const port = Number(new URL(cluster.server).port);
+    const [proxy, own] = [await startForwardProxy(port), await startForwardProxy(port)];
+    useProxyVariables({ HTTPS_PROXY: proxy.url });
+    const named = {
+      server: 'https://cluster.test',
+      'tls-server-name': 'kubernetes',
+      'certificate-authority': cluster.caFile,
+    };
+    const create = (more = {}) =>
+      space
+        .provider(secret, { kubeconfig: cluster.kubeconfig({ cluster: { ...named, ...more } }) })
+        .create(intent(), context);
+    await create();
+    expect(new Set(proxy.asked)).toEqual(new Set(['CONNECT cluster.test:443']));
+    await expect(create({ 'tls-server-name': 'other.test' })).rejects.toMatchObject(failure('refused', 'not trusted'));
+    proxy.fault = 403;
+    await expect(create()).rejects.toMatchObject(failure('refused', '(HTTPS_PROXY) answered 403'));
+    await create({ 'proxy-url': own.url });
+    expect(await space.names('secrets')).toHaveLength(2);
   });
 
   test('a wrong token or certificate authority is a refusal, and a failing plugin is "try later"', async ({

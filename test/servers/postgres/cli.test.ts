@@ -70,6 +70,13 @@ describe.concurrent('the command line on PostgreSQL', () => {
     expect(me.leftovers()).toEqual([]);
   });
 
+  test('a bucket that refuses the key is found before anything is made', async (t) => {
+    const me = user(t, { ...s3, AWS_SECRET_ACCESS_KEY: 'wrong', CLOSEOUT_BLOBS: `s3://${bucket}` });
+    const { code, stderr } = await me.closeout('run', ...making);
+    expect([code, stderr]).toEqual([125, expect.stringContaining('SignatureDoesNotMatch')]);
+    expect([(await me.json('list')).value, me.leftovers()]).toEqual([[], []]);
+  });
+
   test('a wrong password gives a clear error that does not repeat it, and runs nothing', async (t) => {
     const me = user(t, { CLOSEOUT_STORE: postgres.url.replace(/:[\w-]+@/, ':hunter2@') });
     const { code, stderr } = await me.closeout('run', ...me.waitingTask);

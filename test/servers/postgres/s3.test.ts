@@ -5,6 +5,7 @@ import { text } from 'node:stream/consumers';
 import { inspect } from 'node:util';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { s3Blobs } from '../../../stores/s3/index.js';
+import { startForwardProxy, useProxyVariables } from '../../net/forward-proxy.js';
 import { blobsContract } from '../../stores/blobs-contract.js';
 import { script } from '../../stores/child.js';
 import { chunks } from '../../stores/samples.js';
@@ -62,6 +63,72 @@ test('a busy server and a dropped connection are tried again', async () => {
   const blobs = open({ endpoint });
   expect(await text(blobs.get('a', (await blobs.put('a', chunks('whole'))).sha256))).toBe('whole');
   expect(puts).toBe(3);
+});
+
+async function expectToWork(blobs) {
+  expect(await text(blobs.get('a', (await blobs.put('a', chunks('whole'))).sha256))).toBe('whole');
+  await blobs.check();
+  expect(await blobs.remove('a')).toBe(5);
+}
+
+const regionOf = ({ headers }) => headers.authorization.split('/')[2];
+
+test('a server that has no If-None-Match works', async () => {
+  const endpoint = await proxy((incoming, outgoing) =>
+    incoming.headers['if-none-match'] ? outgoing.writeHead(501).end() : forward(incoming, outgoing),
+  );
+  await expectToWork(open({ endpoint }));
+});
+
+test.each([
+  ['a 301 with a header', 301, { 'x-amz-bucket-region': 'eu-west-1' }, '', 1],
+  ['a 400 with a body', 400, {}, '<Code>AuthorizationHeaderMalformed</Code><Region>eu-west-1</Region>', 2],
+])('the region that %s names is used from then on', async (_, status, headers, body, refusals) => {
+  let refused = 0;
+  const endpoint = await proxy((incoming, outgoing) => {
+    if (regionOf(incoming) === 'eu-west-1') return forward(incoming, outgoing);
+    refused++;
+    outgoing.writeHead(status, headers).end(body);
+  });
+  await expectToWork(open({ endpoint }));
+  expect(refused).toBe(refusals);
+});
+
+test("through HTTP_PROXY, a 301 leads to the region's own host", async () => {
+  const front = await proxy((incoming, outgoing) => {
+    const isRight = incoming.headers.host === 's3.eu-west-1.cloud.test' && regionOf(incoming) === 'eu-west-1';
+    if (isRight) forward(incoming, outgoing);
+    else outgoing.writeHead(301, { 'x-amz-bucket-region': 'eu-west-1' }).end();
+  });
+  useProxyVariables({ HTTP_PROXY: (await startForwardProxy(Number(new URL(front).port))).url });
+  await expectToWork(open({ endpoint: 'http://s3.us-east-1.cloud.test' }));
+});
+
+test('a Location is followed to another server, and a loop of redirects ends', async () => {
+  const movingTo = (origin) =>
+    proxy(({ url }, outgoing) => outgoing.writeHead(307, { location: origin() + url }).end());
+  await expectToWork(open({ endpoint: await movingTo(() => server.options.endpoint) }));
+  const [first, second] = [await movingTo(() => second), await movingTo(() => first)];
+  await expect(open({ endpoint: first }).check()).rejects.toMatchObject(unavailable('307'));
+});
+
+test('a check that passes is shared and leaves nothing, and one that fails is made again', async () => {
+  const [seen, refused] = [[], new Set(['PUT'])];
+  const endpoint = await proxy((incoming, outgoing) => {
+    seen.push(incoming.method);
+    if (refused.has(incoming.method)) outgoing.writeHead(403).end('<Code>AccessDenied</Code>');
+    else forward(incoming, outgoing);
+  });
+  const blobs = open({ endpoint });
+  await expect(blobs.check()).rejects.toMatchObject(unavailable('PUT was answered with 403 AccessDenied'));
+  refused.clear();
+  await Promise.all([blobs.check(), blobs.check()]);
+  await blobs.check();
+  expect(seen).toEqual(['PUT', 'PUT', 'GET', 'DELETE']);
+  refused.add('DELETE');
+  await open({ endpoint }).check();
+  refused.add('GET');
+  await expect(open({ endpoint }).check()).rejects.toMatchObject(unavailable('GET was answered with 403'));
 });
 
 test('a download that stalls is an error, never a short file', async () => {
