@@ -6,7 +6,7 @@ import { type HttpReply, parseReply, send, statusFailure, type Token } from '../
 const SECRETS_CHANGED = 10220;
 const MAX_MESSAGE_CHARS = 500;
 
-/** One Worker's deployments, and the means to call them. */
+/** One Worker's URL, and the means to call it. */
 export interface Endpoint {
   readonly url: string;
   readonly token: Token;
@@ -33,13 +33,33 @@ const deploymentSchema = z
 
 const successSchema = z.object({ success: z.literal(true) });
 const listingSchema = successSchema.extend({ result: z.object({ deployments: z.array(deploymentSchema) }) });
+const versionsSchema = successSchema.extend({ result: z.object({ items: z.array(z.object({ id: z.string() })) }) });
 const failureSchema = z.object({ errors: z.array(z.object({ code: z.number(), message: z.string() })) });
 
 /** The latest deployments. The first is the one that serves traffic. */
-export async function listDeployments({ url, token, signal }: Endpoint): Promise<readonly Deployment[]> {
-  const reply = await send({ method: 'GET', url: new URL(url), token, signal });
-  if (reply.status >= 300) throw failureOf(reply);
-  return parseReply(reply, listingSchema).result.deployments;
+export async function listDeployments(endpoint: Endpoint): Promise<readonly Deployment[]> {
+  return (await read(endpoint, 'deployments', listingSchema)).result.deployments;
+}
+
+/** The ids of all the versions that can still be deployed, newest first. With this filter, the API has no pages. */
+export async function listDeployable(endpoint: Endpoint): Promise<readonly string[]> {
+  return (await read(endpoint, 'versions?deployable=true', versionsSchema)).result.items.map(({ id }) => id);
+}
+
+async function read<Schema extends z.ZodType>(
+  { url, token, signal }: Endpoint,
+  path: string,
+  schema: Schema,
+): Promise<z.output<Schema>> {
+  try {
+    const reply = await send({ method: 'GET', url: new URL(`${url}/${path}`), token, signal });
+    if (reply.status >= 300) throw failureOf(reply);
+    return parseReply(reply, schema);
+  } catch (error) {
+    // However a read fails, the write that was to follow it has not been sent.
+    if (!(error instanceof ProviderError) || error.kind !== 'unknown') throw error;
+    throw new ProviderError('try-later', error.message);
+  }
 }
 
 export async function deploy({ url, token, signal }: Endpoint, deployment: Deployment, force: boolean): Promise<void> {
@@ -48,7 +68,8 @@ export async function deploy({ url, token, signal }: Endpoint, deployment: Deplo
     versions: deployment.versions.map(({ id, percentage }) => ({ version_id: id, percentage })),
     annotations: { 'workers/message': deployment.message },
   };
-  const reply = await send({ method: 'POST', url: new URL(force ? `${url}?force=true` : url), token, body, signal });
+  const target = new URL(`${url}/deployments${force ? '?force=true' : ''}`);
+  const reply = await send({ method: 'POST', url: target, token, body, signal });
   if (reply.status >= 300) throw failureOf(reply);
   parseReply(reply, successSchema);
 }

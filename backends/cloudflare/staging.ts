@@ -5,10 +5,15 @@ import type { Params, Snapshot } from '../../events/resource.js';
 import { shellQuote } from '../../util/shell-quote.js';
 import { baseUrlSchema, parseSettings, type Token, tokenSchema } from '../http.js';
 import type { CallContext, Intent, SharedProvider } from '../provider.js';
-import { deploy, type Endpoint, listDeployments } from './api.js';
+import { deploy, type Endpoint, listDeployable, listDeployments } from './api.js';
 import { type Mark, markFor, markOf } from './marks.js';
 
 const DEFAULT_BASE_URL = 'https://api.cloudflare.com/client/v4';
+
+/** Cloudflare deploys only a Worker's newest versions. */
+const DEPLOYABLE_VERSIONS = 100;
+/** How many versions others may upload during a run, with its baseline still among those. */
+const SPARE_VERSIONS = 10;
 
 /** The options of `cloudflareStaging`. */
 export interface CloudflareStagingOptions {
@@ -51,7 +56,7 @@ export function cloudflareStaging(options: CloudflareStagingOptions): SharedProv
   const settings = parseSettings('options for cloudflareStaging', optionsSchema, options);
   const { token, baseUrl, accountId, worker } = settings;
   const scope = `${baseUrl}/accounts/${accountId}/workers/scripts/${worker}`;
-  const endpoint = ({ signal }: CallContext): Endpoint => ({ url: `${scope}/deployments`, token, signal });
+  const endpoint = ({ signal }: CallContext): Endpoint => ({ url: scope, token, signal });
   const versionOf = (params: Params): string => parseSettings('params for staging', paramsSchema, params).version;
   let lastChange: Promise<void> = Promise.resolve();
 
@@ -61,8 +66,18 @@ export function cloudflareStaging(options: CloudflareStagingOptions): SharedProv
     return new ProviderError('try-later', `Run ${run} has staged ${worker}. ${advice}`, { resourceOnly: true });
   }
 
+  function assertRestorable(id: string, deployable: readonly string[]): void {
+    const newer = deployable.indexOf(id);
+    if (newer >= 0 && newer + SPARE_VERSIONS < DEPLOYABLE_VERSIONS) return;
+    const age = newer < 0 ? 'can no longer be deployed' : `has ${newer} newer ones`;
+    const why = `its live version ${id} ${age}, and Cloudflare deploys only the ${DEPLOYABLE_VERSIONS} newest`;
+    const message = `${worker} might not be restored: ${why}. Deploy that code again with \`wrangler deploy\`.`;
+    throw new ProviderError('refused', message, { resourceOnly: true });
+  }
+
   async function stage(intent: Intent, baseline: Snapshot, context: CallContext): Promise<void> {
     const staged = [{ id: versionOf(context.params), percentage: 100 }];
+    const deployable = await listDeployable(endpoint(context));
     // The API has no conditional write, so the nearest thing is to look again just before.
     const { versions, mark } = await readState(endpoint(context), intent);
     if (mark?.step === 'staged') {
@@ -73,6 +88,7 @@ export function cloudflareStaging(options: CloudflareStagingOptions): SharedProv
       const message = `Someone deployed ${worker} after its baseline was read, so it was not changed. Run again.`;
       throw new ProviderError('refused', message, { resourceOnly: true });
     }
+    for (const { id } of baseline.versions) assertRestorable(id, deployable);
     await deploy(endpoint(context), { versions: staged, message: markFor('staged', intent) }, false);
   }
 
@@ -120,12 +136,7 @@ export function cloudflareStaging(options: CloudflareStagingOptions): SharedProv
 }
 
 async function readState(endpoint: Endpoint, intent: Intent): Promise<State> {
-  const deployments = await listDeployments(endpoint).catch((error: unknown) => {
-    // However a read fails, the write that was to follow it has not been sent.
-    if (!(error instanceof ProviderError) || error.kind !== 'unknown') throw error;
-    throw new ProviderError('try-later', error.message);
-  });
-  const [active] = deployments;
+  const [active] = await listDeployments(endpoint);
   return { versions: active?.versions ?? [], mark: active ? markOf(active, intent) : null };
 }
 

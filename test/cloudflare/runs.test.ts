@@ -52,6 +52,27 @@ test('a split rollout is refused, and nothing is deployed', async () => {
   expect(cloudflare.received('POST')).toEqual([]);
 });
 
+test.each([
+  [90, 'has 90 newer ones'],
+  [100, 'can no longer be deployed'],
+])('a baseline with %i newer versions is not staged over, until its code is deployed again', async (newer, words) => {
+  const { cloudflare, run } = await setUp();
+  const version = Array.from({ length: newer - 1 }, () => cloudflare.upload()).at(-1);
+  const record = await run(version);
+  expect(record).toMatchObject(unavailable);
+  expect(JSON.stringify(record.cleanup.resources.staging.errors)).toContain(`${cloudflare.baseline} ${words}`);
+  expect(cloudflare.received('POST')).toEqual([]);
+  cloudflare.deploy(cloudflare.upload());
+  expect(await run(version)).toMatchObject(restored);
+});
+
+test('the oldest baseline that is staged over outlasts ten uploads during the run', async () => {
+  const upload = (length) => Array.from({ length }, () => cloudflare.upload());
+  const { cloudflare, run } = await setUp(() => upload(10));
+  upload(88);
+  expect(await run()).toMatchObject(restored);
+});
+
 test('a failed restore shows the manual command, and cleanup closes the run once that is done', async () => {
   const { cloudflare, controller, run } = await setUp(() => cloudflare.inject(answering('POST', denied)));
   const { runId, phase, cleanup } = await run();

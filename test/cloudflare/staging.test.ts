@@ -84,6 +84,12 @@ test("a run that stages the baseline's own version still holds the Worker until 
   expect((await first.readBack()).snapshot).toEqual(whole(cloudflare.baseline));
 });
 
+test('a repeated change is not refused because its baseline has aged since', async () => {
+  await run().change();
+  for (let uploads = 0; uploads < 95; uploads++) cloudflare.upload();
+  await expect(run().change()).resolves.toBeUndefined();
+});
+
 test('a deployment made after the baseline was read is not overwritten by the change', async () => {
   const theirs = cloudflare.upload();
   cloudflare.deploy(theirs);

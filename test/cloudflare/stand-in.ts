@@ -22,7 +22,7 @@ export function failure(status: number, code: number, message: string): Answer {
 export const unavailable = failure(503, 1, 'Service unavailable');
 export const denied = failure(403, 2, 'Authentication error');
 
-/** The deployments API of one Worker on loopback. It starts with `baseline` at 100%, and `candidate` uploaded. */
+/** The versions and deployments of one Worker on loopback. It starts with `baseline` at 100%, and `candidate` uploaded. */
 export async function startCloudflare() {
   const [token, accountId, worker] = [randomBytes(20).toString('hex'), randomBytes(16).toString('hex'), 'app-staging'];
   /** For each version, a stand-in for the values of its secrets. */
@@ -57,14 +57,20 @@ export async function startCloudflare() {
   function serve({ method, url, headers, body }: Received): Answer {
     const success = (result: unknown) => ({ status: 200, body: { success: true, errors: [], messages: [], result } });
     if (headers.authorization !== `Bearer ${token}`) return denied;
-    if (url.pathname !== `/client/v4/accounts/${accountId}/workers/scripts/${worker}/deployments`) {
+    const script = `/client/v4/accounts/${accountId}/workers/scripts/${worker}`;
+    const deployable = [...secrets.keys()].reverse().slice(0, 100);
+    if (method === 'GET' && url.pathname === `${script}/versions`) {
+      const ids = url.searchParams.get('deployable') === 'true' ? deployable : deployable.slice(0, 10);
+      return success({ items: ids.map((id) => ({ id })) });
+    }
+    if (url.pathname !== `${script}/deployments`) {
       return failure(404, 10007, 'This Worker does not exist on your account.');
     }
     if (method === 'GET') return success({ deployments: deployments.slice(0, 10) });
     const { data } = deploymentRequest.safeParse(body);
     if (method !== 'POST' || !data) return failure(400, 3, 'Invalid deployment.');
     const ids = data.versions.map(({ version_id }) => version_id);
-    if (!ids.every((id) => secrets.has(id))) return failure(400, 4, 'Version not found.');
+    if (!ids.every((id) => deployable.includes(id))) return failure(400, 4, 'Version not found.');
     if (ids.some(bringsBackOldSecrets) && url.searchParams.get('force') !== 'true') {
       return failure(400, 10220, 'The following secrets have changed: API_KEY');
     }
