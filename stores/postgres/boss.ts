@@ -8,7 +8,7 @@ import {
 } from 'pg-boss';
 import { storeClosed } from '../checks.js';
 import type { Claim, Job, Queue } from '../queue.js';
-import { unavailable } from './connections.js';
+import { stallSetting, unavailable } from './connections.js';
 import type { Settings } from './options.js';
 
 const queueSettings = {
@@ -48,7 +48,7 @@ export class Boss {
   #closed = false;
 
   constructor(url: string, { schema, timeoutMs, stallTimeoutMs }: Settings) {
-    const pool = { query_timeout: timeoutMs, idle_in_transaction_session_timeout: stallTimeoutMs, keepAlive: true };
+    const pool = { query_timeout: timeoutMs, keepAlive: true };
     const options: ConstructorOptions = {
       ...pool,
       connectionString: url,
@@ -63,6 +63,8 @@ export class Boss {
       registerInstance: false,
     };
     this.#boss = new PgBoss(options);
+    // PgBouncer refuses a connection that has this among its startup parameters.
+    void (this.#boss.getDb() as Required<Db>).setSessionStatements([stallSetting(stallTimeoutMs)]);
     // pg-boss emits errors for broken idle connections and missed refreshes. They are ignored, since an outage also
     // fails the calls.
     this.#boss.on('error', () => {});

@@ -2,6 +2,7 @@ import pg from 'pg';
 import { CloseoutError } from '../../events/errors.js';
 import { messageOf } from '../../util/message-of.js';
 import { RolledBack } from '../group-commit.js';
+import { tlsAdvice } from './tls-advice.js';
 
 export interface Connections {
   /** Lends a connection. If `work` throws, the connection is ended, and so is any transaction that it had open. */
@@ -16,6 +17,11 @@ export interface Connections {
 const alwaysSet = `
   SET default_transaction_isolation = 'read committed';
   SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';`;
+
+/** Has the server roll back a transaction in which this process is silent for so long. */
+export function stallSetting(stallTimeoutMs: number): string {
+  return `SET idle_in_transaction_session_timeout = ${stallTimeoutMs}`;
+}
 
 export function connections(config: pg.PoolConfig, settings: string): Connections {
   const pool = new pg.Pool({
@@ -55,7 +61,7 @@ export function connections(config: pg.PoolConfig, settings: string): Connection
 export function unavailable(error: unknown, note = ''): CloseoutError {
   // A host with several addresses fails with an AggregateError, which has no message of its own.
   const reason = messageOf(error instanceof AggregateError ? error.errors[0] : error);
-  const advice = 'Check the URL, and that the database is up, writable and has room.';
+  const advice = tlsAdvice(error) ?? 'Check the URL, and that the database is up, writable and has room.';
   return new CloseoutError('store-unavailable', `Cannot use the PostgreSQL store: ${reason}. ${note}${advice}`);
 }
 

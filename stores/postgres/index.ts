@@ -6,7 +6,7 @@ import { type CopyTarget, copyStore } from '../copy.js';
 import { groupCommit } from '../group-commit.js';
 import { type HeadRow, headOf, type LogRow, pageOf } from '../rows.js';
 import { commit } from './append.js';
-import { type Connections, checkUrl, connections } from './connections.js';
+import { type Connections, checkUrl, connections, stallSetting } from './connections.js';
 import { migrate } from './migrate.js';
 import { type PostgresOptions, settingsOf, sharedOptions } from './options.js';
 import { headsQuery, plannerSettings, queries } from './queries.js';
@@ -25,10 +25,10 @@ export function postgresStore(url: string, options: PostgresOptions): CopyTarget
   checkUrl(url);
   const s = `"${schema}"`;
   const config = { connectionString: url, connectionTimeoutMillis: timeoutMs, query_timeout: timeoutMs };
-  const stallSetting = `SET idle_in_transaction_session_timeout = ${stallTimeoutMs}`;
+  const stall = stallSetting(stallTimeoutMs);
   // A commit and a renewal have a connection each, so that neither queues behind a crowd of reads.
-  const urgent = connections({ ...config, max: 2 }, `${stallSetting}; SET ${formatSetting} = ${formatVersion}`);
-  const general = connections({ ...config, max: 4 }, `${stallSetting}; ${plannerSettings}`);
+  const urgent = connections({ ...config, max: 2 }, `${stall}; SET ${formatSetting} = ${formatVersion}`);
+  const general = connections({ ...config, max: 4 }, `${stall}; ${plannerSettings}`);
   const underWay = new Set<Promise<unknown>>();
   const migrated = new Map<number, Promise<void>>();
   let closed: Promise<void> | undefined;
