@@ -1,7 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import {
+  accessSync,
   closeSync,
+  constants,
   createReadStream,
+  existsSync,
   fsync,
   linkSync,
   mkdirSync,
@@ -75,6 +78,12 @@ export function folderBlobs(dir: string): Blobs {
   }
 
   return {
+    async check() {
+      let nearest = root;
+      while (!existsSync(nearest)) nearest = dirname(nearest);
+      // The dot makes a file fail too.
+      onDisk(() => accessSync(`${nearest}/.`, constants.W_OK));
+    },
     async put(runId, source) {
       const folder = folderOf(runId);
       return store(

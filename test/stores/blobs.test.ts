@@ -24,6 +24,8 @@ describe('folder', () => {
     writeFileSync(file, '');
     const error = { code: 'store-unavailable', message: expect.stringContaining(file) };
     await expect(folderBlobs(file).put('a', chunks('x'))).rejects.toMatchObject(error);
+    await expect(folderBlobs(join(file, 'below')).check()).rejects.toMatchObject(error);
+    await expect(folderBlobs(`${file}-new/below`).check()).resolves.toBeUndefined();
     await expect(folderBlobs(file).getOutput('a')).rejects.toMatchObject(error);
   });
 });
