@@ -57,6 +57,7 @@ function licenceOf(folder) {
 rmSync(bundle, { recursive: true, force: true });
 const packages = new Set([
   ...(await pack('./dist/cli/start.js', bundle)),
+  // A supervisor outlives an upgrade of the package, so it must have no `import()`, which would become a file of its own.
   ...(await pack('./dist/backends/supervisor/main.js', join(bundle, 'supervisor'))),
 ]);
 writeFileSync(join(bundle, 'LICENSES.txt'), [...packages].sort().map(licenceOf).join('\n\n'));

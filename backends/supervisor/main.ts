@@ -1,6 +1,7 @@
 import { Socket } from 'node:net';
 import { takeClaim } from './control.js';
 import { type Assignment, CLAIM_LOST, ENVELOPE_WRITTEN } from './messages.js';
+import { takeOrders } from './orders.js';
 import { identify } from './processes.js';
 import { readToEnd } from './read-to-end.js';
 import { Supervisor } from './supervisor.js';
@@ -14,8 +15,6 @@ process.title = 'closeout-supervisor';
 // A broken connection is ignored, so that the supervisor keeps the deadline after the controller has died.
 process.stderr.on('error', () => {});
 const assignment: Assignment = JSON.parse(await readToEnd(starter));
-// A task with phases takes no orders, and starts sooner without `node:crypto`.
-const orders = assignment.phases.length === 0 ? await import('./orders.js') : undefined;
 
 // A stop learns this pid from the claim, so the handlers come first. Unhandled, SIGUSR1 opens Node's debugger.
 for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => supervisor?.timeline.end('stopped'));
@@ -27,7 +26,7 @@ supervisor = new Supervisor(assignment);
 process.on('uncaughtException', (error) => supervisor?.fail(error));
 supervisor.start();
 try {
-  orders?.takeOrders(assignment, supervisor);
+  if (assignment.phases.length === 0) takeOrders(assignment, supervisor);
 } catch (error) {
   supervisor.fail(error, 'setup-failed');
 }

@@ -1,6 +1,7 @@
 import { type Envelope, encodeEnvelope } from '../../events/envelope.js';
 import { messageOf } from '../../util/message-of.js';
 import { maskText } from '../mask.js';
+import { digestAssets } from './assets.js';
 import { Commands } from './commands.js';
 import { controlFiles, type LocalPlan, publish } from './control.js';
 import type { Assignment, Exit } from './messages.js';
@@ -142,7 +143,6 @@ function statusOf(cause: Cause, exit: Exit, changedAssets: number): Pick<Envelop
 async function countChanged(pinned: Readonly<Record<string, string>>): Promise<number> {
   const paths = Object.keys(pinned);
   if (paths.length === 0) return 0;
-  // Most tasks pin nothing, and start sooner without `node:crypto`.
-  const found = await (await import('./assets.js')).digestAssets(paths);
+  const found = await digestAssets(paths);
   return paths.filter((path) => found[path] !== pinned[path]).length;
 }

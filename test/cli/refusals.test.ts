@@ -92,3 +92,11 @@ describe.concurrent('refusals', () => {
     expect(await closeout('--version')).toMatchObject({ code: 0, stdout: `${version}\n` });
   });
 });
+
+test("the command line knows the library's errors, from a config, as its own", async (context) => {
+  const me = user(context);
+  const config = `import { CloseoutError } from '${built('index.js')}';
+    export const run = { get deadline() { throw new CloseoutError('bad-request', 'Set JOB_MINUTES.'); } };`;
+  const { code, stderr } = await me.closeout('run', '--config', me.write('config.mjs', config), '--', 'true');
+  expect([code, stderr]).toEqual([2, expect.stringContaining('Set JOB_MINUTES.')]);
+});

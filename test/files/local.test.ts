@@ -1,5 +1,6 @@
-import { basename } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { existsSync, readdirSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { localBackend } from '../../backends/local/index.js';
 import { createController } from '../../index.js';
 import { memoryStore } from '../../stores/memory/index.js';
@@ -49,4 +50,21 @@ test('a checkpoint names what another run would not get: a path that is too long
     status: 'collected',
     detail: expect.stringMatching(/: a, b\uFFFD, d\/x[x/]+, d\/x[x/]+$/),
   });
+});
+
+test("the artifacts reach their folder without waiting until the host's removal is confirmed", async () => {
+  const out = folderWith();
+  const backend = localBackend({ root: folderWith() });
+  const { host } = backend.providers;
+  const wasThere = [];
+  async function inspect(id, context) {
+    const found = await host.inspect(id, context);
+    if (found === null) wasThere.push(await vi.waitUntil(() => existsSync(join(out, 'a')), 30_000).catch(() => false));
+    return found;
+  }
+  const providers = { ...backend.providers, host: { ...host, inspect } };
+  const controller = createController({ backend: { ...backend, providers }, store: memoryStore() });
+  onTestFinished(() => controller.close());
+  const record = await controller.run({ argv: ['touch', 'a'], input: null, artifacts: ['a'] }, { out });
+  expect([record.phase, wasThere[0], readdirSync(out)]).toEqual(['complete', true, ['a']]);
 });
