@@ -60,7 +60,8 @@ function parse(variable: string, value: string): HttpProxy {
   const text = value.includes('://') ? value : `http://${value}`;
   // A raw `/`, `?` or `#` in a password makes parts of it the host and the port, which errors do show.
   if (!/^https?:\/\/[^/\\?#]+\/?$/i.test(text) || !URL.canParse(text)) {
-    const advice = 'Write it as http://USER:PASSWORD@HOST:PORT, and percent-encode any / ? or # in a part';
+    const advice =
+      'Write it as http://USER:PASSWORD@HOST:PORT, and percent-encode any / ? or # in a part. To go direct, set NO_PROXY';
     throw new ProxyError(`${variable} is not the URL of an HTTP or HTTPS proxy. ${advice}`, true);
   }
   const { origin, username, password } = new URL(text);

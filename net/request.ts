@@ -13,7 +13,7 @@ export interface Outgoing extends RequestOptions {
   readonly body?: string | Uint8Array | (() => Readable);
 }
 
-/** Sends one request, once, and resolves when the server's answer begins. A proxy's own refusal is never that answer. */
+/** Sends one request, once, and resolves when the server's answer begins. Over plain HTTP that can be a proxy's, bar a 407. */
 export async function sendRequest(url: URL, { proxy, body, ...options }: Outgoing): Promise<IncomingMessage> {
   const isSecure = url.protocol === 'https:';
   const open = isSecure ? tunnelled : forwarded;

@@ -126,7 +126,7 @@ async function attempts(
 
 export async function start(runtime: Runtime, request: RunRequest, options: RunOptions): Promise<StartedRun> {
   checkCallbacks(options);
-  const submission = await prepare(runtime, request, true);
+  const submission = await prepare(runtime, request, true, undefined, options.signal);
   if (options.out !== undefined) await checkFolder(options.out);
   const done = attempts(runtime, submission, await begin(runtime, submission, options), options);
   // A service that never awaits `done` must not crash on it. The run stays in the log either way.

@@ -13,6 +13,7 @@ import { Journal } from '../log/journal.js';
 import { parseRequest } from '../requests/parse.js';
 import { fitToBackend, planRun } from '../requests/plan.js';
 import type { RunRequest, TaskFunction } from '../requests/request.js';
+import { checkBlobs } from '../runtime/blobs-check.js';
 import type { RunCallbacks } from '../runtime/options.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { findCheckpoint } from '../task/checkpoint.js';
@@ -45,6 +46,7 @@ export async function prepare(
   given: RunRequest,
   runsHere: boolean,
   session?: LoggedRequest['session'],
+  signal?: AbortSignal,
 ): Promise<Submission> {
   runtime.assertOpen();
   const parsed = parseRequest(given, runtime.options.backend.name, session);
@@ -62,7 +64,10 @@ export async function prepare(
     if (problem) throw badRequest(problem);
     const unknown = artifacts.find(({ validator }) => validator !== null && !runtime.options.validators?.[validator]);
     if (unknown) throw badRequest(`The controller has no validator called "${unknown.validator}".`);
-    await runtime.store.blobs.check?.();
+    await checkBlobs(runtime.store.blobs, signal).catch(async (error: unknown) => {
+      // Joining a run that exists creates nothing.
+      if (given.id === undefined || (await runtime.store.head(given.id)) === null) throw error;
+    });
   } else if (given.task !== undefined) {
     throw badRequest('An interactive task lives in this process, so it cannot be enqueued.');
   }

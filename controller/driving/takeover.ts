@@ -11,6 +11,7 @@ import { Call, unwatched } from '../calls/call.js';
 import { activityIn, findRun, isDriven, pollMs, readRecord } from '../log/history.js';
 import { Journal } from '../log/journal.js';
 import { controllerVersion } from '../requests/plan.js';
+import { checkBlobs } from '../runtime/blobs-check.js';
 import type { RunCallbacks } from '../runtime/options.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { RunSecrets } from '../task/secrets.js';
@@ -75,7 +76,7 @@ export async function takeOver(
   // A queued run creates nothing until its files could be kept. One that is only to be closed needs no such place.
   const { queue, tooLateAt } = journal.state.context;
   const isEnding = head.cancelRequested || options.forWriteOff || journal.clock.now() >= tooLateAt;
-  if (queue === 'to-begin' && !isEnding) await runtime.store.blobs.check?.();
+  if (queue === 'to-begin' && !isEnding) await checkBlobs(runtime.store.blobs);
 
   // Whatever can be resolved now is known in time to be kept out of error text.
   const secrets = new RunSecrets();

@@ -112,7 +112,7 @@ export async function open(
 ): Promise<SandboxSession> {
   checkCallbacks(callbacks);
   const { idleMs = null, ...request } = given ?? {};
-  const submission = await prepare(runtime, request, true, { idleMs });
+  const submission = await prepare(runtime, request, true, { idleMs }, callbacks.signal);
   const driver = await begin(runtime, submission, callbacks);
   if (driver !== undefined) await whenSettled(runtime, submission.runId, driver, callbacks);
   const log = await SessionLog.open(runtime, submission.runId);

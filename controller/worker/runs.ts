@@ -5,6 +5,7 @@ import type { Clock } from '../../util/clock.js';
 import { messageOf } from '../../util/message-of.js';
 import type { Controller } from '../controller.js';
 import { allHeads } from '../log/history.js';
+import { BlobsUnavailable } from '../runtime/blobs-check.js';
 import { isOutage } from './poll-loop.js';
 import { earlyWake, nextWake, type Turns, type Wake, wakeAfterFailure } from './schedule.js';
 
@@ -62,7 +63,8 @@ export class Runs {
       return { afterMs: outageRetryMs, data };
     }
     const message = `The worker cannot drive run ${key}: ${messageOf(error)}`;
-    this.#options.onError(code ? new CloseoutError(code, message) : new Error(message, { cause: error }));
+    const Kind = error instanceof BlobsUnavailable ? BlobsUnavailable : CloseoutError;
+    this.#options.onError(code ? new Kind(code, message) : new Error(message, { cause: error }));
     return code === 'not-found' ? null : wakeAfterFailure(data);
   }
 

@@ -49,9 +49,10 @@ const worthRetrying = [409, 429, 500, 502, 503, 504];
 /** Sends a call, again if need be. The answer is null if the key is not there, or if a HEAD cannot tell. */
 type Send = (call: Call) => Promise<IncomingMessage | null>;
 
-/** The way to call a bucket. It remembers where the server has said that the bucket is. */
+/** The way to call a bucket. It remembers where the server has said that the bucket is, until a try there fails. */
 export function bucketCalls(options: S3Options): Send {
-  let address: Address = { endpoint: options.endpoint, region: options.region ?? 'us-east-1' };
+  const given: Address = { endpoint: options.endpoint, region: options.region ?? 'us-east-1' };
+  let address = given;
 
   return async (call) => {
     let asked = address;
@@ -74,6 +75,7 @@ export function bucketCalls(options: S3Options): Send {
         const reason = `${call.method} was answered with ${status} ${code ?? response.statusMessage}`;
         throw corrected || worthRetrying.includes(status) ? new Error(reason) : unavailable(options, reason);
       } catch (error) {
+        if (asked === address) asked = address = given;
         const isFinal = error instanceof CloseoutError || (error instanceof ProxyError && error.isRefusal);
         if (isFinal || tries === maxTries) throw unavailable(options, error);
       }

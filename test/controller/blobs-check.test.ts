@@ -1,4 +1,6 @@
 import { expect, test } from 'vitest';
+import { Outages } from '../../controller/worker/outages.js';
+import { Runs } from '../../controller/worker/runs.js';
 import { CloseoutError } from '../../events/errors.js';
 import { sleep } from '../../util/clock.js';
 import { abandon, request, setUp } from './set-up.js';
@@ -36,4 +38,32 @@ test('the check keeps no run from being closed', async () => {
   const late = await broken.enqueue({ ...request, lifetimeMs: 600_000 });
   await sleep(clock, 600_000);
   expect(await broken.resume(late)).toMatchObject(closed);
+});
+
+test('a run that exists is joined although the check fails', async () => {
+  const { broken, controller } = withBrokenBlobs();
+  const record = await controller.run({ ...request, id: 'job' });
+  expect(await broken.run({ ...request, id: 'job' })).toEqual(record);
+  await expect(broken.run({ ...request, id: 'new' })).rejects.toMatchObject(unavailable);
+});
+
+test('a check that hangs does not hold up a cancellation', async () => {
+  const { another, store } = setUp();
+  const cancel = new AbortController();
+  const check = () => new Promise(() => queueMicrotask(() => cancel.abort()));
+  const controller = another({ store: { ...store, blobs: { ...store.blobs, check } } });
+  const record = await controller.run(request, { signal: cancel.signal });
+  expect(record).toMatchObject({ task: { outcome: 'cancelled' }, cleanup: { status: 'verified' } });
+});
+
+test("a worker does not take a failed check for its database's outage, and backs off", async () => {
+  const { broken, store, clock } = withBrokenBlobs();
+  const reported = [];
+  const outages = new Outages((error) => reported.push(error));
+  const options = { controller: broken, store: { ...store, queue: () => ({}) }, clock, onError: outages.onError };
+  const runs = new Runs({ ...options, backends: ['fake'] });
+  const first = await runs.turn({ key: await broken.enqueue(request), group: 'fake', data: {} });
+  const second = await runs.turn(first);
+  expect([outages.isRecent(), reported.length]).toEqual([false, 2]);
+  expect(second.afterMs).toBeGreaterThan(first.afterMs);
 });

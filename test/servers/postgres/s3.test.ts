@@ -112,6 +112,18 @@ test('a Location is followed to another server, and a loop of redirects ends', a
   await expect(open({ endpoint: first }).check()).rejects.toMatchObject(unavailable('307'));
 });
 
+test('a redirect to a server that has since failed is forgotten', async () => {
+  let isMoved = true;
+  const other = await proxy((incoming, outgoing) => (isMoved ? forward(incoming, outgoing) : outgoing.destroy()));
+  const endpoint = await proxy((incoming, outgoing) =>
+    isMoved ? outgoing.writeHead(307, { location: other + incoming.url }).end() : forward(incoming, outgoing),
+  );
+  const blobs = open({ endpoint });
+  expect(await blobs.getOutput('moved')).toBeNull();
+  isMoved = false;
+  expect(await blobs.getOutput('moved')).toBeNull();
+});
+
 test('a check that passes is shared and leaves nothing, and one that fails is made again', async () => {
   const [seen, refused] = [[], new Set(['PUT'])];
   const endpoint = await proxy((incoming, outgoing) => {
