@@ -5,7 +5,18 @@ import { availableParallelism, cpus, loadavg, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
 
-const groups = ['postgres', 'sqlite', 'commits', 'replay', 'startup', 'history', 'memory', 'files', 'sessions'];
+const groups = [
+  'postgres',
+  'sqlite',
+  'commits',
+  'replay',
+  'startup',
+  'history',
+  'memory',
+  'files',
+  'sessions',
+  'proof',
+];
 
 const { json, only = groups } = new Command('npm run bench --')
   .description(

@@ -24,12 +24,16 @@ export class Position {
   readonly value: ChartValue;
   readonly #chart: Chart;
   readonly #snapshot: AnyMachineSnapshot;
+  readonly #tags: ReadonlyMap<string, readonly Tag[] | undefined>;
   readonly #edges = new Map<ChartEvent, Edge | null>();
 
   private constructor(chart: Chart, snapshot: AnyMachineSnapshot) {
     this.#chart = chart;
     this.#snapshot = snapshot;
     this.value = Object.freeze(snapshot.value);
+    this.#tags = new Map(
+      Object.entries(chart.regions).map(([region, { states }]) => [region, states[snapshot.value[region]]?.tags]),
+    );
   }
 
   static readonly #initial = new Map<string, Position>();
@@ -91,7 +95,7 @@ export class Position {
 
   /** @internal */
   is(region: string, tag: Tag): boolean {
-    return this.#chart.regions[region]?.states[this.value[region] ?? '']?.tags?.includes(tag) ?? false;
+    return this.#tags.get(region)?.includes(tag) ?? false;
   }
 }
 

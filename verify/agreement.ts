@@ -1,9 +1,9 @@
-import { isAtRest, isClosed } from '../machines/queries.js';
+import { typeFor } from '../machines/position.js';
 import type { ResourceState } from '../machines/resource/states.js';
-import type { RunState } from '../machines/state.js';
 import type { TaskState } from '../machines/task/states.js';
 import type { UsageState } from '../machines/usage/states.js';
-import type { ResourceStatus, RunRecord } from '../projections/record.js';
+import type { ResourceStatus } from '../projections/record.js';
+import type { BareMoment } from './moment.js';
 
 /** For each of the chart's outcomes, what the record may give as the reason, or else as the outcome. */
 const outcomes: Readonly<Partial<Record<TaskState, readonly string[]>>> = {
@@ -37,7 +37,7 @@ const usages: Readonly<Partial<Record<UsageState, string>>> = {
 };
 
 /** The first thing on which the chart and the record differ. */
-export function disagreement(state: RunState, record: RunRecord): string | undefined {
+export function disagreement({ state, record, readings }: BareMoment): string | undefined {
   const { position, plan } = state;
   const { task, artifacts, cleanup, usage } = record;
   const differ = (region: string, said: unknown): string =>
@@ -59,16 +59,18 @@ export function disagreement(state: RunState, record: RunRecord): string | undef
     if (resting !== position.is(resource, 'resting')) return differ(resource, `resting: ${resting}`);
     const waitsFor =
       position.of(resource) === 'waiting' ? deleteAfter.filter((other) => !position.is(other, 'settled')) : [];
-    if (String(waitingFor) !== String(waitsFor)) return differ(resource, `waiting for ${waitingFor}`);
+    if (waitingFor?.length !== waitsFor.length || waitsFor.some((other, index) => other !== waitingFor[index]))
+      return differ(resource, `waiting for ${waitingFor}`);
     allSettled &&= position.is(resource, 'settled');
   }
   if (allSettled === (cleanup.status === 'unresolved'))
     return `the record has cleanup ${cleanup.status}, and the chart does not`;
 
   const moving = plan.inventory.some(
-    ({ resource }) => position.of(resource) !== 'waiting' && position.follow(`${resource}.readSent`) !== null,
+    ({ resource }) =>
+      position.of(resource) !== 'waiting' && position.follow(typeFor(resource, 'resource.readSent')) !== null,
   );
   if (record.phase === 'needs-reconciliation')
     return moving ? 'the record is at rest, and the chart is not' : undefined;
-  return !isClosed(state) && isAtRest(state) ? `the chart is at rest, and the record ${record.phase}` : undefined;
+  return readings.isOpenAtRest ? `the chart is at rest, and the record ${record.phase}` : undefined;
 }

@@ -28,9 +28,7 @@ export function describeProof(proof: Proof): string[] {
     `Bounds: ${bounds.tries} tries a step; any durations; any number of faults in each region in turn; ${bounds.faultsTogether} with all together.`,
     `${count(proof.timedRuns)} timed runs of the real controller checked what depends on real times.`,
     ...(rates
-      ? [
-          `Rate on one space of ${count(rates.states)} states: ${count(rates.statesPerSecond)} a second, and ${count(rates.libraryStatesPerSecond)} with @xstate/graph.`,
-        ]
+      ? [`@xstate/graph repeated a search of ${count(rates.states)} states, and found ${count(rates.libraryStates)}.`]
       : []),
     ...(counterexample
       ? ['', `${counterexample.invariant}: ${counterexample.message}`, '', ...counterexample.timeline, '']

@@ -8,7 +8,7 @@ import { brokenGate } from './checks/gates.js';
 import { falseOutcome } from './checks/outcome.js';
 import { inconsistency } from './checks/record.js';
 import { brokenTiming } from './checks/timing.js';
-import type { Moment } from './moment.js';
+import type { BareMoment, Moment } from './moment.js';
 import type { Truth } from './truth.js';
 
 /** A statement that must hold at every moment. `check` says what is wrong, or gives undefined. */
@@ -33,7 +33,7 @@ export const intents: Partial<Record<string, readonly NewEvent['type'][]>> = {
 const isOpen = (status: ResourceStatus): boolean => status === 'present' || status === 'unconfirmed';
 
 function firstResource(
-  { record, truth }: Moment,
+  { record, truth }: BareMoment,
   problem: (status: ResourceStatus, real: Truth['resources'][string]) => string | false,
 ): string | undefined {
   for (const name in truth.resources) {
@@ -59,8 +59,11 @@ export function onlyCopyAtRisk({ artifacts }: RunRecord, truth: Truth, expired: 
   );
 }
 
-/** The safety invariants. One more, `eventually-closed`, is about paths: see `liveness`. */
-export const invariants: readonly Invariant[] = [
+/** @internal An invariant that does not need the run's context. */
+export type BareInvariant = Omit<Invariant, 'check'> & { readonly check: (moment: BareMoment) => string | undefined };
+
+/** @internal The safety invariants. One more, `eventually-closed`, is about paths: see `liveness`. */
+export const invariants: readonly BareInvariant[] = [
   {
     name: 'timeout-never-succeeds',
     statement: 'No path through a task timeout reaches success',
@@ -156,7 +159,7 @@ export const invariants: readonly Invariant[] = [
   {
     name: 'projections-agree',
     statement: 'The projections and the chart tell the same story',
-    check: ({ state, record }) => disagreement(state, record),
+    check: disagreement,
   },
   {
     name: 'outcome-true',

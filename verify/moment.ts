@@ -3,6 +3,7 @@ import type { NewEvent, RunEvent } from '../events/event.js';
 import type { FakeFile } from '../fake-backend/provider-state.js';
 import type { RunState } from '../machines/state.js';
 import type { RunRecord } from '../projections/record.js';
+import type { Readings } from './checks/readings.js';
 import type { Truth } from './truth.js';
 
 /** One moment of a run, as an invariant sees it. */
@@ -20,6 +21,8 @@ export interface Moment {
   readonly effect?:
     | { readonly resource: string; readonly call: CallName; readonly intentCommitted: boolean }
     | undefined;
+  /** @internal */
+  readonly readings: Readings;
   /** @internal What only a search of the closed system knows. */
   readonly search?: {
     /** The call that this step sends. */
@@ -34,3 +37,6 @@ export interface Moment {
   /** @internal The hash that a file has when it arrives whole. */
   digestOf(file: FakeFile): string;
 }
+
+/** @internal A moment without the run's context. The built-in invariants see no more, so many moments are one to them. */
+export type BareMoment = Omit<Moment, 'state'> & { readonly state: Omit<RunState, 'context'> };

@@ -11,6 +11,7 @@ import { step } from '../machines/step.js';
 import { assembleRecord, type Facts, factsProjection } from '../projections/completion.js';
 import { advance } from '../projections/projection.js';
 import type { RunRecord } from '../projections/record.js';
+import { readingsOf } from './checks/readings.js';
 import { type Invariant, intents } from './invariants.js';
 import type { Moment } from './moment.js';
 import type { FunctionTruth } from './truth.js';
@@ -128,7 +129,7 @@ export class Monitor {
 
   #check(
     { state, record, log, waitEndsAt, cutOff, died, outlived }: Watched,
-    step: Pick<Moment, 'before' | 'event' | 'effect'>,
+    { before, event, effect }: Pick<Moment, 'before' | 'event' | 'effect'>,
   ): void {
     const now = this.#live.clock.now();
     const ended = outlived ? 'outlived' : (this.#functions.get(record.runId) ?? null);
@@ -139,7 +140,8 @@ export class Monitor {
       died,
       garbled: this.#live.garbledReports.has(record.runId),
     });
-    const moment = { ...step, state, record, truth, log, digestOf, expired: now >= state.plan.expiresAt };
+    const expired = now >= state.plan.expiresAt;
+    const moment = { state, record, before, event, effect, truth, readings: readingsOf(state), log, digestOf, expired };
     for (const invariant of this.#invariants) {
       const message = invariant.check(moment);
       if (message !== undefined) this.report(invariant.name, message);

@@ -6,7 +6,6 @@ import type { Scenario } from './scenario.js';
 import { searchSweep } from './sweep-search.js';
 import type { Model } from './system/model.js';
 import { tries } from './system/model.js';
-import { compareRates, type Rates } from './system/rate.js';
 import { type SearchResult, search } from './system/search.js';
 import {
   chain,
@@ -20,7 +19,7 @@ import {
   shapesOf,
   staged,
 } from './system/searches.js';
-import { together } from './system/spaces.js';
+import { libraryStatesOf } from './system/second-search.js';
 import { toScenario } from './system/to-scenario.js';
 import { linesOf, traceOf, upToViolation } from './system/trace.js';
 import { builtInTimedRuns, playTimed, timedRunsOf } from './timed-runs.js';
@@ -49,6 +48,14 @@ export interface Counterexample {
   readonly scenario: Scenario;
   /** The real controller breaks the same invariant in that scenario. False if the path needs a timing that it lacks. */
   readonly reproduces: boolean;
+}
+
+/** The states that this search and `@xstate/graph` each found in one space. Only the first checks the invariants, so the rates do not compare. */
+export interface Rates {
+  readonly states: number;
+  readonly libraryStates: number;
+  readonly statesPerSecond: number;
+  readonly libraryStatesPerSecond: number;
 }
 
 /** What `verify` found. */
@@ -140,12 +147,17 @@ function wherePossible(invariant: Invariant): Invariant {
   return { ...invariant, check };
 }
 
+function perSecond(count: number, startedAt: number): number {
+  return Math.round((count / (performance.now() - startedAt)) * 1000);
+}
+
 /** One proof in the making: its options, and the size of each search so far. */
 export class Prover {
   readonly searches: Proof['searches'][number][] = [];
   timedRuns = 0;
   readonly #options: VerifyOptions;
   readonly #custom: Model | undefined;
+  #toRepeat: (Search & Pick<Rates, 'states' | 'statesPerSecond'>) | undefined;
 
   constructor(options: VerifyOptions) {
     this.#options = options;
@@ -177,8 +189,11 @@ export class Prover {
     const isPart = Object.keys(model.providers).length < Object.keys(this.#custom?.providers ?? {}).length;
     const extra = isPart ? given.map(wherePossible) : given;
     const onProgress = (states: number): Promise<void> => this.#progress(name, states);
+    const startedAt = performance.now();
     const result = await search(model, space(), { invariants: [...builtIn, ...extra], maxStates, stuck, onProgress });
-    this.searches.push({ name, states: result.states, transitions: result.transitions });
+    const { states, transitions } = result;
+    this.searches.push({ name, states, transitions });
+    if (one.isRepeated) this.#toRepeat = { ...one, states, statesPerSecond: perSecond(states, startedAt) };
     const counterexample = await counterexampleOf(one, result, extra);
     const violated = result.violations.map(({ invariant }) => invariant);
     return { counterexample, violated, exhaustive: result.exhaustive && counterexample === null };
@@ -224,11 +239,14 @@ export class Prover {
     return nothing;
   }
 
-  async rates(): Promise<Rates> {
-    await this.#progress('rate beside @xstate/graph');
-    return compareRates(this.#custom ? (groupsOf(this.#custom).at(-1) ?? staged) : chain(false), () =>
-      together(1, false),
-    );
+  /** Has `@xstate/graph` repeat one of the searches. */
+  async secondSearch(): Promise<Rates | null> {
+    if (this.#toRepeat === undefined) return null;
+    const { model, space, states, statesPerSecond } = this.#toRepeat;
+    await this.#progress('a second search, with @xstate/graph');
+    const startedAt = performance.now();
+    const libraryStates = libraryStatesOf(model, space());
+    return { states, libraryStates, statesPerSecond, libraryStatesPerSecond: perSecond(libraryStates, startedAt) };
   }
 }
 
@@ -243,7 +261,7 @@ export async function verify(options: VerifyOptions = {}): Promise<Proof> {
   const prover = new Prover(options);
   const chart = await prover.charts();
   const { exhaustive, violated, counterexample } = await prover.system();
-  const rates = exhaustive ? await prover.rates() : null;
+  const rates = exhaustive ? await prover.secondSearch() : null;
   const { searches, timedRuns } = prover;
   return {
     ok: exhaustive && chart.every(({ holds }) => holds),

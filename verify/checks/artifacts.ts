@@ -2,7 +2,7 @@ import { filePattern } from '../../backends/file-patterns.js';
 import type { FakeFile } from '../../fake-backend/provider-state.js';
 import { fakeInput, fakeMode, sizeOf } from '../../fake-backend/world-host.js';
 import type { ArtifactItem } from '../../projections/record.js';
-import type { Moment } from '../moment.js';
+import type { BareMoment } from '../moment.js';
 
 const targetOf = (file: FakeFile | undefined): string | null =>
   typeof file === 'object' && 'symlink' in file ? file.symlink : null;
@@ -14,7 +14,7 @@ function staysInside(path: string, target: string): boolean {
 }
 
 /** The files that the task left, less those that the request leaves out. */
-function wantedFiles({ truth, state }: Moment): Readonly<Record<string, FakeFile>> {
+function wantedFiles({ truth, state }: BareMoment): Readonly<Record<string, FakeFile>> {
   const excluded = (state.plan.request.excludedArtifacts ?? []).map(filePattern);
   if (excluded.length === 0) return truth.task.files;
   return Object.fromEntries(
@@ -23,12 +23,12 @@ function wantedFiles({ truth, state }: Moment): Readonly<Record<string, FakeFile
 }
 
 /** Whether an item may be given up. */
-function isOutOfReach(item: ArtifactItem, { expired, record, truth }: Moment): boolean {
+function isOutOfReach(item: ArtifactItem, { expired, record, truth }: BareMoment): boolean {
   return !item.required || expired || record.artifacts.abandoned || !truth.resources.host?.exists;
 }
 
 /** Whether the ground truth bears out what the record has just concluded about an item. */
-function isTrue(item: ArtifactItem, moment: Moment): boolean {
+function isTrue(item: ArtifactItem, moment: BareMoment): boolean {
   const { truth, state, record } = moment;
   const { request } = state.plan;
   const files = wantedFiles(moment);
@@ -74,7 +74,7 @@ function isTrue(item: ArtifactItem, moment: Moment): boolean {
 }
 
 /** Once the files are listed, each that an artifact names is an item, and a required artifact makes its items required. */
-function leftOut(moment: Moment): string | undefined {
+function leftOut(moment: BareMoment): string | undefined {
   const { state, record, truth } = moment;
   const { items } = record.artifacts;
   if (Object.keys(truth.task.files).length > state.plan.request.maxArtifactFiles) return undefined;
@@ -92,7 +92,7 @@ function leftOut(moment: Moment): string | undefined {
 }
 
 /** The record has a checkpoint exactly when one is owed, and says of it what is true. */
-function falseCheckpoint(moment: Moment): string | undefined {
+function falseCheckpoint(moment: BareMoment): string | undefined {
   const { record, before, state, truth, search } = moment;
   const { checkpoint } = record.artifacts;
   const { when, maxBytes = 0 } = state.plan.request.checkpoint ?? {};
@@ -113,7 +113,7 @@ function falseCheckpoint(moment: Moment): string | undefined {
 }
 
 /** Compares each item with the files that the task left, at the step that settles it. */
-export function falseArtifact(moment: Moment): string | undefined {
+export function falseArtifact(moment: BareMoment): string | undefined {
   const { record, before, event } = moment;
   const { items, status, checkpoint } = record.artifacts;
   const ofCheckpoint = falseCheckpoint(moment);

@@ -1,8 +1,7 @@
 import type { Command } from '../../events/command.js';
 import type { NewEvent } from '../../events/event.js';
 import type { Plan } from '../../events/request.js';
-import { retryOf } from '../../machines/retry.js';
-import type { Moment } from '../moment.js';
+import type { BareMoment } from '../moment.js';
 
 // A call is decided when its event is stepped, so each gate looks at that event and the record just before it. The
 // gates that depend on real times are in timing.ts.
@@ -20,7 +19,7 @@ function isNeededBy(name: string, user: string, plan: Plan): boolean {
   return name === user || dependsOn.some((other) => isNeededBy(name, other, plan));
 }
 
-function resourceGates(type: NewEvent['type'], name: string, moment: Moment): Conditions {
+function resourceGates(type: NewEvent['type'], name: string, moment: BareMoment): Conditions {
   const { before, state, search, expired } = moment;
   const { plan } = state;
   const { resources } = before.cleanup;
@@ -71,7 +70,7 @@ function resourceGates(type: NewEvent['type'], name: string, moment: Moment): Co
 function hostGates(
   type: NewEvent['type'],
   command: Command | undefined,
-  { before, truth, search, state }: Moment,
+  { before, truth, search, state }: BareMoment,
 ): Conditions {
   const { task } = before;
   const resources = Object.values(before.cleanup.resources);
@@ -131,7 +130,7 @@ function hostGates(
 }
 
 /** A retry starts a whole new run, so it has a gate too. It must also be owed whenever that gate is open. */
-function wrongRetry({ state, record, truth }: Moment): string | undefined {
+function wrongRetry({ state, record, truth, readings }: BareMoment): string | undefined {
   const { task, cleanup, usage } = record;
   const isOwed =
     state.plan.request.retry &&
@@ -141,28 +140,26 @@ function wrongRetry({ state, record, truth }: Moment): string | undefined {
     !task.cancelledLate &&
     cleanup.status === 'verified' &&
     usage.reservation.status === 'released';
-  const retry = retryOf(state, { hasFunction: true });
+  const { retry } = readings;
   if (retry === undefined) return isOwed ? 'the run is owed a retry, and gets none' : undefined;
   const problem = firstFalse({
     'that is not owed': isOwed,
     'while a resource of the first attempt exists': Object.values(truth.resources).every(({ exists }) => !exists),
     'under the wrong id': retry.runId === `${record.runId}-retry` && retry.retryOf === record.runId,
     'of another request': retry.request === state.plan.request,
-    'without its function':
-      (retryOf(state, { hasFunction: false }) === undefined) === (retry.request.phases.length === 0),
+    'without its function': readings.retriesWithoutFunction !== (retry.request.phases.length === 0),
   });
   return problem && `a retry is made ${problem}`;
 }
 
-export function brokenGate(moment: Moment): string | undefined {
-  const { event, search, state } = moment;
+export function brokenGate(moment: BareMoment): string | undefined {
+  const { event, search, readings } = moment;
   if (event === undefined || !event.type.endsWith('Sent') || !('call' in event.data)) return wrongRetry(moment);
   const name = 'name' in event.data ? event.data.name : 'host';
   const command = search?.command;
   const problem = firstFalse({
     'as another call than its event names': command === undefined || command.call === event.data.call,
-    'during a retry-after':
-      search === undefined || (state.context.resources[name]?.notBeforeAt ?? 0) <= state.context.now,
+    'during a retry-after': search === undefined || !readings.paused.includes(name),
     ...('name' in event.data ? resourceGates(event.type, name, moment) : hostGates(event.type, command, moment)),
   });
   return problem && `${name}.${event.data.call} goes out ${problem}`;

@@ -1,10 +1,10 @@
 import type { TaskRecord } from '../../projections/record.js';
-import type { Moment } from '../moment.js';
+import type { BareMoment } from '../moment.js';
 
 type Ending = NonNullable<TaskRecord['reason']> | 'success' | 'cancelled';
 
 /** How the task's process really ended, by the order of precedence that the manual gives. */
-function realEnding({ truth }: Moment): Ending | 'nonsense' | undefined {
+function realEnding({ truth }: BareMoment): Ending | 'nonsense' | undefined {
   const { result, outlivedWait } = truth.task;
   if (truth.taskTimedOut) return 'timeout';
   if (result === null) return outlivedWait ? 'timeout' : undefined;
@@ -15,8 +15,8 @@ function realEnding({ truth }: Moment): Ending | 'nonsense' | undefined {
 }
 
 /** Whether the ground truth bears out this ending. */
-function isTrue(said: Ending, moment: Moment): boolean {
-  const { truth, event, record, state } = moment;
+function isTrue(said: Ending, moment: BareMoment): boolean {
+  const { truth, event, record, state, readings } = moment;
   const real = realEnding(moment);
   const { function: ended, cutOff, died, outlivedWait, session } = truth.task;
   const isFunction = state.plan.request.phases.length === 0;
@@ -42,12 +42,12 @@ function isTrue(said: Ending, moment: Moment): boolean {
       if (!record.task.trusted) return real === 'nonsense' || ended === 'outlived' || truth.task.garbled === true;
       return !truth.resources.host?.exists || (isFunction && !died && (ended === 'platform' || cutOff));
     case 'no-report':
-      return (isFunction && died) || truth.task.waitEndsAt <= state.context.now;
+      return (isFunction && died) || truth.task.waitEndsAt <= readings.now;
   }
 }
 
 /** The fields that go with an ending, as the manual gives them. */
-function fieldsOf(said: Ending, { truth, state }: Moment): Partial<TaskRecord> {
+function fieldsOf(said: Ending, { truth, state }: BareMoment): Partial<TaskRecord> {
   const { result } = truth.task;
   const measured = {
     signal: result?.signal,
@@ -77,7 +77,7 @@ function fieldsOf(said: Ending, { truth, state }: Moment): Partial<TaskRecord> {
 }
 
 /** Compares an outcome with the ground truth, at the step that gives it. */
-export function falseOutcome(moment: Moment): string | undefined {
+export function falseOutcome(moment: BareMoment): string | undefined {
   const { record, before, truth } = moment;
   const { task } = record;
   if (task.reason === 'sandbox-unavailable' && truth.taskStarted)

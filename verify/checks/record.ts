@@ -1,6 +1,6 @@
 import { runExitCode } from '../../projections/exit-code.js';
 import type { NextStep, RunRecord, Verdict } from '../../projections/record.js';
-import type { Moment } from '../moment.js';
+import type { BareMoment } from '../moment.js';
 import { firstFalse } from './gates.js';
 
 // The manual's tables for the record, written out a second time.
@@ -42,7 +42,7 @@ function exitCodeOf({ task, artifacts, cleanup, usage }: RunRecord): number {
   return task.outcome === 'cancelled' ? 130 : 125;
 }
 
-function stepsOf({ record, state }: Moment): string[] {
+function stepsOf({ record, state }: BareMoment): string[] {
   const steps = record.artifacts.held ? ['artifacts cleanup', 'artifacts abandon-artifacts'] : [];
   for (const [name, { resting, foreign }] of Object.entries(record.cleanup.resources)) {
     if (!resting) continue;
@@ -57,7 +57,7 @@ function namesItsCommand({ do: action, command }: NextStep, { runId }: RunRecord
   return command.startsWith(`closeout cleanup ${action === 'cleanup' ? '' : `--${action} `}${runId}`);
 }
 
-function wrongUsage({ record, state, log }: Moment): string | undefined {
+function wrongUsage({ record, state, log }: BareMoment): string | undefined {
   const { usage, cleanup } = record;
   const { inventory, request, lateChargeMicros } = state.plan;
   const missing = usage.billedMicros === null ? ['bill'] : [];
@@ -94,7 +94,7 @@ function wrongUsage({ record, state, log }: Moment): string | undefined {
 }
 
 /** A resource's record against the ground truth, at a step of its own. */
-function wrongResource({ record, before, truth, event, state }: Moment): string | undefined {
+function wrongResource({ record, before, truth, event, state }: BareMoment): string | undefined {
   if (event === undefined || !('name' in event.data)) return undefined;
   const { name } = event.data;
   const now = record.cleanup.resources[name];
@@ -123,12 +123,12 @@ function wrongResource({ record, before, truth, event, state }: Moment): string 
 /** Records that have passed. The search meets each one many times. */
 const consistent = new WeakSet<RunRecord>();
 
-export function inconsistency(moment: Moment): string | undefined {
+export function inconsistency(moment: BareMoment): string | undefined {
   const { record } = moment;
   if (consistent.has(record)) return wrongResource(moment);
+  if (!phasesOf(record).includes(record.phase)) return `the phase ${record.phase} does not follow from the answers`;
   const problem =
     firstFalse({
-      [`the phase ${record.phase} does not follow from the answers`]: phasesOf(record).includes(record.phase),
       'the verdict does not follow from the answers':
         JSON.stringify(record.verdict) === JSON.stringify(verdictOf(record)),
       'the exit code does not follow from the answers':

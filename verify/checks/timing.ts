@@ -1,7 +1,7 @@
 import type { Failure } from '../../events/command.js';
 import type { RunEvent } from '../../events/event.js';
 import type { PlannedResource } from '../../events/request.js';
-import type { Moment } from '../moment.js';
+import type { BareMoment } from '../moment.js';
 import { type Conditions, firstFalse } from './gates.js';
 
 // The gates that depend on real times and on history, which only a run of the real controller has. Their figures are
@@ -13,7 +13,7 @@ export const timeOf = (event: RunEvent | undefined): number => Date.parse(event?
 export const subjectOf = ({ data }: RunEvent): string => ('name' in data ? data.name : 'host');
 
 export const regionOf = (event: RunEvent): string =>
-  'name' in event.data ? event.data.name : (event.type.split('.')[0] ?? '');
+  'name' in event.data ? event.data.name : event.type.slice(0, event.type.indexOf('.'));
 
 export const isSend = ({ type, data }: RunEvent): boolean => type.endsWith('Sent') && 'call' in data;
 
@@ -49,7 +49,7 @@ function conditionsFor(
   event: RunEvent,
   earlier: readonly RunEvent[],
   planned: PlannedResource,
-  { state, before }: Moment,
+  { state, before }: BareMoment,
 ): Conditions {
   const { plan } = state;
   const now = timeOf(event);
@@ -121,7 +121,7 @@ function awaitsProbe(earlier: readonly RunEvent[]): boolean {
   return !after.some((event) => regionOf(event) === 'host' && !isSend(event));
 }
 
-export function brokenTiming(moment: Moment): string | undefined {
+export function brokenTiming(moment: BareMoment): string | undefined {
   const event = moment.event && moment.log?.at(-1);
   const planned = event && moment.state.plan.inventory.find(({ resource }) => resource === subjectOf(event));
   if (event === undefined || planned === undefined) return undefined;

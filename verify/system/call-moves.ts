@@ -12,9 +12,11 @@ import { interpret } from '../../machines/interpret.js';
 import { misdirectedCreate, needsInstance } from '../../machines/resource/instance.js';
 import { intents } from '../invariants.js';
 import { running } from './canonical.js';
+import type { Memo } from './memo.js';
 import { artifacts, deadlineMs, files, maxBytes } from './model.js';
 import type { Move } from './move.js';
-import { providerOf, type System, stepped, withProvider } from './system.js';
+import type { Exchange } from './state-node.js';
+import { altered, providerOf, type System, stepped, withCall, withProvider } from './system.js';
 import { now } from './time.js';
 
 /**
@@ -113,21 +115,19 @@ function canHappen({ fault }: Fault, call: WorldCall, provider: FakeProviderStat
   return faultFits(fault, call.call) && (fault !== 'skipped' || targetOf(provider, call)?.unlistedUntil === null);
 }
 
+function afterExchange(system: System, provider: FakeProviderState, exchange: Exchange): System {
+  const { region, call } = exchange.command;
+  const next = withCall(withProvider(system, provider), region, undefined);
+  const event = system.state.eventFor(exchange);
+  return stepped(system.landed && call === 'execute' ? altered(next, { landed: false }) : next, event);
+}
+
 export function replied(system: System, command: Command, provider: FakeProviderState, reply: Reply): System {
-  const calls = { ...system.calls, [command.region]: undefined };
-  const landed = system.landed && command.call !== 'execute';
-  return stepped({ ...withProvider(system, provider), calls, landed }, interpret(system.state, command, reply));
+  return afterExchange(system, provider, system.memo.one({ command, reply }));
 }
 
 export function dueMove(system: System, { region, event, command }: Due): Move {
-  const apply = (): System[] => {
-    if (command === undefined) return [stepped(system, event)];
-    const { resource, call } = command;
-    const next = stepped({ ...system, calls: { ...system.calls, [region]: command } }, event);
-    const types = intents[call];
-    const effect = types && { resource, call, intentCommitted: changesWorld(call) && types.includes(event.type) };
-    return [{ ...next, last: { ...next.last, command, effect } }];
-  };
+  const apply = (): System[] => [stepped(command ? withCall(system, region, command) : system, event, command)];
   return { region, kind: 'step', note: { kind: 'due' }, apply };
 }
 
@@ -147,9 +147,9 @@ function streamMoves(
       const apply = (): System[] => {
         const { provider: after, reply } = answer(scripted(provider, call, task), call, fault, now);
         if (reply.kind === 'failed' && reply.error.kind !== 'refused') return [replied(system, command, after, reply)];
-        const calls = { ...system.calls, [region]: { ...command, files: left.filter((other) => other !== file) } };
+        const rest = system.memo.one({ ...command, files: left.filter((other) => other !== file) });
         const event = interpret(system.state, command, { kind: 'entry', item: file.item, reply: reply as FileReply });
-        return [stepped({ ...withProvider(system, after), calls }, event)];
+        return [stepped(withCall(withProvider(system, after), region, rest), event)];
       };
       moves.push({ region, kind, note: { kind: 'call', on: 'host.readFiles', fault, task }, apply });
     };
@@ -168,56 +168,87 @@ function isSameForRead({ fault }: Fault): boolean {
   return fault === 'late' || fault === 'response-lost';
 }
 
-/** Every way in which a call in flight can go on. */
-export function callMoves(system: System, command: Command, moves: Move[], withFaults = true): void {
-  if (command.call === 'readFiles') return streamMoves(system, command, moves, withFaults);
-  const { resource, region } = command;
-  const isEnding = command.call === 'execute' && system.landed;
-  const call: WorldCall = isEnding ? { call: 'report', id: command.id, waitMs: 0 } : worldCallOf(command);
-  const provider = providerOf(system, resource);
-  const process = targetOf(provider, call)?.process;
+function callOf(command: Command, isEnding: boolean): WorldCall {
+  return isEnding && command.call === 'execute' ? { call: 'report', id: command.id, waitMs: 0 } : worldCallOf(command);
+}
 
+/** One way in which a call can go on, and what it does at the provider. */
+interface Way extends Pick<Move, 'kind' | 'note'> {
+  readonly provider: FakeProviderState;
+  readonly exchange: Exchange;
+}
+
+/** Whether the task is a function that has yet to end, or has ended and has no outcome yet, or has one. */
+type FunctionStage = 'none' | 'running' | 'ended' | 'settled';
+
+function waysOf(
+  memo: Memo,
+  withFaults: boolean,
+  isEnding: boolean,
+  stage: FunctionStage,
+  command: Command,
+  provider: FakeProviderState,
+): Way[] {
+  const { resource } = command;
+  const call = callOf(command, isEnding);
+  const process = targetOf(provider, call)?.process;
+  const ways: Way[] = [];
   const add = (kind: Move['kind'], fault?: Fault, task?: FakeTask): void => {
-    const apply = (): System[] => {
-      const { provider: after, reply } = answerBound(scripted(provider, call, task), command, call, fault);
-      const waits =
-        call.call === 'execute' && reply.kind === 'report' && reply.report.state === 'running' && !system.side.session;
-      return [waits ? { ...withProvider(system, after), landed: true } : replied(system, command, after, reply)];
-    };
+    const { provider: after, reply } = answerBound(scripted(provider, call, task), command, call, fault);
     const note: Move['note'] = isEnding
       ? { kind: 'ending', fault, task }
       : { kind: 'call', on: `${resource}.${command.call}`, fault, task };
-    moves.push({ region, kind, note, apply });
+    ways.push({ kind, note, provider: memo.ifNew(provider, after), exchange: memo.one({ command, reply }) });
   };
 
-  const isFunction = isInteractive(system.state.plan.request);
+  const isUnderFunction = stage === 'running' || stage === 'ended';
   const isRunning = process !== undefined && process !== null && process.endsAt > now;
-  if (isEnding && isFunction && !system.state.position.is('task', 'settled')) {
+  if (isEnding && isUnderFunction) {
     // From the moment that the function runs, its own moves end this call. Only the session's opening can still fail.
-    if (withFaults && system.side.function === null) add('fault', { fault: 'response-lost' });
-    return;
+    if (withFaults && stage === 'running') add('fault', { fault: 'response-lost' });
+    return ways;
   }
-  if (isRunning && isFunction && (call.call === 'report' || call.call === 'finish')) {
+  if (isRunning && stage !== 'none' && (call.call === 'report' || call.call === 'finish')) {
     add('step');
     for (const ending of withFaults ? unbiddenEndings.slice(0, 2) : []) add('fault', undefined, ending);
   } else if (isRunning && call.call === 'report') {
     for (const ending of endings) add(ending === endings[0] ? 'step' : 'fault', undefined, ending);
     if (!isEnding) add('step');
   } else add('step');
-  if (!withFaults) return;
+  if (!withFaults) return ways;
   if (process) for (const task of oddFiles[command.call] ?? []) add('fault', undefined, task);
 
   const isRead = intents[call.call] === undefined;
   for (const fault of faults) {
     const isSame = isRead && isSameForRead(fault);
     // A change of owner means the same with a function as without, so only the searches with none have it this early.
-    if (
-      fault.fault === 'relabelled' &&
-      resource === 'host' &&
-      isFunction &&
-      !system.state.position.is('task', 'settled')
-    )
-      continue;
+    if (fault.fault === 'relabelled' && resource === 'host' && isUnderFunction) continue;
     if (!isSame && canHappen(fault, call, provider)) add('fault', fault);
+  }
+  return ways;
+}
+
+function stageOf({ state: { plan, position }, side }: System): FunctionStage {
+  if (!isInteractive(plan.request)) return 'none';
+  if (position.is('task', 'settled')) return 'settled';
+  return side.function === null ? 'running' : 'ended';
+}
+
+/** Every way in which a call in flight can go on. */
+export function callMoves(system: System, command: Command, moves: Move[], withFaults = true): void {
+  if (command.call === 'readFiles') return streamMoves(system, command, moves, withFaults);
+  const { region, resource, call } = command;
+  const isEnding = call === 'execute' && system.landed;
+  const mayWait = call === 'execute' && !isEnding && !system.side.session;
+  const ways = system.memo.of(waysOf)(withFaults, isEnding, stageOf(system), command, providerOf(system, resource));
+  for (const { kind, note, provider, exchange } of ways) {
+    const apply = (): System[] => {
+      const { reply } = exchange;
+      const waits = mayWait && reply.kind === 'report' && reply.report.state === 'running';
+      return [
+        waits ? altered(withProvider(system, provider), { landed: true }) : afterExchange(system, provider, exchange),
+      ];
+    };
+    moves.push({ region, kind, note, apply });
   }
 }

@@ -1,4 +1,4 @@
-import type { FakeProviderState, FakeResource, Process, WorldCall } from '../../fake-backend/provider-state.js';
+import type { FakeProviderState, FakeResource, Process, World, WorldCall } from '../../fake-backend/provider-state.js';
 import { changed } from '../../fake-backend/provider-state.js';
 import { startProcess } from '../../fake-backend/world-host.js';
 import type { ArtifactsContext } from '../../machines/artifacts/context.js';
@@ -6,8 +6,12 @@ import type { ResourceContext } from '../../machines/resource/context.js';
 import type { RunState } from '../../machines/state.js';
 import { resourceContext } from '../../machines/state.js';
 import type { TaskContext } from '../../machines/task/context.js';
+import { mapValues } from '../../util/map-values.js';
+import type { Memo } from './memo.js';
 import { deadlineMs, files } from './model.js';
+import type { StateNode } from './state-node.js';
 import type { System } from './system.js';
+import { remembered } from './table.js';
 import { far, now, past, rounded } from './time.js';
 
 /** The search chooses how a task ends only when a report asks. Until then it needs just one running and one ended task. */
@@ -18,10 +22,35 @@ export function isSkipped({ created }: FakeProviderState): boolean {
   return created.some(({ alive, unlistedUntil }) => alive && (unlistedUntil ?? 0) > now);
 }
 
+/** All that the canonical form of a resource's context and call depends on at its provider. */
+interface ProviderFacts {
+  readonly revisions: readonly string[];
+  readonly isSkipped: boolean;
+}
+
+type WorldFacts = Readonly<Record<string, ProviderFacts>>;
+
+function worldFacts(memo: Memo, world: World): WorldFacts {
+  return memo.one(
+    mapValues(world, (provider) => ({
+      revisions: provider.created.map(({ revision }) => String(revision)),
+      isSkipped: isSkipped(provider),
+    })),
+  );
+}
+
 /** Revisions would count up for ever, so the resource's present one is renamed 1, and any other `old`. */
-function renumbered(revision: string | null, { created }: FakeProviderState): string | null {
+function renumbered(revision: string | null, facts: ProviderFacts | undefined): string | null {
   if (revision === null) return null;
-  return created.some((target) => String(target.revision) === revision) ? '1' : 'old';
+  return facts?.revisions.includes(revision) ? '1' : 'old';
+}
+
+function canonicalCalls(memo: Memo, facts: WorldFacts, calls: System['calls']): System['calls'] {
+  return memo.one(
+    mapValues(calls, (call, name) =>
+      call?.call === 'delete' ? memo.one({ ...call, revision: renumbered(call.revision, facts[name]) }) : call,
+    ),
+  );
 }
 
 function resourceOf(target: FakeResource): FakeResource {
@@ -66,7 +95,7 @@ function lateOf({ late, created }: FakeProviderState): FakeProviderState['late']
 }
 
 /** A provider without what is the same throughout a search, such as its traits and the run's labels. */
-function providerFacts({ resource, created, late, foreignDeleted, unguardedDeletes }: FakeProviderState): unknown {
+function varyingOf({ resource, created, late, foreignDeleted, unguardedDeletes }: FakeProviderState): unknown {
   const changing = created.map(({ name, labels, process, ...target }) => [
     ...Object.values(target),
     process?.endsAt,
@@ -75,21 +104,31 @@ function providerFacts({ resource, created, late, foreignDeleted, unguardedDelet
   return [resource, changing, late, foreignDeleted, unguardedDeletes];
 }
 
+/** All that the canonical form of the world depends on in the run. */
+interface Progress {
+  readonly hasOutcome: boolean;
+  readonly settled: readonly string[];
+  readonly found: readonly string[];
+}
+
+function progressOf({ position, context }: RunState): Progress {
+  const names = Object.keys(context.resources);
+  return {
+    hasOutcome: position.is('task', 'settled'),
+    settled: names.filter((name) => position.is(name, 'settled')),
+    found: names.filter((name) => resourceContext(context, name).id !== null),
+  };
+}
+
 /** Drops what nothing will read again: how a task ended once it has an outcome, who removed a resource once it is settled,
  * and a skipped listing once the id is known. */
-function withoutSpent(provider: FakeProviderState, { position, context }: RunState): FakeProviderState {
+function withoutSpent(provider: FakeProviderState, { hasOutcome, settled, found }: Progress): FakeProviderState {
   const [target] = provider.created;
-  if (
-    target?.process &&
-    target.process.endsAt <= now &&
-    target.process.result !== ended.result &&
-    position.is('task', 'settled')
-  ) {
+  if (target?.process && target.process.endsAt <= now && target.process.result !== ended.result && hasOutcome) {
     return changed(provider, target, { process: ended });
   }
-  if (target?.deleted && position.is(provider.resource, 'settled'))
-    return changed(provider, target, { deleted: false });
-  const isFound = resourceContext(context, provider.resource).id !== null;
+  if (target?.deleted && settled.includes(provider.resource)) return changed(provider, target, { deleted: false });
+  const isFound = found.includes(provider.resource);
   return target && target.unlistedUntil !== null && isFound
     ? changed(provider, target, { unlistedUntil: null })
     : provider;
@@ -153,7 +192,7 @@ export class Canon {
     return { ...provider, late: lateOf(provider), created: provider.created.map(resourceOf) };
   }
 
-  static #entry(entry: ResourceContext, provider: FakeProviderState): ResourceContext {
+  static #entry(entry: ResourceContext, provider: ProviderFacts | undefined): ResourceContext {
     return {
       ...entry,
       ...Canon.#unpaced,
@@ -162,37 +201,37 @@ export class Canon {
       visibleAt: rounded(entry.visibleAt),
       landsByAt: entry.landsByAt === null ? null : rounded(entry.landsByAt),
       // The gap between two searches only delays the second, unless listings are skipping the resource meanwhile.
-      searchAgainAt: entry.searchAgainAt === null ? null : isSkipped(provider) ? rounded(entry.searchAgainAt) : past,
+      searchAgainAt: entry.searchAgainAt === null ? null : provider?.isSkipped ? rounded(entry.searchAgainAt) : past,
       resendAt: rounded(entry.resendAt),
       patienceEndsAt: entry.patienceEndsAt === null ? null : rounded(entry.patienceEndsAt),
     };
   }
 
-  of({ state, projection, world: before, calls: sent, landed, side, trouble }: System): System {
-    let calls = sent;
-    const world: Record<string, FakeProviderState> = {};
+  readonly #ofTask = remembered((task: TaskContext) => this.#one(task, Canon.#task));
+  readonly #ofArtifacts = remembered((artifacts: ArtifactsContext) => this.#one(artifacts, Canon.#artifacts));
+  readonly #ofEntry = remembered((provider: ProviderFacts | undefined, entry: ResourceContext) =>
+    this.#one(entry, () => Canon.#entry(entry, provider)),
+  );
+
+  readonly #ofState = remembered((memo: Memo, facts: WorldFacts, state: StateNode) => {
+    const { position, context } = state;
     const resources: Record<string, ResourceContext> = {};
-    for (const name in before) {
-      const provider = withoutSpent(before[name] as FakeProviderState, state);
-      const call = sent[name];
-      world[name] = this.#one(provider, Canon.#provider, providerFacts);
-      if (call?.call === 'delete' && world[name] !== provider)
-        calls = { ...calls, [name]: { ...call, revision: renumbered(call.revision, provider) } };
-      resources[name] = this.#one(state.context.resources[name] as ResourceContext, (entry) =>
-        Canon.#entry(entry, provider),
-      );
-    }
-    const task = this.#one(state.context.task, Canon.#task);
-    const artifacts = this.#one(state.context.artifacts, Canon.#artifacts);
-    const context = { ...state.context, task, artifacts, resources };
-    return {
-      state: { plan: state.plan, position: state.position, context },
-      projection,
-      world,
-      calls,
-      landed,
-      side,
-      trouble,
-    };
+    for (const name in facts) resources[name] = this.#ofEntry(facts[name], resourceContext(context, name));
+    const parts = { task: this.#ofTask(context.task), artifacts: this.#ofArtifacts(context.artifacts), resources };
+    return { state: state.with(position, context, parts), progress: memo.one(progressOf(state)) };
+  });
+
+  readonly #ofWorld = remembered((memo: Memo, progress: Progress, world: World) =>
+    memo.world(mapValues(world, (provider) => this.#one(withoutSpent(provider, progress), Canon.#provider, varyingOf))),
+  );
+
+  /** Each half is found from its own raw form and a few facts of the other, so that few pairs are ever new. */
+  of(system: System): System {
+    const { memo, projection, landed, side, trouble } = system;
+    const facts = memo.of(worldFacts)(system.world);
+    const { state, progress } = this.#ofState(memo, facts, system.state);
+    const world = this.#ofWorld(memo, progress, system.world);
+    const calls = memo.of(canonicalCalls)(facts, system.calls);
+    return { memo, state, projection, world, calls, landed, side, trouble, last: undefined };
   }
 }

@@ -8,7 +8,7 @@ import type { FunctionTruth } from '../truth.js';
 import { replied, scripted, unbiddenEndings } from './call-moves.js';
 import { deadlineMs } from './model.js';
 import type { Move } from './move.js';
-import { providerOf, type System, stepped, withProvider } from './system.js';
+import { altered, providerOf, type System, stepped, withProvider } from './system.js';
 import { now } from './time.js';
 
 const failure = (kind: Failure['kind']): Failure => ({ kind, message: kind });
@@ -48,7 +48,7 @@ export function functionMoves(
     if (withFaults || kind !== 'fault') moves.push({ region: 'task', kind, note, apply });
   };
   const ended = (from: System, ending: FunctionEnding, truth: FunctionTruth): System =>
-    stepped({ ...from, side: { ...from.side, function: truth } }, endingEvent(ending));
+    stepped(altered(from, { side: { ...from.side, function: truth } }), endingEvent(ending));
 
   if (system.side.function !== null) {
     add('step', { kind: 'due' }, () => [

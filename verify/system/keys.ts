@@ -37,15 +37,16 @@ export class Keys {
     const entry = position.is(name, 'settled')
       ? ''
       : this.#without(resourceContext(context, name), ({ secret, disowned, ...rest }) => rest);
-    const said = this.#canon.number(`${position.of(name)} ${system.projection.parts[name]}`);
+    const said = `${this.#canon.number(position.of(name))} ${this.#canon.number(system.projection.parts[name] ?? '')}`;
     return `${said},${entry},${this.#without(providerOf(system, name), Keys.#withoutTask)},${call?.call === 'delete' ? call.revision : ''}`;
   }
 
   /** The task and the artifacts, and what the host knows of them. */
   work(system: System): string {
     const { position, context } = system.state;
-    const { task, artifacts } = system.projection.parts;
     const canon = this.#canon;
+    const task = canon.number(system.projection.parts.task ?? '');
+    const artifacts = canon.number(system.projection.parts.artifacts ?? '');
     const provider = canon.number(providerOf(system, 'host'));
     const saving = position.is('artifacts', 'settled')
       ? this.atRisk(system)
@@ -57,7 +58,7 @@ export class Keys {
               .map(({ secret, disowned }) => secret === 'lost' || disowned)
               .includes(true)
           : '';
-      return `${provider},${canon.number(`${position.value.task} ${task} ${secrets} ${system.landed} ${JSON.stringify(Object.values(system.side))}`)},${canon.number(context.task)}`;
+      return `${provider},${canon.number(`${position.value.task} ${task} ${secrets} ${system.landed} ${canon.number(system.side)}`)},${canon.number(context.task)}`;
     }
     // Once no reply can contradict the outcome, nothing depends on which it was.
     const { inFlight, owesLastAsk } = context.task;

@@ -1,7 +1,7 @@
 import type { Fault } from '../../fake-backend/faults.js';
 import type { FakeTask } from '../../fake-backend/world-host.js';
 import type { Decision } from '../../machines/operator.js';
-import type { System } from './system.js';
+import { altered, type System } from './system.js';
 
 /** What a move was, for a counterexample's timeline and its scenario. */
 export type Note =
@@ -52,7 +52,8 @@ export function withTrouble({ kind, note, apply }: Move): readonly System[] {
   if (kind === 'step' || (kind === 'choice' && note.kind === 'due')) return apply();
   const passing = note.kind === 'call' && note.fault !== undefined && isPassing(note.on, note.fault);
   return apply().map((system) => {
+    if (system.trouble === 'other') return system;
     const hasTries = system.state.plan.inventory.every(({ tries }) => tries > 1);
-    return { ...system, trouble: passing && hasTries && system.trouble === 'none' ? 'passing' : 'other' };
+    return altered(system, { trouble: passing && hasTries && system.trouble === 'none' ? 'passing' : 'other' });
   });
 }

@@ -2,18 +2,18 @@ import type { Command, Reply } from '../../events/command.js';
 import type { NewEvent } from '../../events/event.js';
 import { isFunctionTask, isInteractive } from '../../events/request.js';
 import type { Fault } from '../../fake-backend/faults.js';
+import type { FakeProviderState } from '../../fake-backend/provider-state.js';
 import { answer } from '../../fake-backend/world.js';
-import { type Due, isDue } from '../../machines/due.js';
 import { interpret } from '../../machines/interpret.js';
 import { cancellation, type Decision, decide } from '../../machines/operator.js';
-import { pending } from '../../machines/pending.js';
 import { isClosed } from '../../machines/queries.js';
 import { callMoves, dueMove, worldCallOf } from './call-moves.js';
 import { running } from './canonical.js';
 import { functionMoves } from './function-moves.js';
+import type { Memo } from './memo.js';
 import type { Move } from './move.js';
 import { askingMoves, sessionMoves } from './session-moves.js';
-import { providerOf, type System, stepped, withContext, withProvider } from './system.js';
+import { altered, providerOf, type System, stepped, withContext, withProvider } from './system.js';
 import { now, past } from './time.js';
 import { noCreateCanAppear, timeMoves, worldMoves } from './time-moves.js';
 
@@ -26,12 +26,11 @@ const decisions: readonly Decision[] = [
   { do: 'write-off', reason: 'the proof' },
 ];
 
-let lastAsked: { readonly system: System; readonly due: readonly Due[] } | undefined;
+const noCalls: System['calls'] = {};
+const resumed: NewEvent = { type: 'run.resumed', data: { controllerVersion: 'proof' } };
 
-/** `pending`, remembered for the last system, since the search asks about one system several times in a row. */
-function pendingOf(system: System): readonly Due[] {
-  if (lastAsked?.system !== system) lastAsked = { system, due: pending(system.state) };
-  return lastAsked.due;
+function reached(memo: Memo, fault: Fault, command: Command, provider: FakeProviderState): FakeProviderState {
+  return memo.ifNew(provider, answer(provider, worldCallOf(command), fault, now).provider);
 }
 
 function steppedAll(system: System, events: readonly NewEvent[]): System[] {
@@ -52,9 +51,9 @@ function crashMoves(system: System, inFlight: readonly Command[], moves: Move[])
   for (const fault of onTheirWay.length > 0 ? crashes : crashes.slice(0, 1)) {
     const apply = (): System[] => {
       const reach = (next: System, command: Command): System =>
-        withProvider(next, answer(providerOf(next, command.resource), worldCallOf(command), fault, now).provider);
-      const orphaned = { ...onTheirWay.reduce(reach, system), calls: {}, landed: false };
-      return [stepped(orphaned, { type: 'run.resumed', data: { controllerVersion: 'proof' } })];
+        withProvider(next, system.memo.of(reached)(fault, command, providerOf(next, command.resource)));
+      const orphaned = altered(onTheirWay.reduce(reach, system), { calls: noCalls, landed: false });
+      return [stepped(orphaned, resumed)];
     };
     moves.push({ region: 'run', kind: 'fault', note: { kind: 'crash', calls, fault }, apply });
   }
@@ -91,13 +90,13 @@ function operatorMoves(system: System, moves: Move[]): void {
 
 /** An event that needs no call. A driver takes it at once, in the commit of whatever caused it. */
 export function urgentMove(system: System): Move | undefined {
-  const due = pendingOf(system).find((entry) => entry.command === undefined && isDue(entry, now));
+  const due = system.state.due.find(({ command }) => command === undefined);
   return due && dueMove(system, due);
 }
 
 /** The first call that one of these regions can send. */
 export function sendMove(system: System, isOf: (region: string) => boolean): Move | undefined {
-  const due = pendingOf(system).find((entry) => isDue(entry, now) && isOf(entry.region));
+  const due = system.state.due.find(({ region }) => isOf(region));
   return due && dueMove(system, due);
 }
 
@@ -140,7 +139,7 @@ export function movesOf(system: System, withFaults = true): Move[] {
     return moves;
   }
 
-  for (const due of pendingOf(system)) if (isDue(due, now)) moves.push(dueMove(system, due));
+  for (const due of state.due) moves.push(dueMove(system, due));
   const inFlight = Object.values(system.calls).filter((command) => command !== undefined);
   for (const command of inFlight) inFlightMoves(system, command, moves, withFaults);
   if (system.side.session) sessionMoves(system, system.side.session, moves, withFaults);

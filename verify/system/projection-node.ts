@@ -11,6 +11,7 @@ const at = new Date(now).toISOString();
 /** One event's effect on the projections: the real records on either side of it. */
 export interface ProjectionStep {
   readonly before: RunRecord;
+  readonly event: NewEvent | undefined;
   readonly after: RunRecord;
   readonly projection: ProjectionNode;
 }
@@ -60,10 +61,12 @@ function partsOf({ task, artifacts, cleanup, usage, commandIds }: Facts): Record
 export class ProjectionNode {
   readonly parts: Readonly<Record<string, string>>;
   readonly record: RunRecord;
+  /** The step of a move that has no event. */
+  readonly unchanged: ProjectionStep;
   readonly #plan: Plan;
   readonly #facts: Facts;
   readonly #all: Map<string, ProjectionNode>;
-  readonly #steps = new Map<string, ProjectionStep>();
+  readonly #steps = new Map<NewEvent, ProjectionStep>();
 
   constructor(plan: Plan, facts: Facts = factsProjection.initial(plan), all: Map<string, ProjectionNode> = new Map()) {
     this.#plan = plan;
@@ -71,11 +74,11 @@ export class ProjectionNode {
     this.#all = all;
     this.parts = partsOf(facts);
     this.record = assembleRecord(plan, facts, at, at);
+    this.unchanged = { before: this.record, event: undefined, after: this.record, projection: this };
   }
 
   after(event: NewEvent): ProjectionStep {
-    const key = JSON.stringify(event);
-    let projected = this.#steps.get(key);
+    let projected = this.#steps.get(event);
     if (projected === undefined) {
       const next = new ProjectionNode(
         this.#plan,
@@ -90,8 +93,8 @@ export class ProjectionNode {
       const identity = `${Object.values(next.parts).join('|')} ${hasErrors}`;
       const projection = this.#all.get(identity) ?? next;
       this.#all.set(identity, projection);
-      projected = { before: this.record, after: next.record, projection };
-      this.#steps.set(key, projected);
+      projected = { before: this.record, event, after: next.record, projection };
+      this.#steps.set(event, projected);
     }
     return projected;
   }

@@ -1,14 +1,13 @@
-import { wordFor } from '../../fake-backend/world-host.js';
 import { isClosed } from '../../machines/queries.js';
 import { type Invariant, liveness } from '../invariants.js';
 import type { Violation } from '../monitor.js';
-import { truthOf } from '../truth.js';
+import { Checker } from './checker.js';
 import type { Model } from './model.js';
 import type { Move } from './move.js';
 import { withTrouble } from './move.js';
 import type { Node, Space } from './spaces.js';
 import { initialSystem, type System } from './system.js';
-import { now } from './time.js';
+import { Table } from './table.js';
 
 /** Sees each move that is made, and each system that it passes through. */
 export type Visit = (system: System, move: Move) => void;
@@ -36,54 +35,29 @@ export interface SearchResult {
 /** A chain of forced moves that is longer than this is a loop in the core. It is cut, and then fails `eventually-closed`. */
 const maxForced = 1000;
 
+/** The canonical system after one move. Undefined if the core declines it. */
+function after(space: Space, move: Move, visit: Visit): System | undefined {
+  const passed = withTrouble(move);
+  for (const each of passed) visit(each, move);
+  const reached = passed.at(-1);
+  return reached === undefined || reached.last?.refused ? undefined : space.canon.of(reached);
+}
+
 /** Makes a move and all that it forces. Undefined if the core declines it. */
 export function follow(space: Space, [first, faults]: readonly [Move, number], visit: Visit): Node | undefined {
-  let system: System | undefined;
-  let move: Move | undefined = first;
-  for (let forced = 0; move !== undefined; forced++) {
-    const passed = withTrouble(move);
-    for (const each of passed) visit(each, move);
-    const reached = passed.at(-1);
-    if (reached === undefined || reached.last?.refused) return undefined;
-    system = space.canon.of(reached);
-    move = forced < maxForced ? space.forced(system) : undefined;
+  let system = after(space, first, visit);
+  for (let forced = 0; system !== undefined; forced++) {
+    const move = forced < maxForced ? space.forced(system) : undefined;
+    if (move === undefined) return { system, faults };
+    system = after(space, move, visit);
   }
-  return system && { system, faults };
+  return undefined;
 }
 
 export function rootOf(model: Model, space: Space, visit: Visit): Node {
   const system = initialSystem(model);
   const request: Move = { region: 'run', kind: 'step', note: { kind: 'due' }, apply: () => [system] };
   return follow(space, [request, 0], visit) ?? { system, faults: 0 };
-}
-
-export function violationsAt(
-  { state, projection, world, side, trouble, last }: System,
-  invariants: readonly Invariant[],
-  found: Violation[],
-): void {
-  if (last?.refused) {
-    found.push({
-      invariant: 'projections-agree',
-      message: `the core asks for ${last.event?.type}, which its chart refuses`,
-    });
-    return;
-  }
-  const moment = {
-    state,
-    record: last?.projected?.after ?? projection.record,
-    before: last?.projected?.before ?? projection.record,
-    truth: truthOf(world, state.plan, now, side),
-    expired: state.context.expiresAt <= now,
-    event: last?.event,
-    effect: last?.effect,
-    search: { command: last?.command, tooLate: state.context.tooLateAt <= now, trouble },
-    digestOf: wordFor,
-  };
-  for (const invariant of invariants) {
-    const message = invariant.check(moment);
-    if (message !== undefined) found.push({ invariant: invariant.name, message });
-  }
 }
 
 /** The first state from which no fault-free edge leads to a closed one. `edges` holds pairs of from and to. */
@@ -109,12 +83,14 @@ function firstStuck(count: number, closed: number[], edges: readonly number[]): 
 
 /** Breadth first, so that the first violation has a shortest path. Only the frontier's systems are kept. */
 export async function search(model: Model, space: Space, options: SearchOptions): Promise<SearchResult> {
-  const violations: Violation[] = [];
+  let violations: readonly Violation[] = [];
   let currentPath = (): number[] => [];
+  const checker = new Checker(options.invariants);
   const check: Visit = (system) => {
     options.onVisit?.(system, currentPath);
-    if (violations.length === 0) violationsAt(system, options.invariants, violations);
+    if (violations.length === 0) violations = checker.violationsAt(system);
   };
+  const ends = new Table<number>();
   const ids = new Map<string, number>();
   const queue: (Node | undefined)[] = [];
   const parents: number[] = [];
@@ -133,6 +109,16 @@ export async function search(model: Model, space: Space, options: SearchOptions)
     choices.push(choice);
     return queue.push(node) - 1;
   };
+  /** As `follow`, but it gives the node's id, or -1. What a system forces is followed, and checked, only the first time. */
+  const idAfter = (move: Move, faults: number, parent: number, choice: number, forced = 0): number => {
+    const system = after(space, move, check);
+    if (system === undefined || violations.length > 0) return -1;
+    const { trouble, landed, side, calls, world, projection, state } = system;
+    return ends.at([faults, trouble, landed, side, calls, world, projection, state], () => {
+      const next = forced < maxForced ? space.forced(system) : undefined;
+      return next ? idAfter(next, faults, parent, choice, forced + 1) : idOf({ system, faults }, parent, choice);
+    });
+  };
   const pathTo = (id: number): number[] => (id <= 0 ? [] : [...pathTo(parents[id] ?? 0), choices[id] ?? 0]);
   const result = (exhaustive: boolean, path: number[] = []): SearchResult => ({
     states: ids.size,
@@ -149,14 +135,12 @@ export async function search(model: Model, space: Space, options: SearchOptions)
     if (id % 4096 === 0) await options.onProgress?.(ids.size);
     const moves = space.moves(queue[id] as Node);
     queue[id] = undefined;
-    for (const [choice, option] of moves.entries()) {
-      const [move] = option;
+    for (const [choice, [move, faults]] of moves.entries()) {
       currentPath = () => [...pathTo(id), choice];
-      const node = follow(space, option, check);
+      const to = idAfter(move, faults, id, choice);
       if (violations.length > 0) return result(false, currentPath());
-      if (node === undefined) continue;
+      if (to < 0) continue;
       transitions++;
-      const to = idOf(node, id, choice);
       if (move.kind !== 'fault' && move.kind !== 'choice' && to !== id) edges.push(id, to);
     }
   }
@@ -164,6 +148,6 @@ export async function search(model: Model, space: Space, options: SearchOptions)
   const stuck = firstStuck(ids.size, closed, edges);
   if (stuck < 0) return result(true);
   const message = 'from here, no wait and no command that the record names closes the run';
-  violations.push(options.stuck ?? { invariant: liveness.name, message });
+  violations = [options.stuck ?? { invariant: liveness.name, message }];
   return result(true, pathTo(stuck));
 }

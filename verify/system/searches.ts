@@ -95,6 +95,8 @@ export interface Search {
   readonly space: () => Space;
   /** What a state with no way to a closed run breaks, if not `eventually-closed`. */
   readonly stuck?: Violation;
+  /** `@xstate/graph` repeats the last search that has this. */
+  readonly isRepeated?: boolean;
 }
 
 type Work = readonly ('task' | 'artifacts')[];
@@ -118,6 +120,8 @@ function joint(label: string, model: Model, faults: 0 | 1 | 2 | 3): Search[] {
     ...(faults === 0 && { stuck }),
   }));
 }
+
+const repeated = (one: Search): Search => ({ ...one, isRepeated: true });
 
 const lag = { readLagMs: 60_000 };
 const window = { createWindowMs: 900_000 };
@@ -172,7 +176,8 @@ export function searchesOf(custom: Model | undefined, deep: boolean): Search[] {
     return [
       ...joint('custom', custom, 0),
       ...(custom.interactive ? joint('custom session', { ...custom, session: 'idles' }, 2) : []),
-      ...joint('custom', { ...custom, retry: true, checkpoint: 'failure' }, deep ? 3 : 1),
+      ...joint('custom', { ...custom, retry: true, checkpoint: 'failure' }, 1).map(repeated),
+      ...(deep ? joint('custom', { ...custom, retry: true, checkpoint: 'failure' }, 3) : []),
       ...inTurn('custom', custom, all),
     ];
   // The artifacts' region reads nothing of how its host was created, so by default one model has its faults.
@@ -182,7 +187,7 @@ export function searchesOf(custom: Model | undefined, deep: boolean): Search[] {
     ...joint('bulk, checkpoint on failure', streaming('failure'), 1),
     ...joint('interactive', staged, 1),
     ...joint('session', sessionOn('stays'), 1),
-    ...joint('not idempotent', chain(false), 1),
+    ...joint('not idempotent', chain(false), 1).map(repeated),
     ...joint('idempotent', chain(true), 1),
     ...inTurn('not idempotent', chain(false, { ...lag, ...window }, lag, { ...secret, ...bound }), some),
     ...inTurn('idempotent', chain(true, lag, {}, { ...lag, ...window, ...secret }), all),

@@ -9,7 +9,7 @@ import { sendingOf } from '../../machines/task/session.js';
 import type { SessionTruth } from '../truth.js';
 import { replied, scripted, unbiddenEndings } from './call-moves.js';
 import type { Move } from './move.js';
-import { providerOf, type System, stepped, withProvider } from './system.js';
+import { altered, providerOf, type System, stepped, withProvider } from './system.js';
 import { now } from './time.js';
 import { withSession } from './time-moves.js';
 
@@ -68,10 +68,10 @@ export function sessionMoves(system: System, truth: SessionTruth, moves: Move[],
   if (!isParked(state) || truth.isIdle || truth.isPastDeadline) return;
 
   const finish = (exitCode: number): System =>
-    stepped(
-      { ...system, side: { ...system.side, function: exitCode === 0 ? 'passed' : 'failed' } },
-      { type: 'task.returned', data: { exitCode } },
-    );
+    stepped(altered(system, { side: { ...system.side, function: exitCode === 0 ? 'passed' : 'failed' } }), {
+      type: 'task.returned',
+      data: { exitCode },
+    });
   add('step', 'the session is finished as a pass', () => finish(0));
   add('fault', 'the session is finished as a failure', () => finish(1));
   add('choice', '', () => stepped(system, { type: 'task.sessionUsed', data: {} }));
@@ -105,10 +105,9 @@ export function sessionMoves(system: System, truth: SessionTruth, moves: Move[],
   }
   for (const ending of host.created.some(({ alive }) => alive) ? unbiddenEndings : []) {
     add('fault', `the task ends on its host: ${JSON.stringify(ending)}`, () => {
-      const outlived = {
-        ...withProvider(system, scripted(host, report, ending)),
-        side: { ...system.side, function: 'outlived' as const },
-      };
+      const outlived = altered(withProvider(system, scripted(host, report, ending)), {
+        side: { ...system.side, function: 'outlived' },
+      });
       return stepped(outlived, endingEvent({ interruptedBy: 'host' }));
     });
   }

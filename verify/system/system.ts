@@ -3,19 +3,19 @@ import type { NewEvent, Transition } from '../../events/event.js';
 import { isInteractive } from '../../events/request.js';
 import { emptyProviderState, type FakeProviderState, type World } from '../../fake-backend/provider-state.js';
 import type { ResourceContext } from '../../machines/resource/context.js';
-import type { RunContext, RunState } from '../../machines/state.js';
+import type { RunContext } from '../../machines/state.js';
 import { initialState } from '../../machines/state.js';
-import { step } from '../../machines/step.js';
-import type { Moment } from '../moment.js';
 import type { ControllerSide } from '../truth.js';
 import { cutsOff } from '../truth.js';
+import { Memo } from './memo.js';
 import { type Model, planOf } from './model.js';
 import { ProjectionNode, type ProjectionStep } from './projection-node.js';
-import { now } from './time.js';
+import { StateNode } from './state-node.js';
 
-/** The real core, closed by the fake world. */
+/** The real core, closed by the fake world. Its parts are shared through `memo`, so equal ones are mostly identical. */
 export interface System {
-  readonly state: RunState;
+  readonly memo: Memo;
+  readonly state: StateNode;
   readonly projection: ProjectionNode;
   readonly world: World;
   /** The calls that a live driver has in flight, by region. */
@@ -26,15 +26,16 @@ export interface System {
   /** What has gone wrong on the way here. */
   readonly trouble: 'none' | 'passing' | 'other';
   /** What the step that led here did. It is no part of the state. */
-  readonly last?: {
-    readonly event?: NewEvent;
-    readonly transitions?: readonly Transition[];
-    readonly projected?: ProjectionStep;
-    readonly command?: Command;
-    readonly effect?: Moment['effect'];
-    /** The core asked for an event that its own chart refuses. */
-    readonly refused?: boolean;
-  };
+  readonly last:
+    | undefined
+    | {
+        readonly event: NewEvent;
+        readonly transitions?: readonly Transition[];
+        readonly projected?: ProjectionStep;
+        readonly command?: Command;
+        /** The core asked for an event that its own chart refuses. */
+        readonly refused?: boolean;
+      };
 }
 
 /** The controller's side of the ground truth after an event. No process is a session's own, so none dies with it. */
@@ -54,44 +55,58 @@ function sideAfter({ state, projection, side }: System, event: NewEvent): Contro
     : side;
 }
 
-export function stepped(system: System, event: NewEvent): System {
-  const result = step(system.state, event, now);
-  const { world, calls, landed, trouble } = system;
-  if (result === null) return { ...system, last: { event, refused: true } };
-  const projected = system.projection.after(event);
+/** A system with some fields changed. A spread would do, at ten times the cost. */
+export function altered(system: System, change: Partial<System>): System {
   return {
-    state: result.state,
-    projection: projected.projection,
-    world,
-    calls,
-    landed,
-    side: sideAfter(system, event),
-    trouble,
-    last: { event, transitions: result.transitions, projected },
+    memo: system.memo,
+    state: change.state ?? system.state,
+    projection: change.projection ?? system.projection,
+    world: change.world ?? system.world,
+    calls: change.calls ?? system.calls,
+    landed: change.landed ?? system.landed,
+    side: system.memo.ifNew(system.side, change.side ?? system.side),
+    trouble: change.trouble ?? system.trouble,
+    last: change.last ?? system.last,
   };
+}
+
+/** The system after an event, and after the sending of `command` if that is the event's call. */
+export function stepped(system: System, given: NewEvent, command?: Command): System {
+  const event = system.memo.one(given);
+  const result = system.state.after(event);
+  const projected = result === null ? undefined : system.projection.after(event);
+  return altered(system, {
+    state: result?.state,
+    projection: projected?.projection,
+    side: result === null ? undefined : sideAfter(system, event),
+    last: { event, transitions: result?.transitions, projected, command, refused: result === null },
+  });
 }
 
 export function initialSystem(model: Model): System {
   const plan = planOf(model);
   // One lookalike is enough to catch a search that matches on less than the name and all three labels.
-  const states = Object.entries(model.providers).map(([name, traits]) => [
-    name,
-    emptyProviderState(name, { ...traits, lookalikes: 3 }),
+  const states = plan.inventory.map(({ resource }) => [
+    resource,
+    emptyProviderState(resource, { ...model.providers[resource], lookalikes: 3 }),
   ]);
+  const memo = new Memo();
   const system: System = {
-    state: initialState(plan),
+    memo,
+    state: new StateNode(memo, initialState(plan)),
     projection: new ProjectionNode(plan),
     world: Object.fromEntries(states),
     calls: {},
     landed: false,
-    side: {
+    side: memo.one({
       waitEndsAt: Infinity,
       function: null,
       cutOff: false,
       died: false,
       ...(model.session && { session: { claims: [], isRunning: false, isIdle: false, isPastDeadline: false } }),
-    },
+    }),
     trouble: 'none',
+    last: undefined,
   };
   return stepped(system, { type: 'run.requested', data: plan });
 }
@@ -100,14 +115,27 @@ export function providerOf({ world }: System, resource: string): FakeProviderSta
   return world[resource] ?? emptyProviderState(resource, {});
 }
 
+function worldWith(memo: Memo, provider: FakeProviderState, world: World): World {
+  return memo.world({ ...world, [provider.resource]: provider });
+}
+
 export function withProvider(system: System, provider: FakeProviderState): System {
-  return system.world[provider.resource] === provider
-    ? system
-    : { ...system, world: { ...system.world, [provider.resource]: provider } };
+  const { memo, world } = system;
+  if (world[provider.resource] === provider) return system;
+  return altered(system, { world: memo.of(worldWith)(memo.one(provider), world) });
+}
+
+function callsWith(memo: Memo, region: string, command: Command | undefined, calls: System['calls']): System['calls'] {
+  return memo.one({ ...calls, [region]: command });
+}
+
+export function withCall(system: System, region: string, command: Command | undefined): System {
+  return altered(system, { calls: system.memo.of(callsWith)(region, command, system.calls) });
 }
 
 export function withContext(system: System, change: Partial<RunContext>): System {
-  return { ...system, state: { ...system.state, context: { ...system.state.context, ...change } } };
+  const { state } = system;
+  return altered(system, { state: state.changed(state.position, { ...state.context, ...change }) });
 }
 
 export function withEntry(system: System, resource: string, entry: ResourceContext): System {

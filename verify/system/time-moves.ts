@@ -3,8 +3,9 @@ import { answer } from '../../fake-backend/world.js';
 import { resourceContext } from '../../machines/state.js';
 import type { SessionTruth } from '../truth.js';
 import { isSkipped } from './canonical.js';
+import type { Memo } from './memo.js';
 import type { Move } from './move.js';
-import { providerOf, type System, withContext, withEntry, withProvider } from './system.js';
+import { altered, providerOf, type System, withContext, withEntry, withProvider } from './system.js';
 import { closer, now, past } from './time.js';
 
 const timers = {
@@ -23,27 +24,34 @@ export function noCreateCanAppear(provider: FakeProviderState): boolean {
   return isVisible(provider) && provider.late.every(({ call }) => call.call !== 'create' && call.call !== 'change');
 }
 
-/** What happens at a provider by itself. */
-export function worldMoves(system: System, provider: FakeProviderState, moves: Move[]): void {
+type Happening = Pick<Move, 'region' | 'note'> & { readonly next: FakeProviderState };
+
+function happeningsAt(memo: Memo, provider: FakeProviderState): Happening[] {
   const part = provider.resource;
-  const add = (what: string, next: () => FakeProviderState, region = part): void => {
-    moves.push({ region, kind: 'step', note: { kind: 'world', what }, apply: () => [withProvider(system, next())] });
+  const happenings: Happening[] = [];
+  const add = (what: string, next: FakeProviderState, region = part): void => {
+    happenings.push({ region, note: { kind: 'world', what }, next: memo.one(next) });
   };
   for (const late of provider.late) {
-    const without = (): FakeProviderState => ({ ...provider, late: provider.late.filter((other) => other !== late) });
+    const without = { ...provider, late: provider.late.filter((other) => other !== late) };
     const { call } = late.call;
     const region = call === 'execute' || call === 'stop' ? 'task' : part;
-    add(`the late ${part}.${call} lands`, () => answer(without(), late.call, undefined, now).provider, region);
+    add(`the late ${part}.${call} lands`, answer(without, late.call, undefined, now).provider, region);
     add(`the late ${part}.${call} is lost for good`, without, region);
   }
   for (const target of provider.created) {
-    if (target.visibleAt > now)
-      add(`the ${part} becomes visible`, () => changed(provider, target, { visibleAt: past }));
+    if (target.visibleAt > now) add(`the ${part} becomes visible`, changed(provider, target, { visibleAt: past }));
     if ((target.unlistedUntil ?? 0) > now)
-      add(`listings show the ${part} again`, () => changed(provider, target, { unlistedUntil: past }));
-    if (target.goneAt !== null)
-      add(`the slow delete of the ${part} ends`, () => changed(provider, target, { alive: false }));
+      add(`listings show the ${part} again`, changed(provider, target, { unlistedUntil: past }));
+    if (target.goneAt !== null) add(`the slow delete of the ${part} ends`, changed(provider, target, { alive: false }));
   }
+  return happenings;
+}
+
+/** What happens at a provider by itself. */
+export function worldMoves(system: System, provider: FakeProviderState, moves: Move[]): void {
+  for (const { region, note, next } of system.memo.of(happeningsAt)(provider))
+    moves.push({ region, kind: 'step', note, apply: () => [withProvider(system, next)] });
 }
 
 function resourceTimers(system: System, provider: FakeProviderState, moves: Move[]): void {
@@ -82,7 +90,7 @@ function resourceTimers(system: System, provider: FakeProviderState, moves: Move
 
 export function withSession(system: System, change: Partial<SessionTruth>): System {
   const { session } = system.side;
-  return session ? { ...system, side: { ...system.side, session: { ...session, ...change } } } : system;
+  return session ? altered(system, { side: { ...system.side, session: { ...session, ...change } } }) : system;
 }
 
 /** The system once a session's idle time has passed, which comes first, and perhaps its deadline too. */
@@ -117,7 +125,7 @@ export function timeMoves(system: System, moves: Move[]): void {
     add('task', "the controller's wait ends", () => {
       const later = sessionLater(system, true);
       const task = { ...later.state.context.task, waitEndsAt: past };
-      return { ...withContext(later, { task }), side: { ...later.side, waitEndsAt: now } };
+      return altered(withContext(later, { task }), { side: { ...later.side, waitEndsAt: now } });
     });
   } else if (position.is('task', 'settled') && context.expiresAt > now) {
     const isOrdered = plan.inventory.some(({ resource }) => position.of(resource) === 'waiting');

@@ -1,10 +1,10 @@
 import type { NewEvent, Transition } from '../../events/event.js';
 import { timelineEntry } from '../../views/timeline.js';
 import type { Invariant } from '../invariants.js';
-import type { Violation } from '../monitor.js';
+import { Checker } from './checker.js';
 import type { Model } from './model.js';
 import type { Move, Note } from './move.js';
-import { follow, rootOf, type Visit, violationsAt } from './search.js';
+import { follow, rootOf, type Visit } from './search.js';
 import type { Space } from './spaces.js';
 import type { System } from './system.js';
 
@@ -36,11 +36,8 @@ export function traceOf(model: Model, space: Space, path: readonly number[]): Tr
 
 /** A path without the forced moves that follow its violation. */
 export function upToViolation(steps: readonly TraceStep[], invariants: readonly Invariant[]): readonly TraceStep[] {
-  const found: Violation[] = [];
-  const last = steps.findIndex(({ systems }) => {
-    for (const system of systems) violationsAt(system, invariants, found);
-    return found.length > 0;
-  });
+  const checker = new Checker(invariants);
+  const last = steps.findIndex(({ systems }) => systems.some((system) => checker.violationsAt(system).length > 0));
   return last < 0 ? steps : steps.slice(0, last + 1);
 }
 

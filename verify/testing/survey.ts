@@ -28,17 +28,21 @@ export class Survey {
   readonly enabled = new Map<string, Place & { readonly type: ChartEvent }>();
   readonly samples = new Map<string, NewEvent>();
   readonly #seen = new Set<Position>();
+  readonly #edges = new Set<unknown>();
 
   async add(one: Search, regions: ReturnType<typeof regionsOf>, all: ReadonlySet<string>): Promise<void> {
     const onVisit = ({ last, state: { position } }: System, path: () => number[]): void => {
       if (last?.event === undefined) return;
+      this.samples.set(last.event.type, last.event);
+      // Each edge of the chart has its own list of transitions.
+      if (this.#edges.has(last.transitions)) return;
+      if (last.transitions) this.#edges.add(last.transitions);
       const from = afterMoves(
         position.value,
         (last.transitions ?? []).map((move) => ({ ...move, to: move.from })),
       );
       for (const name of taken(all, from, last.event))
         if (!this.taken.has(name)) this.taken.set(name, { search: one, path: path() });
-      this.samples.set(last.event.type, last.event);
       if (this.#seen.has(position)) return;
       this.#seen.add(position);
       for (const [region, state] of Object.entries(position.value)) {

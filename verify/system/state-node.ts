@@ -1,0 +1,130 @@
+import type { Command, Reply } from '../../events/command.js';
+import type { NewEvent, Transition } from '../../events/event.js';
+import type { Plan } from '../../events/request.js';
+import { type Due, isDue } from '../../machines/due.js';
+import { interpret } from '../../machines/interpret.js';
+import { pending } from '../../machines/pending.js';
+import type { Position } from '../../machines/position.js';
+import type { ResourceContext } from '../../machines/resource/context.js';
+import type { RunContext, RunState } from '../../machines/state.js';
+import { step } from '../../machines/step.js';
+import { type Readings, readingsOf } from '../checks/readings.js';
+import type { Memo } from './memo.js';
+import { Table } from './table.js';
+import { now } from './time.js';
+
+type Parts = Pick<RunContext, 'task' | 'artifacts' | 'resources'>;
+
+/** A reply, with the command that it answers. */
+export interface Exchange {
+  readonly command: Command;
+  readonly reply: Reply;
+}
+
+/** An accepted event's result. */
+export interface StateStep {
+  readonly state: StateNode;
+  readonly transitions: readonly Transition[];
+}
+
+/** A state of the real core. The search meets it with many states of the world, so it remembers what the core decides. */
+export class StateNode implements RunState {
+  readonly plan: Plan;
+  readonly position: Position;
+  readonly context: RunContext;
+  readonly #memo: Memo;
+  readonly #all: Table<StateNode>;
+  #due: readonly Due[] | undefined;
+  #readings: Readings | undefined;
+  #steps: Map<NewEvent, StateStep | null> | undefined;
+  #events: Map<Exchange, NewEvent> | undefined;
+
+  constructor(memo: Memo, { plan, position, context }: RunState, all: Table<StateNode> = new Table()) {
+    this.#all = all;
+    this.#memo = memo;
+    this.plan = plan;
+    this.position = position;
+    this.context = context;
+  }
+
+  /** The one node for all states that have this position, these parts, and the rest of this context. */
+  with(position: Position, rest: RunContext, { task, artifacts, resources }: Parts): StateNode {
+    const { now, expiresAt, tooLateAt, resolvableAt, cancelled, queue } = rest;
+    const fields = {
+      now,
+      expiresAt,
+      tooLateAt,
+      resolvableAt,
+      cancelled,
+      queue,
+      task,
+      artifacts,
+      resources,
+    } satisfies Required<RunContext>;
+    const keys: unknown[] = [];
+    for (const key in fields) if (key !== 'resources') keys.push(fields[key as keyof RunContext]);
+    for (const name in resources) keys.push(resources[name]);
+    keys.push(position);
+    return this.#all.at(
+      keys,
+      () => new StateNode(this.#memo, { plan: this.plan, position, context: fields }, this.#all),
+    );
+  }
+
+  /** The node for a context that was made from this one, and may have new parts. */
+  changed(position: Position, context: RunContext): StateNode {
+    const memo = this.#memo;
+    const { task, artifacts, resources } = this.context;
+    const entries: Record<string, ResourceContext> = {};
+    for (const name in resources)
+      entries[name] = memo.ifNew(resources[name], context.resources[name] as ResourceContext);
+    return this.with(position, context, {
+      task: memo.ifNew(task, context.task),
+      artifacts: memo.ifNew(artifacts, context.artifacts),
+      resources: entries,
+    });
+  }
+
+  /** What `pending` lists that is due now. */
+  get due(): readonly Due[] {
+    this.#due ??= pending(this)
+      .filter((due) => isDue(due, now))
+      .map(({ region, at, event, command }) => ({
+        region,
+        at,
+        event: this.#memo.one(event),
+        command: command && this.#memo.one(command),
+      }));
+    return this.#due;
+  }
+
+  get readings(): Readings {
+    this.#readings ??= this.#memo.one(readingsOf(this));
+    return this.#readings;
+  }
+
+  /** Null if the chart refuses the event. */
+  after(event: NewEvent): StateStep | null {
+    this.#steps ??= new Map();
+    let known = this.#steps.get(event);
+    if (known === undefined) {
+      const result = step(this, event, now);
+      known = result && {
+        state: this.changed(result.state.position, result.state.context),
+        transitions: result.transitions,
+      };
+      this.#steps.set(event, known);
+    }
+    return known;
+  }
+
+  eventFor(exchange: Exchange): NewEvent {
+    this.#events ??= new Map();
+    let event = this.#events.get(exchange);
+    if (event === undefined) {
+      event = this.#memo.one(interpret(this, exchange.command, exchange.reply));
+      this.#events.set(exchange, event);
+    }
+    return event;
+  }
+}
