@@ -1,7 +1,7 @@
 type Level = Map<unknown, unknown>;
 
 /** A table starts afresh at this size, so that a search of millions of states fits in memory. */
-const maxEntries = 250_000;
+const maxEntries = 50_000;
 
 /** Values under lists of keys, which all have one length and are compared by identity. Put the most varied key last. */
 export class Table<Value> {
