@@ -13,7 +13,9 @@ const writing = (count) => [
   `mkdir out; i=0; while [ $i -lt ${count} ]; do echo $i >out/$i; i=$((i+1)); done`,
 ];
 
-export default async function files(folder) {
+/** Gives `measure` the two sides, on an engine of its own, and the peak memory of closeout's last run. */
+async function onEngine(name, folder, measure) {
+  process.env.TEST_ENGINE = name;
   const { startEngine } = await tsImport('../test/servers/podman/engine.ts', import.meta.url);
   const engine = await startEngine();
   const env = { PATH: process.env.PATH, HOME: folder, CLOSEOUT_HOME: folder, DOCKER_HOST: engine.dockerHost };
@@ -59,25 +61,33 @@ export default async function files(folder) {
     return timed(count, [started, ['docker', 'cp', 'bench:/tmp/out', saved]]).finally(engine.clear);
   }
 
-  try {
-    const thousand = await interleaved(
-      5,
-      () => ours(1000),
-      () => baseline(1000),
-    );
+  return measure(ours, baseline, () => Number(readFileSync(peakFile, 'utf8')) / 1024).finally(engine.stop);
+}
+
+async function thousand(name, ours, baseline) {
+  const times = await interleaved(
+    7,
+    () => ours(1000),
+    () => baseline(1000),
+  );
+  return figure(name, { ...times, unit: 'ms', atMost: 4 });
+}
+
+export default async function files(folder) {
+  const onDocker = await onEngine('docker', folder, async (ours, baseline, peakMb) => {
+    const first = await thousand('1,000 small artifacts against `docker run` and `cp`', ours, baseline);
     const growth = await interleaved(
       3,
       () => ours(10_000),
       () => ours(1000),
     );
     await ours(10_000);
-    const peak = Number(readFileSync(peakFile, 'utf8')) / 1024;
     return [
-      figure('1,000 small artifacts against `docker run` and `cp`', { ...thousand, unit: 'ms', atMost: 4 }),
+      first,
       figure('10,000 small artifacts against 1,000', { ...growth, unit: 'ms', atMost: 10 }),
-      figure("The controller's peak memory with 10,000", { ours: peak, unit: 'MB', atMost: 200 }),
+      figure("The controller's peak memory with 10,000", { ours: peakMb(), unit: 'MB', atMost: 200 }),
     ];
-  } finally {
-    await engine.stop();
-  }
+  });
+  const name = '1,000 small artifacts, with both sides on Podman';
+  return [...onDocker, await onEngine('podman', folder, (ours, baseline) => thousand(name, ours, baseline))];
 }

@@ -3,7 +3,7 @@ import { createController } from '../../../index.js';
 import { memoryBlobs } from '../../../stores/memory/blobs.js';
 import { queuedStore } from '../../../worker.js';
 import { closing } from '../../stores/samples.js';
-import { type PostgresServer, startPostgres } from './server.js';
+import { type PostgresServer, sql, startPostgres } from './server.js';
 import { job, worldBackend } from './worker-backend.js';
 import { count, forkWorker, openRuns, runJobs, until } from './worker-fleet.js';
 import { World } from './worker-world.js';
@@ -53,10 +53,10 @@ test('an outage with 500 open runs makes few calls and one alert in each worker,
   expect(world.resources.size).toBe(1500);
 
   await until(async () => expect(await count(url, "closeout_queue.job WHERE data->'failing' ? 'failing'")).toBe(1));
+  // The runs' own timers are put off, so only the sweep's good news can wake them.
+  await sql(url, "UPDATE closeout_queue.job SET start_after = now() + '1 hour' WHERE data ? 'scopes'");
   world.fails = () => false;
   const backAt = performance.now();
-  // The runs' own timers are most of a minute away, so only the sweep's good news can wake them in this time.
-  await until(async () => expect(await count(url, `${runJobs} AND data ? 'scopes'`)).toBeLessThan(500), 30_000);
   await until(async () => expect(await count(url, openRuns)).toBe(0));
   await annotate(`all closed ${Math.round(performance.now() - backAt)} ms after the provider was back`);
   await until(async () => expect(await count(url, runJobs)).toBe(0));
