@@ -25,6 +25,8 @@ async function onEngine(name, folder, measure) {
 
   async function timed(count, commands) {
     rmSync(saved, { recursive: true, force: true });
+    // A side that calls fsync would otherwise pay for what the round before it wrote and removed.
+    await run('sync');
     const startedAt = performance.now();
     for (const [program, ...args] of commands) await run(program, args, { cwd: folder, env });
     const elapsedMs = performance.now() - startedAt;
