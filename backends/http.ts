@@ -186,7 +186,8 @@ async function resolveToken(token: Token): Promise<string> {
   throw new ProviderError('refused', 'The token is empty, or has characters that no token has. Check its source.');
 }
 
-function jsonOf(text: string): unknown {
+/** The parsed text, or undefined if it is not JSON. */
+export function jsonOf(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {

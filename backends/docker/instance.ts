@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import * as z from 'zod';
-import { unlessAborted } from '../local/wait.js';
+import { unlessAborted } from '../../util/unless-aborted.js';
 import { type Engine, EngineError } from './engine.js';
 
 /** An instance's name may have 256 characters, and a store's path far more. */

@@ -2,7 +2,7 @@ import type { RequestOptions } from 'node:https';
 import { KubeConfig } from '@kubernetes/client-node';
 import { CloseoutError, ProviderError } from '../../events/errors.js';
 import { ProxyError, proxyFor } from '../../net/proxy.js';
-import { baseUrlSchema, type HttpReply, requestWhole, transportFailure } from '../http.js';
+import { baseUrlSchema, type HttpReply, jsonOf, requestWhole, transportFailure } from '../http.js';
 import type { KubernetesOptions } from './options.js';
 
 export interface ApiRequest {
@@ -119,13 +119,5 @@ async function exchange(
     throw new ProviderError('refused', `The certificate of ${server}${through} is not trusted. ${advice}`, {
       cause: error,
     });
-  }
-}
-
-function jsonOf(body: string): unknown {
-  try {
-    return JSON.parse(body);
-  } catch {
-    return undefined;
   }
 }

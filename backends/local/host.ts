@@ -1,5 +1,6 @@
 import { ProviderError, refuseUnknown } from '../../events/errors.js';
 import type { Resource } from '../../events/resource.js';
+import { unlessAborted } from '../../util/unless-aborted.js';
 import type { FileListOptions, Host, TaskSpec } from '../host.js';
 import { inputEntries } from '../input-files.js';
 import type { CallContext } from '../provider.js';
@@ -26,7 +27,6 @@ import { tmpParentOf } from './short-tmp.js';
 import { stage } from './stage.js';
 import { stateHome } from './state-home.js';
 import { isRunning, stopTask } from './stop.js';
-import { unlessAborted } from './wait.js';
 
 /** Runs each task in a private folder on this machine, under the supervisor. A host's id is that folder's path. */
 export function localHost(options: LocalHostOptions = {}): Host {

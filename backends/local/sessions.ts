@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { ProviderError } from '../../events/errors.js';
+import { unlessAborted } from '../../util/unless-aborted.js';
 import { checkCommand, checkExitCode, refuse } from '../checks.js';
 import type { CommandPage, CommandSpec, SessionCalls, TaskSpec } from '../host.js';
 import { poll } from '../poll.js';
@@ -17,7 +18,6 @@ import { launch } from './launch.js';
 import { layoutOf } from './layout.js';
 import type { Registry } from './registry.js';
 import { readReport, signalName } from './report.js';
-import { unlessAborted } from './wait.js';
 
 /** A live supervisor does not listen while it sets the task up, and while it exits. These tries last about 10 s. */
 const RETRIES = { tries: 50, firstMs: 2, maxMs: 250 };
