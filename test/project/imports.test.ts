@@ -41,7 +41,7 @@ test.each(Object.entries(rules))('%s imports only what the architecture allows',
       })
       .map((target) => `${path} imports ${target}`),
   );
-  expect(files.length).toBeGreaterThan(1);
+  expect(files.length).toBeGreaterThan(folder === 'net' ? 1 : 5);
   expect(broken).toEqual([]);
 });
 
