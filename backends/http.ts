@@ -1,3 +1,4 @@
+import type { IncomingMessage } from 'node:http';
 import { text as readText } from 'node:stream/consumers';
 import * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
@@ -16,8 +17,11 @@ export interface HttpRequest {
   readonly method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   readonly url: URL;
   readonly token: Token;
+  /** The header that carries the token as it is. By default it is sent as a bearer's `authorization`. */
+  readonly tokenHeader?: string;
   readonly headers?: Readonly<Record<string, string>>;
-  readonly body?: Json;
+  /** Bytes are sent as they are, and anything else as JSON. */
+  readonly body?: Json | Uint8Array<ArrayBuffer>;
   readonly signal: AbortSignal;
 }
 
@@ -32,30 +36,46 @@ export interface HttpReply {
   readonly json: unknown;
 }
 
+/** A reply whose beginning has arrived. Below status 300 it has bytes, which must be read, and otherwise `json`. */
+export interface OpenReply extends HttpReply {
+  /** Throws a classified `ProviderError` if the connection breaks. */
+  readonly bytes: AsyncIterable<Uint8Array>;
+}
+
 /** Sends one request, once. It throws a classified `ProviderError` unless a whole reply arrives. */
 export async function send(request: HttpRequest): Promise<HttpReply> {
-  const { method, signal } = request;
+  const { bytes, ...reply } = await open(request);
+  return reply.status < 300 ? { ...reply, json: jsonOf(await readText(bytes)) } : reply;
+}
+
+/** Sends one request, once, for an answer that is large or is not JSON. */
+export async function open(request: HttpRequest): Promise<OpenReply> {
+  const { method, signal, tokenHeader } = request;
   const what = `${method} ${request.url.pathname}`;
   const token = await resolveToken(request.token);
-  const body = request.body === undefined ? undefined : JSON.stringify(request.body);
+  const given = request.body;
+  const isJson = given !== undefined && !(given instanceof Uint8Array);
+  const body = isJson ? Buffer.from(JSON.stringify(given)) : given;
   const headers = {
+    ...(body && { 'content-type': isJson ? 'application/json' : 'application/octet-stream' }),
     ...request.headers,
-    ...(body === undefined ? {} : { 'content-type': 'application/json' }),
-    authorization: `Bearer ${token}`,
+    ...(tokenHeader === undefined ? { authorization: `Bearer ${token}` } : { [tokenHeader]: token }),
   };
   let url = request.url;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-    const response = await fetchWhole(url, { method, headers, body, signal }).catch((error: unknown) => {
+    const fail = (error: unknown): never => {
       throw transportFailure(`${method} ${url.origin}${url.pathname}`, error);
-    });
-    const { status, text } = response;
+    };
+    const response = await begin(url, { method, headers, body, signal }).catch(fail);
+    const { status } = response;
+    const bytes = failingAs(response.bytes, fail);
+    const reply = { summary: `${what} gave ${status}`, method, status, headers: response.headers, bytes };
+    if (status < 300) return { ...reply, json: undefined };
+    const json = jsonOf((await readText(bytes)).replaceAll(token, '[token]'));
     const location = response.headers.get('location');
     // Only 307 and 308 promise that a write was not carried out, so no other redirect repeats one.
     const moved = status === 307 || status === 308 || (method === 'GET' && (status === 301 || status === 302));
-    if (!moved || location === null) {
-      const json = jsonOf(status < 300 ? text : text.replaceAll(token, '[token]'));
-      return { summary: `${what} gave ${status}`, method, status, headers: response.headers, json };
-    }
+    if (!moved || location === null) return { ...reply, json };
     url = new URL(location, url);
     if (url.origin !== request.url.origin) {
       throw new ProviderError('refused', `${what} was redirected to ${url.origin}. Check the base URL.`);
@@ -64,31 +84,51 @@ export async function send(request: HttpRequest): Promise<HttpReply> {
   throw new ProviderError('refused', `${what} was redirected more than ${MAX_REDIRECTS} times. Check the base URL.`);
 }
 
-/** A whole answer, as it arrived. */
+async function* failingAs(bytes: RawReply['bytes'], fail: (error: unknown) => never): AsyncIterable<Uint8Array> {
+  try {
+    yield* bytes;
+  } catch (error) {
+    fail(error);
+  }
+}
+
+/** An answer, as it arrives. */
 interface RawReply {
   readonly status: number;
   readonly headers: Headers;
-  readonly text: string;
+  readonly bytes: AsyncIterable<Uint8Array> | readonly Uint8Array[];
 }
 
-type Fetch = Pick<HttpRequest, 'method' | 'headers' | 'signal'> & { readonly body: string | undefined };
+type Fetch = Pick<HttpRequest, 'method' | 'headers' | 'signal'> & {
+  readonly body: Uint8Array<ArrayBuffer> | undefined;
+};
 
 /** `fetch` takes no proxy. It serves every other request, so that a program's own global dispatcher applies to them. */
-async function fetchWhole(url: URL, request: Fetch): Promise<RawReply> {
+async function begin(url: URL, request: Fetch): Promise<RawReply> {
   const proxy = proxyFor(url);
-  if (proxy) return requestWhole(url, { ...request, proxy });
-  const response = await fetch(url, { ...request, redirect: 'manual' });
-  return { status: response.status, headers: response.headers, text: await response.text() };
+  if (proxy) return beginWithNode(url, { ...request, proxy });
+  const { status, headers, body } = await fetch(url, { ...request, redirect: 'manual' });
+  return { status, headers, bytes: body ?? [] };
 }
 
-/** Sends one request with Node's own client, which takes a proxy and a client certificate. */
-export async function requestWhole(url: URL, request: Outgoing & { readonly body?: string }): Promise<RawReply> {
+type NodeRequest = Outgoing & { readonly body?: string | Uint8Array };
+
+async function beginWithNode(url: URL, request: NodeRequest): Promise<RawReply & { readonly bytes: IncomingMessage }> {
   // Node states no length for a DELETE by itself, and the server would then see no body.
   const length = request.body && { 'content-length': Buffer.byteLength(request.body) };
   const headers = { 'user-agent': 'closeout', ...request.headers, ...length };
   const response = await sendRequest(url, { ...request, headers });
   const pairs = Object.entries(response.headers).map(([name, value]): [string, string] => [name, String(value)]);
-  return { status: response.statusCode ?? 0, headers: new Headers(pairs), text: await readText(response) };
+  return { status: response.statusCode ?? 0, headers: new Headers(pairs), bytes: response };
+}
+
+/** Sends one request with Node's own client, which takes a proxy and a client certificate. */
+export async function requestWhole(
+  url: URL,
+  request: NodeRequest,
+): Promise<Omit<RawReply, 'bytes'> & { readonly text: string }> {
+  const { bytes, ...reply } = await beginWithNode(url, request);
+  return { ...reply, text: await readText(bytes) };
 }
 
 /** Classifies what a request threw. Only a connection that was never made shows that nothing happened. */
