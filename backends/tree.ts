@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, type Hash } from 'node:crypto';
 import { closeSync, constants, openSync, readSync } from 'node:fs';
 import { setImmediate } from 'node:timers/promises';
 import type { Staged } from '../events/report.js';
@@ -58,13 +58,14 @@ export function hashing(source: AsyncIterable<Uint8Array> | Iterable<Uint8Array>
   sha256(): string;
 } {
   const hash = createHash('sha256');
-  async function* bytes(): AsyncGenerator<Uint8Array> {
-    for await (const piece of source) {
-      hash.update(piece);
-      yield piece;
-    }
+  return { bytes: through(hash, source), sha256: () => hash.copy().digest('hex') };
+}
+
+async function* through(hash: Hash, source: Parameters<typeof hashing>[0]): AsyncGenerator<Uint8Array> {
+  for await (const piece of source) {
+    hash.update(piece);
+    yield piece;
   }
-  return { bytes: bytes(), sha256: () => hash.copy().digest('hex') };
 }
 
 /** The bytes of a file on this machine, which must have `size` of them. It is opened at the first read. */

@@ -1,6 +1,7 @@
 import type { Host } from '../../backends/host.js';
 import { readInTurn } from '../../backends/read-files.js';
 import type { FileReply, HostCall, Reply, WantedFile } from '../../events/command.js';
+import { readAhead } from '../../util/read-ahead.js';
 import { checked } from '../calls/answers.js';
 import { Call, CallError, timeoutMsOf } from '../calls/call.js';
 import type { DrivenRun } from './driven-run.js';
@@ -10,24 +11,6 @@ import { capped, checkedRead, type OpenFile, storeFile, TooLarge, validatorsOf }
 /** A store spends most of a small file's time waiting for its disk or network, so many are put at once. */
 const maxAtOnce = 64;
 const smallBytes = 2 ** 17;
-
-/** Reads the start of a file into memory. `size` is known if that was all of it. */
-async function readAhead({ bytes }: OpenFile): Promise<{ size?: number; bytes: AsyncIterable<Uint8Array> }> {
-  const rest = bytes[Symbol.asyncIterator]();
-  const pieces: Uint8Array[] = [];
-  async function* again(): AsyncGenerator<Uint8Array> {
-    yield* pieces;
-    yield* { [Symbol.asyncIterator]: () => rest };
-  }
-  for (let size = 0; size <= smallBytes; ) {
-    const step = await rest.next();
-    if (step.done) return { size, bytes: again() };
-    // The copy lets go of the adapter's buffer, which it may use again.
-    pieces.push(Buffer.from(step.value));
-    size += step.value.length;
-  }
-  return { bytes: again() };
-}
 
 /** Takes one stream of files into the store, and reports each as soon as it is durable. */
 export async function transferAll(
@@ -53,7 +36,7 @@ export async function transferAll(
   }
 
   async function store(file: WantedFile & { readonly item: number }, read: OpenFile): Promise<void> {
-    const { size = Infinity, bytes } = await readAhead(read);
+    const { size = Infinity, bytes } = await readAhead(read.bytes, smallBytes);
     if (size > bytesLeft || validatorsOf(run, file).length > 0) {
       // Only once nothing is under way is it known how much of the total is left.
       await Promise.all(underWay);

@@ -85,7 +85,7 @@ export async function storeFile(run: DrivenRun, wanted: WantedFile, read: FileRe
   call.count('artifact.hash', path);
 
   const file = { kind: 'file', ...stored, sourceSha256: await read.sha256(), objection: null } as const;
-  if (file.sha256 !== file.sourceSha256) return file;
+  if (file.sha256 !== file.sourceSha256 || validators.length === 0) return file;
   const candidate: Candidate = {
     runId,
     source,

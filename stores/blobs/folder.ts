@@ -18,16 +18,21 @@ import {
 } from 'node:fs';
 import { open, readdir, readFile, rm, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { CloseoutError } from '../../events/errors.js';
 import { hasCode } from '../../util/has-code.js';
 import { messageOf } from '../../util/message-of.js';
+import { readAhead } from '../../util/read-ahead.js';
 import type { Blobs } from '../store.js';
 import { measure } from './measure.js';
 import { blobName, blobNotFound, outputName, runFolder } from './names.js';
+import { newPackName, PackReader, packOf } from './packs.js';
 
 /** Up to this size, a stream would cost more than the file. */
 const SMALL_BYTES = 2 ** 16;
+/** So many small blobs that come at once share a file. Fewer each have their own, under their hash. */
+const PACKED_FROM = 8;
 const syncFile = promisify(fsync);
 
 /** Keeps bytes in private files under `dir`, a folder for each run. Many processes may share it. */
@@ -77,6 +82,34 @@ export function folderBlobs(dir: string): Blobs {
     return filled;
   }
 
+  /** For each folder, the small blobs that wait for the next write. */
+  const waiting = new Map<string, { readonly blobs: Map<string, Uint8Array>; readonly stored: Promise<unknown> }>();
+  const packs = new PackReader();
+
+  async function storeWaiting(folder: string, blobs: ReadonlyMap<string, Uint8Array>): Promise<unknown> {
+    await setImmediate();
+    waiting.delete(folder);
+    const files = blobs.size < PACKED_FROM ? [...blobs] : [[newPackName(), packOf(blobs)] as const];
+    const storeOne = ([name, bytes]: (typeof files)[number]): Promise<void> =>
+      store(
+        folder,
+        (write) => write(bytes),
+        (partial) => moveUnlessThere(partial, join(folder, name)),
+      );
+    return Promise.all(files.map(storeOne));
+  }
+
+  async function putSmall(folder: string, source: AsyncIterable<Uint8Array>): ReturnType<Blobs['put']> {
+    const pieces: Uint8Array[] = [];
+    const measured = await measure(source, async (piece) => void pieces.push(piece));
+    const blobs = new Map<string, Uint8Array>();
+    const batch = waiting.get(folder) ?? { blobs, stored: storeWaiting(folder, blobs) };
+    waiting.set(folder, batch);
+    batch.blobs.set(measured.sha256, Buffer.concat(pieces));
+    await batch.stored;
+    return measured;
+  }
+
   return {
     async check() {
       let nearest = root;
@@ -86,16 +119,21 @@ export function folderBlobs(dir: string): Blobs {
     },
     async put(runId, source) {
       const folder = folderOf(runId);
+      const { size, bytes, close } = await readAhead(source, SMALL_BYTES);
+      if (size !== undefined) return putSmall(folder, bytes);
       return store(
         folder,
-        (write) => measure(source, write),
+        (write) => measure(bytes, write),
         (partial, { sha256 }) => moveUnlessThere(partial, join(folder, sha256)),
-      );
+      ).finally(close);
     },
     async *get(runId, sha256) {
-      const path = join(folderOf(runId), blobName(runId, sha256));
+      const folder = folderOf(runId);
+      const path = join(folder, blobName(runId, sha256));
       try {
-        if (statSync(path).size <= SMALL_BYTES) yield readFileSync(path);
+        const size = statSync(path, { throwIfNoEntry: false })?.size;
+        const packed = size === undefined ? packs.read(folder, sha256) : undefined;
+        if (size === undefined || size <= SMALL_BYTES) yield packed ?? readFileSync(path);
         else yield* createReadStream(path);
       } catch (error) {
         if (hasCode(error, 'ENOENT')) throw blobNotFound(runId, sha256);
