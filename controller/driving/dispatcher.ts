@@ -1,6 +1,7 @@
 import { type Command, changesWorld, type Failure, isHostCall, type Reply } from '../../events/command.js';
 import { plannedOf } from '../../events/request.js';
 import { isWanted, waitsForOutput } from '../../machines/queries.js';
+import { type Identified, isStillFresh } from '../../machines/resource/instance.js';
 import { staleCreate } from '../../machines/resource/pending.js';
 import type { Call } from '../calls/call.js';
 import { callResource } from '../calls/resource-calls.js';
@@ -26,6 +27,8 @@ export class Dispatcher {
   readonly #committer: Committer;
   readonly #calls = new Map<Command, Call>();
   readonly #waiters = new Map<string, { readonly gate: ScopeGate; readonly waiter: Waiter; shared?: Failure }>();
+  /** For each resource whose last call asked which instance answers, when that was. */
+  readonly #identified = new Map<string, Identified>();
   readonly #retry: () => void;
   readonly #output: OutputPump;
   /** An earlier driver may have learnt secrets that this one has yet to. */
@@ -121,10 +124,17 @@ export class Dispatcher {
     if (reply !== undefined) replied(reply);
   }
 
-  #perform(command: Command, call: Call, replied: (reply: Reply) => void): Promise<Reply> {
+  async #perform(command: Command, call: Call, replied: (reply: Reply) => void): Promise<Reply> {
     const run = this.#run;
     if (isHostCall(command)) return callHost(run, command, call, replied);
-    return callResource(providerOf(run, command.resource), command, call);
+    const { resource } = command;
+    const { clock } = run.runtime;
+    const [sentAt, identified] = [clock.now(), this.#identified.get(resource)];
+    this.#identified.delete(resource);
+    const isJustIdentified = identified !== undefined && isStillFresh(identified, sentAt);
+    const reply = await callResource(providerOf(run, resource), command, call, isJustIdentified);
+    if (reply.kind === 'identified') this.#identified.set(resource, { askedAt: sentAt, answeredAt: clock.now() });
+    return reply;
   }
 
   /** Tells calls in flight, and the output, what the run's state now means for them. */

@@ -20,6 +20,20 @@ export function misdirectedCreate(resource: string, bound: string, answering: st
   return { kind: 'try-later', message: `not sent: ${otherInstance(resource, bound, answering)}` };
 }
 
+/** When a provider was asked which instance answers, and when it said. */
+export interface Identified {
+  readonly askedAt: number;
+  readonly answeredAt: number;
+}
+
+/**
+ * Whether the answer that bound a resource also serves the create that follows it. An answer may be as old as its
+ * question took, so it serves for that long again, and a second at most. That spares a slow engine one question.
+ */
+export function isStillFresh({ askedAt, answeredAt }: Identified, now: number): boolean {
+  return now >= answeredAt && now - answeredAt < Math.min(answeredAt - askedAt, 1000);
+}
+
 /** What shows that a driver reaches a resource: its instance answers or, if it was never bound, a read finds its id. */
 export interface Reach {
   readonly resource: string;

@@ -84,3 +84,26 @@ test('a create that waited for a slow instance, and lands late in its window, is
   expect(record.cleanup.resources.host.status).toBe('removed');
   expect(backend.world().alive.host).toBe(0);
 });
+
+test.for([
+  ['a slow answer also serves the create that follows at once', 400, 0, ['instance', 'create']],
+  ['an answer is asked for again once it is older than it was slow', 400, 600, ['instance', 'instance', 'create']],
+  ['no answer serves for more than a second', 4000, 1000, ['instance', 'instance', 'create']],
+] as const)('%s', async ([, answerMs, commitMs, expected]) => {
+  const { another, backend, clock, store } = setUp(bound);
+  const calls = [];
+  const slow = withProvider(backend, 'host', (host) => ({
+    async instance(context) {
+      calls.push('instance');
+      await sleep(clock, answerMs);
+      return host.instance(context);
+    },
+    create: (...args) => calls.push('create') && host.create(...args),
+  }));
+  const append = async (given) => {
+    if (calls.length === 1 && JSON.stringify(given).includes('resource.bound')) await sleep(clock, commitMs);
+    return store.append(given);
+  };
+  expect((await another({ backend: slow, store: { ...store, append } }).run(request)).phase).toBe('complete');
+  expect(calls.slice(0, expected.length)).toEqual(expected);
+});
