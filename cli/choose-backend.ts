@@ -2,6 +2,8 @@ import type { Backend } from '../backends/backend.js';
 import { localBackend } from '../backends/local/index.js';
 import type { Config } from './config.js';
 import { badUsage } from './failures.js';
+import type { RunFlags } from './flags/run.js';
+import { micros } from './flags/values.js';
 
 /** The backends that need no config, and whose code is loaded only for those who use them. Each takes a logged scope. */
 export const onDemand = new Map<string, (scope?: string) => Promise<Backend>>([
@@ -27,16 +29,19 @@ export async function backendCalled({ backends }: Config, name: string): Promise
 }
 
 /** The backend that a command works on. Falling back to `local` among several would run a task with no sandbox. */
-export async function chooseBackend(config: Config, asked: string | undefined): Promise<Backend> {
+export async function chooseBackend(config: Config, flags: Pick<RunFlags, 'backend' | 'rate'>): Promise<Backend> {
   const names = config.backends.map(({ name }) => name);
-  const chosen = asked ?? config.options.backend?.name;
+  const chosen = flags.backend ?? config.options.backend?.name;
   if (chosen === undefined && names.length > 1) {
     throw badUsage(`The config has several backends. Choose one with --backend: ${names.join(', ')}.`);
   }
-  return backendCalled(config, chosen ?? names[0] ?? 'local');
+  const backend = await backendCalled(config, chosen ?? names[0] ?? 'local');
+  if (flags.rate === undefined) return backend;
+  const rates = Object.fromEntries(flags.rate.map(([resource, amount]) => [resource, micros(amount)]));
+  return { ...backend, microsPerHour: { ...backend.microsPerHour, ...rates } };
 }
 
 /** The backend whose resources `verify` and `diagram` use. Undefined means the default key, host and runner. */
 export async function modelledBackend(config: Config, asked: string | undefined): Promise<Backend | undefined> {
-  return asked === undefined && config.backends.length === 0 ? undefined : chooseBackend(config, asked);
+  return asked === undefined && config.backends.length === 0 ? undefined : chooseBackend(config, { backend: asked });
 }

@@ -7,6 +7,7 @@ import { type Plan, plannedOf } from '../events/request.js';
 import { planOf } from '../projections/projection.js';
 import { decodeChain } from '../stores/codec.js';
 import type { Store } from '../stores/store.js';
+import { messageOf } from '../util/message-of.js';
 import { onDemand } from './choose-backend.js';
 import { type Config, loadConfig } from './config.js';
 import { badUsage } from './failures.js';
@@ -47,7 +48,7 @@ export class CliContext {
   }
 
   /**
-   * A controller that can drive every run in the log, and sweeps `also` too. It has the Docker or SSH backend only if a
+   * A controller that can drive every run in the log, and sweeps `also` too. It has a built-in remote backend only if a
    * run has used it or it is asked for, so no engine is ever probed for someone who never ran a container.
    */
   async driving({
@@ -63,7 +64,12 @@ export class CliContext {
       if (also?.name === name) more.push(also);
       else {
         const [scope] = await usedScopes(this.store, name, quick, Date.now());
-        if (scope !== undefined) more.push(await load(scope));
+        if (scope === undefined) continue;
+        // A credential may be missing here. The other backends' runs still go on, and this one's are listed as stuck.
+        await load(scope).then(
+          (backend) => more.push(backend),
+          (error: unknown) => quick || warn(`Cannot reach the backend "${name}": ${messageOf(error)}`),
+        );
       }
     }
     return more[0] ? this.controller(more[0], { backends: [...this.#backends, ...more] }) : this.general;

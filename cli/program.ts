@@ -2,13 +2,14 @@ import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
 import { localPath } from './flags/values.js';
 import { stderr, stdout } from './streams.js';
+import { addCheckCommand } from './tree/check.js';
 import { addOperatorCommands } from './tree/operations.js';
 import { addRunCommands } from './tree/runs.js';
 import { addSessionCommands } from './tree/sessions.js';
 import { addViewCommands } from './tree/views.js';
 
 /** Commands that use no store. They accept its flags, unlisted, since a script may pass the same to every command. */
-const storeless = ['simulate', 'verify', 'diagram', 'self-test'];
+const storeless = ['simulate', 'verify', 'diagram', 'self-test', 'check'];
 
 function addCommonFlags(command: Command): void {
   const option = (flags: string, text: string): Option =>
@@ -31,6 +32,7 @@ export function buildProgram(): Command {
   addRunCommands(program);
   addSessionCommands(program);
   addOperatorCommands(program);
+  addCheckCommand(program);
   addViewCommands(program);
   program.helpCommand('help [command]', 'say what a command takes');
   for (const command of [program, ...program.commands]) addCommonFlags(command);

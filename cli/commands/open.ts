@@ -9,7 +9,7 @@ import { atMost } from '../signals.js';
 import { printJson, stdout, warn } from '../streams.js';
 
 async function openIn(context: CliContext, flags: RunFlags): Promise<number> {
-  const backend = await chooseBackend(context.config, flags.backend);
+  const backend = await chooseBackend(context.config, flags);
   const request = openRequestOf(flags, backend);
   const controller = context.controller(backend, startingOptions(flags, context.config));
   const pass = quickPass(context, backend, flags.quiet ? () => {} : warn);

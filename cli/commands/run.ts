@@ -24,7 +24,7 @@ async function drive(
   inspector?: Inspector,
 ): Promise<number> {
   const { options } = context.config;
-  const backend = await chooseBackend(context.config, flags.backend);
+  const backend = await chooseBackend(context.config, flags);
   const request = requestOf(flags, argv, backend);
   const screen = new Screen(flags);
   const progress = new RunProgress(screen, flags.quiet ?? false);

@@ -74,6 +74,7 @@ export interface RunFlags extends CommonFlags, PinFlags {
   readonly user?: string;
   readonly mount?: readonly string[];
   readonly param?: readonly Pair[];
+  readonly rate?: readonly Pair[];
   readonly with?: readonly string[];
   readonly quiet?: boolean;
   readonly inspect?: boolean;
@@ -89,6 +90,12 @@ export function addPinFlags(command: Command): Command {
     .option('--pin-runtime <id>', 'the runtime id that the handshake must give')
     .option('--pin-tool <name=version>', 'a tool version that it must give (repeatable)', pairs)
     .option('--pin-asset <path=sha256>', 'the digest of a file baked into the host (repeatable)', pathPairs);
+}
+
+function rates(text: string, earlier?: readonly Pair[]): Pair[] {
+  const all = pairs(text, earlier);
+  for (const [, amount] of all) micros(amount);
+  return all;
 }
 
 function addEveryFlag(command: Command): Command {
@@ -136,15 +143,20 @@ function addEveryFlag(command: Command): Command {
     .option('--max-checkpoint-bytes <size>', 'for the checkpoint (default: 8GB)', sizeBytes)
     .option('--max-output-bytes <size>', 'how much output is kept for "logs" (default: 8MB)', sizeBytes)
     .optionsGroup(hostFlagsHeading)
-    .option('--backend <name>', 'local (the default), docker, ssh, or one from --config', nonEmpty)
+    .option(
+      '--backend <name>',
+      'local (the default), docker, ssh, kubernetes, cloudflare, docker-sandboxes, e2b, or one from --config',
+      nonEmpty,
+    )
     .option('--isolate', 'local: run under bubblewrap')
-    .option('--network <name>', 'local, isolated: host or none; docker: none or a network')
-    .option('--image <image>', 'docker: the image')
-    .option('--memory <size>', 'docker: the memory limit', sizeBytes)
-    .option('--cpus <number>', 'docker: the CPU limit', decimal)
+    .option('--network <name>', 'none; or host, if isolated; or a network of the engine')
+    .option('--image <image>', 'the image of a container or a rented sandbox')
+    .option('--memory <size>', 'its memory limit', sizeBytes)
+    .option('--cpus <number>', 'its CPU limit', decimal)
     .option('--user <user>', 'run the task as NAME, UID or UID:GID')
     .option('--mount <source:target[:ro]>', 'isolated or docker: show a cache or a toolchain (repeatable)', many)
     .option('--param <resource.key=value>', "a provider's own setting; JSON, or else text (repeatable)", pairs)
+    .option('--rate <resource=amount>', 'what you pay for an hour, as in host=0.12 (repeatable)', rates)
     .option('--with <resource>', "one of the backend's optional resources (repeatable)", many);
   return addPinFlags(command)
     .optionsGroup('What is shown:')

@@ -60,7 +60,7 @@ function accessOf({ providers }: Backend, request: LoggedRequest, unconfined: bo
 export async function servedSessions(context: CliContext, flags: McpFlags): Promise<ServedSessions> {
   const { config, store } = context;
   const { maxSessions = 4, out } = flags;
-  const backend = await chooseBackend(config, flags.backend);
+  const backend = await chooseBackend(config, flags);
   const options = startingOptions(flags, config);
   const given = openRequestOf(flags, backend);
   const { idleMs = null, ...rest } = given;

@@ -22,7 +22,7 @@ async function enqueueWithStdin(controller: Controller, request: RunRequest): Pr
 /** Logs a run for a worker, and prints its id. */
 export async function enqueue(flags: RunFlags, argv: readonly string[]): Promise<number> {
   const config = await loadConfig(flags);
-  const backend = await chooseBackend(config, flags.backend);
+  const backend = await chooseBackend(config, flags);
   // The worker copies the input later, on its own machine, so the current folder is used only if a flag asks for it.
   const input = flags.in ?? (flags.include || flags.exclude ? '.' : false);
   const request = requestOf({ ...flags, in: input }, argv, backend);

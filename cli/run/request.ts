@@ -80,7 +80,7 @@ function jsonOrText(text: string): Params[string] {
   }
 }
 
-function paramsOf(flags: RunFlags, backend: Backend): RunRequest['params'] {
+export function paramsOf(flags: RunFlags, backend: Backend): RunRequest['params'] {
   const host = hostParams(flags, backend);
   const params = new Map<string, Params>(Object.keys(host).length > 0 ? [['host', host]] : []);
   for (const [target, value] of flags.param ?? []) {

@@ -7,7 +7,8 @@ import type { Params } from '../../../events/resource.js';
 import { messageOf } from '../../../util/message-of.js';
 import type { Disruption, ProviderCheckOptions } from './options.js';
 
-const LIFETIME_MS = 60 * 60_000;
+/** When the suite's resources expire. */
+export const LIFETIME_MS = 60 * 60_000;
 
 /** A call that threw, or did not answer in time. */
 export class CallFailed extends Error {

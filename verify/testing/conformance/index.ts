@@ -23,6 +23,9 @@ export type { Disruption, HostCheckOptions, ProviderCheckOptions, SharedCheckOpt
 export type { Probe } from './probes.js';
 export type { Conformance, RuleResult } from './rules.js';
 
+/** The most sandboxes that `checkHost` makes, if it is given no hook. */
+export const MOST_HOSTS = { inAll: 13, atOnce: 8 } as const;
+
 function resourceRules(api: Resources, options: ProviderCheckOptions): Rule[] {
   const kept = once(() => api.createVisible());
   return [...providerRules(api, kept, options), ...failureRules(api, kept, options)];

@@ -25,6 +25,13 @@ export function taskRules(
     return sandbox;
   });
 
+  /** Gives a rule a host of its own, and removes it at once, since an account may hold only a few. */
+  const inOwn = (check: (sandbox: Sandbox) => Promise<void>) => async (): Promise<void> => {
+    const sandbox = await open();
+    // The last rule tries again, and reports a host that stays.
+    await check(sandbox).finally(() => api.remove(sandbox.id).catch(() => {}));
+  };
+
   return [
     {
       rule: 'new-host-is-ready',
@@ -64,11 +71,11 @@ export function taskRules(
     {
       rule: 'missing-exit-code-is-not-zero',
       promise: 'A task that a signal kills is reported with the signal or as exit 128 + n, and never as exit 0.',
-      async check() {
-        const result = resultOf(await (await open()).execute(killed));
+      check: inOwn(async (sandbox) => {
+        const result = resultOf(await sandbox.execute(killed));
         const told = result.signal === 'SIGKILL' || result.exitCode === 137;
         demand(told && result.exitCode !== 0, `death by SIGKILL was reported as ${show(result)}`);
-      },
+      }),
     },
     {
       rule: 'task-starts-once',
@@ -85,8 +92,7 @@ export function taskRules(
     {
       rule: 'stop-shuts-out-execute',
       promise: 'After a stop that came first, the task can never start, and stop keeps saying so.',
-      async check() {
-        const sandbox = await open();
+      check: inOwn(async (sandbox) => {
         const answer = await sandbox.stop(true);
         demand(answer === 'shut-out', `stop gave ${show(answer)} before any execute`);
         const report = await settle(sandbox.execute(fails));
@@ -95,7 +101,7 @@ export function taskRules(
         demand((await sandbox.text(MARK.path)) === null, 'the task ran after stop had shut it out');
         const again = await sandbox.stop(false);
         demand(again === 'shut-out', `a second stop gave ${show(again)}`);
-      },
+      }),
     },
     {
       rule: 'task-outlives-the-wait',
@@ -125,8 +131,7 @@ export function taskRules(
     {
       rule: 'deadline-holds',
       promise: 'The task and its children are stopped at the deadline, with nobody waiting, and that is a timeout.',
-      async check() {
-        const sandbox = await open();
+      check: inOwn(async (sandbox) => {
         await sandbox.startAndLeave(lingering, deadlineMs);
         try {
           demandTimeout(await sandbox.lastReport(deadlineMs + api.patienceMs), deadlineMs);
@@ -134,7 +139,7 @@ export function taskRules(
         } finally {
           await settle(sandbox.stop(false));
         }
-      },
+      }),
     },
     {
       rule: 'deleted-host-stays-gone',
