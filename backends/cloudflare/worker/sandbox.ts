@@ -58,7 +58,7 @@ export class Sandbox extends DurableObject<IndexBinding> {
         await this.#create(name, await request.json());
         return Response.json({ name });
       case 'GET /':
-        return Response.json(shown(this.#present().entry));
+        return Response.json(shown((await this.#present()).entry));
       case 'DELETE /': {
         const wasRunning = this.#container.running;
         await this.#end('It was deleted.');
@@ -87,9 +87,11 @@ export class Sandbox extends DurableObject<IndexBinding> {
   }
 
   /** A stopped container has lost its disk and never starts again, so it is absent. */
-  #present(): Stored {
+  async #present(): Promise<Stored> {
     const stored = this.#stored;
     if (stored && this.#container.running) return stored;
+    // No delete follows such an answer. If the index cannot be told now, the alarm tells it.
+    if (stored?.state === 'ready') await this.#end('It stopped.').catch(() => {});
     throw this.#absent();
   }
 
@@ -167,7 +169,7 @@ export class Sandbox extends DurableObject<IndexBinding> {
   /** Runs a command, but only in the container that the create started. Any other is destroyed. */
   async #exec(argv: readonly string[], stdin?: ReadableStream): Promise<ExecOutput> {
     await this.#becomeReady();
-    this.#present();
+    await this.#present();
     const output = await (await this.#container.exec(guarded(argv), { stdin })).output();
     if (output.exitCode !== REPLACED.exitCode || textOf(output.stderr) !== REPLACED.stderr) return output;
     await this.#end('Another container had taken its place.');

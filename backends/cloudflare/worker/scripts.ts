@@ -6,7 +6,7 @@ export const ENTRYPOINT = ['sh', '-c', 'trap "exit 0" TERM; while :; do sleep 86
 // A container is known by a file that holds the start time of its process 1. A new disk lacks the file, and a restart
 // on the old disk has another time. Only built-in commands are used, so a container that cannot fork is still known.
 const MARKER = '/tmp/.closeout-container';
-const STARTED = 'started() { at=${20}; }; read -r at </proc/1/stat && started ${at##*) } || exit';
+const STARTED = `started() { at=\${20}; }; read -r at </proc/1/stat && started \${at##*) } || exit`;
 
 /** Marks a container that has just started. It can be repeated. */
 export const MARK = ['sh', '-c', `${STARTED}; [ -s ${MARKER} ] || echo "$at" >${MARKER}`];

@@ -106,6 +106,7 @@ test('no call starts a sandbox that has stopped, or one that never was', async (
   await host.create(intentFor('stopped'), context());
   await engine.api('POST', `/containers/${(await worker.running())[0].Id}/stop`);
   await until(async () => (await host.inspect('stopped', context())) === null);
+  expect(await listed(worker)).toEqual([]);
 
   for (const name of ['stopped', 'never-was']) {
     expect(await host.inspect(name, context())).toBeNull();
@@ -202,7 +203,8 @@ test("another Worker at the same address cannot show the first one's sandbox abs
 });
 
 test('a request chooses the image, the user and the network, and large files travel unchanged', async (t) => {
-  const image = await engine.importImage('tools', { files: { '/etc/which': 'tools\n' } });
+  // Cloudflare's own image has dash as its shell.
+  const image = await engine.importImage('tools', { shell: '/bin/dash', files: { '/etc/which': 'tools\n' } });
   const worker = await deployWorker(t, engine, { images: { tools: image } });
   const dir = mkdtempSync(join(engine.dir, 'input-'));
   const bytes = createHash('shake256', { outputLength: 9 * 2 ** 20 }).digest();
