@@ -12,6 +12,7 @@ const groups = [
   'replay',
   'startup',
   'history',
+  'growth',
   'memory',
   'files',
   'sessions',

@@ -19,6 +19,8 @@ export const limits = {
   artifacts: 256,
   artifactFiles: 100_000,
   phases: 32,
+  /** Resources of one run. */
+  resources: 100,
   outputBytes: 256 * MiB,
   stdinBytes: 1024 * MiB,
   deadlineMs: 7 * dayMs,

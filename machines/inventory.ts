@@ -1,4 +1,5 @@
 import { CloseoutError } from '../events/errors.js';
+import { limits } from '../events/limits.js';
 import type { ResourceShape } from '../events/request.js';
 
 const reserved = new Set(['task', 'artifacts', 'usage', 'run', 'resource', 'sweep', 'constructor']);
@@ -11,6 +12,8 @@ export function orderInventory<Shape extends ResourceShape>(resources: readonly 
   const byName = new Map(resources.map((shape) => [shape.resource, shape]));
   if (byName.size < resources.length) refuse('Two resources have the same name.');
   if (byName.get('host')?.kind !== 'owned') refuse('One resource must be called "host": it runs the task.');
+
+  if (byName.size > limits.resources) refuse(`A run can have ${limits.resources} resources, not ${byName.size}.`);
 
   for (const name of byName.keys()) {
     if (/^[a-z][a-zA-Z0-9]{0,23}$/.test(name) && !reserved.has(name)) continue;

@@ -1,8 +1,8 @@
-import { type AnyMachineSnapshot, type AnyStateMachine, initialTransition, transition } from 'xstate';
+import { type ActorLogic, type AnyMachineSnapshot, type AnyStateMachine, initialTransition, transition } from 'xstate';
 import { type EventOf, isOf, type NewEvent, type Transition } from '../events/event.js';
 import type { ResourceShape } from '../events/request.js';
 import type { ChartEvent, ChartValue } from './chart.js';
-import { createChart, regionsOf } from './chart.js';
+import { afterMoves, conditionsOf, createChart, regionsOf } from './chart.js';
 import type { Region, Tag } from './region.js';
 import type { ResourceEvent, ResourceState } from './resource/states.js';
 
@@ -14,8 +14,26 @@ export interface Edge {
 
 interface Chart {
   readonly machine: AnyStateMachine;
+  /** The machine with its first snapshot at hand. XState's `transition` asks for that each time, which is most of its cost. */
+  readonly logic: ActorLogic<AnyMachineSnapshot, { readonly type: ChartEvent }>;
   readonly regions: Readonly<Record<string, Region>>;
   readonly positions: Map<string, Position>;
+  /** For each event, the regions that hear it, and those that their guards for it read. No other has a say. */
+  readonly concerned: ReadonlyMap<string, ReadonlySet<string>>;
+  /** What XState has answered, by the event and the states of the regions that it concerns. Null is a refusal. */
+  readonly moves: Map<string, readonly Transition[] | null>;
+}
+
+function concernedIn(resources: readonly ResourceShape[]): Chart['concerned'] {
+  const conditions = conditionsOf(resources);
+  const concerned = new Map<string, Set<string>>();
+  for (const [region, { states }] of Object.entries(regionsOf(resources))) {
+    for (const [type, to] of Object.values(states).flatMap(({ on = {} }) => Object.entries(on))) {
+      const read = typeof to === 'string' ? [] : Object.keys(conditions[to.guard ?? ''] ?? {});
+      concerned.set(type, new Set([...(concerned.get(type) ?? []), region, ...read]));
+    }
+  }
+  return concerned;
 }
 
 /** One state of the whole chart. The chart is finite, so each edge is computed by XState once and then remembered. */
@@ -23,16 +41,14 @@ export class Position {
   /** The state of each region. */
   readonly value: ChartValue;
   readonly #chart: Chart;
-  readonly #snapshot: AnyMachineSnapshot;
   readonly #tags: ReadonlyMap<string, readonly Tag[] | undefined>;
   readonly #edges = new Map<ChartEvent, Edge | null>();
 
-  private constructor(chart: Chart, snapshot: AnyMachineSnapshot) {
+  private constructor(chart: Chart, value: ChartValue) {
     this.#chart = chart;
-    this.#snapshot = snapshot;
-    this.value = Object.freeze(snapshot.value);
+    this.value = Object.freeze(value);
     this.#tags = new Map(
-      Object.entries(chart.regions).map(([region, { states }]) => [region, states[snapshot.value[region]]?.tags]),
+      Object.entries(chart.regions).map(([region, { states }]) => [region, states[value[region] ?? '']?.tags]),
     );
   }
 
@@ -46,18 +62,25 @@ export class Position {
     let position = Position.#initial.get(key);
     if (position === undefined) {
       const machine = createChart(resources);
-      const chart = { machine, regions: regionsOf(resources), positions: new Map() };
-      position = Position.#intern(chart, initialTransition(machine)[0]);
+      const [first] = initialTransition(machine);
+      const logic: Chart['logic'] = {
+        getInitialSnapshot: () => first,
+        getPersistedSnapshot: (snapshot) => snapshot,
+        transition: machine.transition,
+      };
+      const [regions, concerned] = [regionsOf(resources), concernedIn(resources)];
+      const chart = { machine, logic, regions, concerned, positions: new Map(), moves: new Map() };
+      position = Position.#intern(chart, first.value);
       Position.#initial.set(key, position);
     }
     return position;
   }
 
-  static #intern(chart: Chart, snapshot: AnyMachineSnapshot): Position {
+  static #intern(chart: Chart, value: ChartValue): Position {
     const key = Object.keys(chart.regions)
-      .map((region) => snapshot.value[region])
+      .map((region) => value[region])
       .join();
-    const position = chart.positions.get(key) ?? new Position(chart, snapshot);
+    const position = chart.positions.get(key) ?? new Position(chart, value);
     chart.positions.set(key, position);
     return position;
   }
@@ -66,26 +89,36 @@ export class Position {
   follow(type: ChartEvent): Edge | null {
     let edge = this.#edges.get(type);
     if (edge === undefined) {
-      // An accepted self-transition gives the same snapshot as a refusal does, so only `can` tells them apart.
-      edge = this.#snapshot.can({ type }) ? this.#compute(type) : null;
+      const { concerned, moves } = this.#chart;
+      const regions = [...(concerned.get(type) ?? [])];
+      const key = `${type} ${regions.map((region) => this.value[region])}`;
+      if (!moves.has(key)) moves.set(key, this.#ask(type));
+      const transitions = moves.get(key);
+      edge = transitions
+        ? { to: Position.#intern(this.#chart, afterMoves(this.value, transitions)), transitions }
+        : null;
       this.#edges.set(type, edge);
     }
     return edge;
   }
 
-  #compute(type: ChartEvent): Edge {
-    const to = Position.#intern(this.#chart, transition(this.#chart.machine, this.#snapshot, { type })[0]);
-    const transitions = Object.keys(this.#chart.regions)
-      .map((region) => Object.freeze({ region, from: this.value[region] ?? '', to: to.value[region] ?? '' }))
+  #ask(type: ChartEvent): readonly Transition[] | null {
+    const { machine, logic, regions } = this.#chart;
+    const snapshot = machine.resolveState({ value: this.value, context: {} });
+    // An accepted self-transition gives the same snapshot as a refusal does, so only `can` tells them apart.
+    if (!snapshot.can({ type })) return null;
+    const [{ value }] = transition(logic, snapshot, { type });
+    const transitions = Object.keys(regions)
+      .map((region) => Object.freeze({ region, from: this.value[region] ?? '', to: value[region] ?? '' }))
       .filter(({ from, to }) => from !== to);
-    return { to, transitions: Object.freeze(transitions) };
+    return Object.freeze(transitions);
   }
 
   /** @internal The position with these regions moved, or null if the chart has no such state. */
   moved(states: Readonly<Record<string, string>>): Position | null {
-    const { machine, regions } = this.#chart;
+    const { regions } = this.#chart;
     if (Object.entries(states).some(([region, state]) => regions[region]?.states[state] === undefined)) return null;
-    return Position.#intern(this.#chart, machine.resolveState({ value: { ...this.value, ...states }, context: {} }));
+    return Position.#intern(this.#chart, { ...this.value, ...states } as ChartValue);
   }
 
   /** @internal The state of a resource's region. */
