@@ -30,6 +30,14 @@ export default defineConfig({
       { test: { name: 'default', include: ['test/**/*.test.ts'], exclude: ['test/servers/**'], ...common } },
       ...servers.map((name) => ({ test: { name, include: [`test/servers/${name}/**/*.test.ts`], ...common } })),
       { test: { name: 'package', include: ['test/servers/package/*.test.ts'], ...common, env: noLogins } },
+      {
+        test: {
+          name: 'cloudflare',
+          include: ['test/servers/cloudflare/*.test.ts'],
+          ...common,
+          env: { ...env, TEST_ENGINE: 'docker' },
+        },
+      },
       { test: { name: 'podman', include: containerTests('*'), exclude: isThorough ? [] : long, ...common } },
       {
         test: {

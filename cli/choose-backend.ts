@@ -8,6 +8,7 @@ import { micros } from './flags/values.js';
 /** The backends that need no config, and whose code is loaded only for those who use them. Each takes a logged scope. */
 export const onDemand = new Map<string, (scope?: string) => Promise<Backend>>([
   ['docker', async (dockerHost) => (await import('../backends/docker/index.js')).dockerBackend({ dockerHost })],
+  ['cloudflare', async () => (await import('../backends/cloudflare/index.js')).cloudflareSandboxBackend()],
   // Whoever types the command can run ssh with any settings anyway.
   [
     'ssh',

@@ -11,6 +11,12 @@ for (const path of readdirSync(join(root, 'backends'), { recursive: true })) {
   if (/\.(sh|pl)$/.test(path)) cpSync(join(root, 'backends', path), join(root, 'dist/backends', path));
 }
 
+// Wrangler compiles the Worker when a user deploys it. Its tsconfig.json names types that a user need not have.
+cpSync(join(root, 'backends/cloudflare/worker'), join(root, 'dist/cloudflare-worker'), {
+  recursive: true,
+  filter: (path) => !path.endsWith('tsconfig.json'),
+});
+
 // Each page's script becomes a module that exports its text, so that a view reads no file and can itself be bundled.
 const pageScripts = {
   'views/report/browser/main.ts': 'dist/views/report/script.js',

@@ -13,7 +13,7 @@ const unexported = [
   // The inner parts of the chart, the fake world and the proof.
   ...['Guard', 'Position', 'ResourceGuard', 'RunGuard', 'Tag', 'Process', 'WorldCall', 'Rates', 'Step'],
   // Parts of an adapter's options.
-  ...['ContainerSettings', 'GithubOptions', 'Manifest', 'RegistryAuth', 'Token'],
+  ...['ContainerSettings', 'GithubOptions', 'HostedBackendOptions', 'Manifest', 'RegistryAuth', 'Token'],
 ];
 
 /** The names by which a declaration refers to types: `T`, `import('…').T` and `extends T`. */

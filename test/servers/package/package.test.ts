@@ -103,8 +103,8 @@ test('the types keep their promises', async () => {
   expect((await run(app, join(root, 'node_modules/.bin/tsc'), [])).stdout).toBe('');
 });
 
-// The first two need servers, and the others large packages. Each runs in a test that has them.
-const elsewhere = ['worker.js', 'ci-fleet/main.js', 'openai-agents.js', 'deepagents.js'].map(
+// The first three need servers, and the others large packages. Each runs in a test that has them.
+const elsewhere = ['worker.js', 'ci-fleet/main.js', 'build-proof/main.js', 'openai-agents.js', 'deepagents.js'].map(
   (name) => `examples/${name}`,
 );
 const examples = filesMatching(/^examples\/([\w-]+|[\w-]+\/(main|run))\.js$/).filter(
