@@ -198,6 +198,16 @@ export function hostedSuite(open: (t: TestContext) => Promise<Account>): void {
     expect([(await me.json('finish', 'talk')).value, await account.count()]).toMatchObject([passed, 0]);
   });
 
+  test('credentials that are refused from the start leave no run open', async (t) => {
+    const account = await open(t);
+    const { controller } = controlling(account, { ...account.host(), tries: 1 });
+    await account.expiry.start();
+    const record = await controller.run(tally);
+    await account.expiry.end();
+    expect(record).toMatchObject({ phase: 'failed', task: { reason: 'sandbox-unavailable' }, cleanup: passed.cleanup });
+    await controller.close();
+  });
+
   test('a missing credential is refused by name, before any create', async (t) => {
     const account = await open(t);
     const isKept = ([name]: [string, string]) => !account.credentialVariables.includes(name);
