@@ -45,14 +45,18 @@ export function dockerSandboxHost(options: DockerSandboxHostOptions = {}): Host 
     };
     const sandbox = await poll(look, WHILE_STARTING, signal);
     if (sandbox?.endpointUrl !== undefined) return api.endpoint(id, sandbox.endpointUrl, signal);
-    const state = sandbox === null ? 'it is gone' : `its status is ${sandbox.status}`;
+    const state = sandbox === null ? 'it is gone' : `it has no endpoint, and its status is ${sandbox.status}`;
     const message = `The sandbox takes no command: ${state}${sandbox?.failure ? ` (${sandbox.failure})` : ''}.`;
     throw new ProviderError('try-later', message, { resourceOnly: true });
   }
 
   const provider: Provider = {
     scope: baseUrl,
-    instance: ({ signal }) => account.name(signal),
+    async instance({ signal }) {
+      // A token that cannot read would leave a run open, with a create that no search can rule out.
+      await api.demandAccess(signal);
+      return account.name(signal);
+    },
     idempotentCreate: true,
     check: (params) => void choicesOf(options, params),
 

@@ -120,12 +120,18 @@ export class Management {
     const reply = await this.#send('POST', '', { signal, body, headers: { 'idempotency-key': replayKey(intent) } });
     // A key or a name that is taken means that an earlier try may have made the sandbox.
     if (reply.status === 409) throw new ProviderError('unknown', messageFor(reply), { resourceOnly: true });
+    if (codeOf(reply) === 'unimplemented') throw new ProviderError('refused', messageFor(reply));
     return parseReply(succeeded(reply), sandbox).resource.id;
   }
 
   async #page(query: Record<string, string>, signal: AbortSignal): Promise<z.output<typeof page>> {
     const search = new URLSearchParams({ pageSize: '100', ...query });
     return parseReply(succeeded(await this.#send('GET', `?${search}`, { signal })), page);
+  }
+
+  /** Throws unless the API lets the account in. */
+  async demandAccess(signal: AbortSignal): Promise<void> {
+    await this.#page({ pageSize: '1' }, signal);
   }
 
   /** Null if the account has no such sandbox. */

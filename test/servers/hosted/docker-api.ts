@@ -186,7 +186,7 @@ export async function startDockerApi(t: TestContext) {
     if (!headers['if-match']) throw refusal(428, 'failedPrecondition', 'etag_required');
     if (sandbox === undefined) return new Answer(204);
     if (headers['if-match'] !== etagOf(sandbox)) throw refusal(412, 'failedPrecondition', 'etag_mismatch');
-    if (!force && sandbox.status !== 'stopped') throw refusal(400, 'failedPrecondition', 'it has not stopped');
+    if (!force && sandbox.status !== 'stopped') throw refusal(409, 'failedPrecondition', 'it has not stopped');
     remove(sandbox);
     return new Answer(202, shown(sandbox));
   }

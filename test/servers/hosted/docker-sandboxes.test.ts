@@ -82,6 +82,12 @@ test('a run that outlasts the memory of its key still gets one sandbox', async (
   expect([await host().create(wanted, context()), count()]).toEqual([first, 2]);
 });
 
+test('a create that asks for a feature which the account lacks is refused, and is not sought', async (t) => {
+  const { host, gateway, isCreate } = await open(t);
+  gateway.fault = (request) => isCreate(request) && { status: 501, body: '{"code":"unimplemented"}' };
+  await expect(host().create(intent(), context())).rejects.toMatchObject({ kind: 'refused' });
+});
+
 test('a sandbox that nobody deletes ends by its own expiry', async (t) => {
   const { host, count } = await open(t);
   const { id } = await host().create(intent('brief', 1000), context());
@@ -152,7 +158,7 @@ test('once /v1 is no longer served, its "notFound" is not absence', async (t) =>
   await expect(host().list({ labels: { owner: 'tests' } }, null, context())).rejects.toThrow(/notFound/);
 });
 
-test("another account's cleanup leaves a run open, and any token of its own account closes it", async (t) => {
+test('another account leaves a run open, and any token of its own account closes it', async (t) => {
   const { api, env, flags, count } = await open(t);
   const me = user(t, env);
   await me.closeout('open', '--id', 'mine', ...flags);

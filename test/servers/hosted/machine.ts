@@ -13,9 +13,10 @@ export async function startMachine() {
   if (process.getuid?.() !== 0) throw new Error('These tests need root, and bubblewrap.');
   const tmp = mkdtempSync(join(fileFolder(), 'machine-'));
   chmodSync(tmp, 0o1777);
-  const mounts = ['--ro-bind', '/', '/', '--dev', '/dev', '--proc', '/proc', '--tmpfs', '/run', '--bind', tmp, '/tmp'];
+  const mounts = ['--ro-bind', '/', '/', '--dev', '/dev', '--proc', '/proc', '--bind', tmp, '/tmp'];
+  const hidden = ['--tmpfs', '/run', '--tmpfs', '/root'];
   const flags = ['--unshare-pid', '--unshare-net', '--die-with-parent', '--chdir', '/', '--info-fd', '3'];
-  const bwrap = spawn('bwrap', [...mounts, ...flags, 'sh', '-c', 'echo up; exec sleep infinity'], {
+  const bwrap = spawn('bwrap', [...mounts, ...hidden, ...flags, 'sh', '-c', 'echo up; exec sleep infinity'], {
     env,
     stdio: ['ignore', 'pipe', 'inherit', 'pipe'],
   });
