@@ -2,7 +2,7 @@ import { defineConfig } from 'vitest/config';
 import { isThorough } from './test/thorough.js';
 
 /** Each of these starts a server of its own, and has its own npm script. */
-const servers = ['postgres', 'kubernetes', 'browser', 'isolate', 'ssh'];
+const servers = ['postgres', 'kubernetes', 'browser', 'isolate', 'ssh', 'hosted'];
 const containerTests = (...names: string[]) => names.map((name) => `test/servers/podman/${name}.test.ts`);
 /** The tests of the container host in which the engine makes a difference. */
 const onBothEngines = containerTests('conformance', 'engine', 'pulls', 'task');

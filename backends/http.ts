@@ -16,7 +16,8 @@ export type Token = string | (() => string | Promise<string>);
 export interface HttpRequest {
   readonly method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   readonly url: URL;
-  readonly token: Token;
+  /** Null for a request that needs none, such as a sign-in. */
+  readonly token: Token | null;
   /** The header that carries the token as it is. By default it is sent as a bearer's `authorization`. */
   readonly tokenHeader?: string;
   readonly headers?: Readonly<Record<string, string>>;
@@ -52,14 +53,14 @@ export async function send(request: HttpRequest): Promise<HttpReply> {
 export async function open(request: HttpRequest): Promise<OpenReply> {
   const { method, signal, tokenHeader } = request;
   const what = `${method} ${request.url.pathname}`;
-  const token = await resolveToken(request.token);
+  const token = request.token === null ? null : await resolveToken(request.token);
   const given = request.body;
   const isJson = given !== undefined && !(given instanceof Uint8Array);
   const body = isJson ? Buffer.from(JSON.stringify(given)) : given;
   const headers = {
     ...(body && { 'content-type': isJson ? 'application/json' : 'application/octet-stream' }),
     ...request.headers,
-    ...(tokenHeader === undefined ? { authorization: `Bearer ${token}` } : { [tokenHeader]: token }),
+    ...(token && (tokenHeader === undefined ? { authorization: `Bearer ${token}` } : { [tokenHeader]: token })),
   };
   let url = request.url;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
@@ -71,7 +72,8 @@ export async function open(request: HttpRequest): Promise<OpenReply> {
     const bytes = failingAs(response.bytes, fail);
     const reply = { summary: `${what} gave ${status}`, method, status, headers: response.headers, bytes };
     if (status < 300) return { ...reply, json: undefined };
-    const json = jsonOf((await readText(bytes)).replaceAll(token, '[token]'));
+    const text = await readText(bytes);
+    const json = jsonOf(token === null ? text : text.replaceAll(token, '[token]'));
     const location = response.headers.get('location');
     // Only 307 and 308 promise that a write was not carried out, so no other redirect repeats one.
     const moved = status === 307 || status === 308 || (method === 'GET' && (status === 301 || status === 302));
@@ -213,7 +215,7 @@ export const baseUrlSchema = z
   .refine((url) => url.href === url.origin + url.pathname, 'must have no user, password, query or fragment')
   .transform((url) => url.href.replace(/\/$/, ''));
 
-async function resolveToken(token: Token): Promise<string> {
+export async function resolveToken(token: Token): Promise<string> {
   let value: unknown;
   try {
     value = typeof token === 'function' ? await token() : token;

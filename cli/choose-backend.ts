@@ -14,6 +14,8 @@ export const onDemand = new Map<string, (scope?: string) => Promise<Backend>>([
         allowParams: ['destination', 'configFile', 'root', 'user'],
       }),
   ],
+  ['docker-sandboxes', async () => (await import('../backends/docker-sandboxes/index.js')).dockerSandboxBackend()],
+  ['e2b', async () => (await import('../backends/e2b/index.js')).e2bBackend()],
 ]);
 
 export async function backendCalled({ backends }: Config, name: string): Promise<Backend> {

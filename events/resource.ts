@@ -20,6 +20,8 @@ export interface Intent {
   readonly idempotencyKey: string;
   /** In epoch milliseconds. Pass it on where the API has an expiry of its own. */
   readonly expiresAt: number;
+  /** From the run's start to `expiresAt`, for an API that takes a duration. Unlike the time left, it is the same on every try. */
+  readonly lifetimeMs?: number;
   /** The ids of the resources that this one depends on. */
   readonly dependencies: Readonly<Record<string, string>>;
 }

@@ -136,7 +136,11 @@ function addEveryFlag(command: Command): Command {
     .option('--max-checkpoint-bytes <size>', 'for the checkpoint (default: 8GB)', sizeBytes)
     .option('--max-output-bytes <size>', 'how much output is kept for "logs" (default: 8MB)', sizeBytes)
     .optionsGroup(hostFlagsHeading)
-    .option('--backend <name>', 'local (the default), docker, ssh, or one from --config', nonEmpty)
+    .option(
+      '--backend <name>',
+      'local (the default), docker, ssh, docker-sandboxes, e2b, or one from --config',
+      nonEmpty,
+    )
     .option('--isolate', 'local: run under bubblewrap')
     .option('--network <name>', 'local, isolated: host or none; docker: none or a network')
     .option('--image <image>', 'docker: the image')

@@ -11,7 +11,8 @@ import { mayAskLast } from '../task/pending.js';
 
 function intentOf({ plan, context }: RunState, { name, idempotencyKey, dependsOn }: PlannedResource): Intent {
   const dependencies = Object.fromEntries(dependsOn.map((other) => [other, resourceContext(context, other).id ?? '']));
-  return { name, labels: plan.labels, idempotencyKey, expiresAt: plan.expiresAt, dependencies };
+  const { labels, expiresAt, request } = plan;
+  return { name, labels, idempotencyKey, expiresAt, lifetimeMs: request.lifetimeMs, dependencies };
 }
 
 /** The next move of one resource's region, which has no call in flight. */

@@ -57,6 +57,7 @@ export class Caller {
       labels: { owner: this.owner, run, expiry: String(Math.ceil(expiresAt / 1000)) },
       idempotencyKey: randomUUID(),
       expiresAt,
+      lifetimeMs: LIFETIME_MS,
       dependencies: this.#options.dependencies ?? {},
     };
   }
