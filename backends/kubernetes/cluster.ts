@@ -1,7 +1,7 @@
 import type { RequestOptions } from 'node:https';
 import { KubeConfig } from '@kubernetes/client-node';
 import { CloseoutError, ProviderError } from '../../events/errors.js';
-import { ProxyError, proxyFor } from '../../net/proxy.js';
+import { type HttpProxy, ProxyError, proxyFor } from '../../net/proxy.js';
 import { baseUrlSchema, type HttpReply, jsonOf, requestWhole, transportFailure } from '../http.js';
 import type { KubernetesOptions } from './options.js';
 
@@ -14,6 +14,15 @@ export interface ApiRequest {
   readonly signal: AbortSignal;
 }
 
+/** What a request needs to reach the server. */
+interface Route {
+  readonly credentials: RequestOptions;
+  /** The environment's. A kubeconfig's own `proxy-url` comes with the credentials, and goes first, as with kubectl. */
+  proxyFor(url: URL): HttpProxy | undefined;
+}
+
+type Source = Pick<KubernetesOptions, 'kubeconfig' | 'context'>;
+
 /** One API server, with the credentials for it. */
 export interface Cluster {
   readonly server: string;
@@ -21,13 +30,15 @@ export interface Cluster {
   readonly namespace: string | undefined;
   /** Sends one request, once. It throws a classified `ProviderError` unless a whole reply arrives. */
   send(request: ApiRequest): Promise<HttpReply>;
+  /** For a request that `send` cannot make. Ask for each, since credentials expire. */
+  route(): Promise<Route>;
 }
 
 function badConfig(problem: string): CloseoutError {
-  return new CloseoutError('bad-request', `kubernetesObject cannot use the kubeconfig: ${problem}.`);
+  return new CloseoutError('bad-request', `Cannot use the kubeconfig: ${problem}.`);
 }
 
-function load({ kubeconfig, context }: KubernetesOptions): KubeConfig {
+function load({ kubeconfig, context }: Source): KubeConfig {
   if (typeof kubeconfig === 'object') {
     if (context !== undefined) throw badConfig('"context" is for a file; call setCurrentContext on a loaded one');
     return kubeconfig;
@@ -53,7 +64,7 @@ function load({ kubeconfig, context }: KubernetesOptions): KubeConfig {
  * Only credentials come from the client library. Its generated calls know no custom kinds, take no abort signal and
  * put whole bodies in their errors. `fetch` cannot take a client certificate.
  */
-export function clusterOf(options: KubernetesOptions): Cluster {
+export function clusterOf(options: Source): Cluster {
   const config = load(options);
   const context = config.getCurrentContext();
   const cluster = config.getCurrentCluster();
@@ -64,7 +75,7 @@ export function clusterOf(options: KubernetesOptions): Cluster {
     throw badConfig('a server without TLS needs "insecure-skip-tls-verify: true"');
   }
 
-  async function credentials(): Promise<RequestOptions> {
+  async function route(): Promise<Route> {
     // The scope names this server, so another's credentials must not go to it.
     if (config.getCurrentContext() !== context) {
       throw new ProviderError('refused', `The kubeconfig has left the context "${context}". Give each its own.`);
@@ -77,31 +88,27 @@ export function clusterOf(options: KubernetesOptions): Cluster {
       const message = `The credentials of the context "${context}" could not be loaded. Try "kubectl auth whoami".`;
       throw new ProviderError('try-later', message, { cause });
     }
-    return applied;
+    return { credentials: applied, proxyFor: cluster?.proxyUrl ? () => undefined : proxyFor };
   }
 
   return {
     server: server.data,
     // In a Pod the namespace is read from a file, which may end in a newline.
     namespace: config.getContextObject(context)?.namespace?.trim() || undefined,
-    send: async (request) => exchange(server.data, request, await credentials(), Boolean(cluster.proxyUrl)),
+    send: async (request) => exchange(server.data, request, await route()),
+    route,
   };
 }
 
-/** A kubeconfig's own `proxy-url` comes with the credentials, and goes before the environment's, as with kubectl. */
-async function exchange(
-  server: string,
-  request: ApiRequest,
-  credentials: RequestOptions,
-  hasOwnProxy: boolean,
-): Promise<HttpReply> {
+async function exchange(server: string, request: ApiRequest, route: Route): Promise<HttpReply> {
+  const { credentials } = route;
   const { method, path, query, accept = 'application/json', body, signal } = request;
   const url = new URL(server + path);
   url.search = new URLSearchParams(query).toString();
   const payload = body && JSON.stringify(body);
   const headers = { ...credentials.headers, ...(body && { 'content-type': 'application/json' }), accept };
   try {
-    const proxy = hasOwnProxy ? undefined : proxyFor(url);
+    const proxy = route.proxyFor(url);
     const reply = await requestWhole(url, { ...credentials, method, headers, signal, proxy, body: payload });
     const { status } = reply;
     return {

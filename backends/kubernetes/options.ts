@@ -46,11 +46,15 @@ export interface Target {
 
 const needed = 'is needed: give it in the manifest, or as an option if the manifest is a function';
 
+export const namespaceSchema = z
+  .string()
+  .regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, 'must be a DNS label, like "ci-runs"');
+
 const settingsSchema = z.object({
   manifest: z.custom((value) => Object(value) === value, 'must be an object or a function; parse YAML first'),
   apiVersion: z.string(needed).regex(/^([a-z0-9][a-z0-9.-]*\/)?[a-z0-9][a-z0-9-]*$/, 'must be like "v1" or "batch/v1"'),
   kind: z.string(needed).regex(/^[A-Za-z][A-Za-z0-9-]*$/, 'must be like "Secret"'),
-  namespace: z.string().regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, 'must be a DNS label, like "ci-runs"'),
+  namespace: namespaceSchema,
   propagationPolicy: z.enum(['Foreground', 'Background']).default('Foreground'),
   pageSize: z.int().positive().default(500),
   createWindowMs: z.number().nonnegative().optional(),

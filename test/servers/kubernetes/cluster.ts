@@ -14,7 +14,7 @@ export function eventually(check) {
   return vi.waitFor(check, { timeout: 90_000, interval: 50 });
 }
 
-function find(program) {
+export function find(program) {
   const cache = fileURLToPath(new URL('../../../.cache/kubernetes/bin', import.meta.url));
   const path = [...process.env.PATH.split(delimiter), cache].map((dir) => join(dir, program)).find(existsSync);
   if (path) return path;
@@ -31,7 +31,7 @@ async function freePorts(count) {
 }
 
 /**
- * Starts etcd, kube-apiserver and a controller manager on loopback. There is no kubelet, so no Pod runs.
+ * Starts etcd, kube-apiserver and a controller manager on loopback. No Pod runs unless a node is added.
  * `admin` may do anything; `closeout` may do only what a test grants.
  */
 export async function startCluster() {
@@ -57,7 +57,11 @@ export async function startCluster() {
     const fd = openSync(log, 'w');
     const args = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);
     // With no inherited environment, nothing can lead a server to another cluster or a proxy.
-    const child = spawn(path, args, { cwd: dir, env: { HOME: dir }, stdio: ['ignore', fd, fd] });
+    const child = spawn(path, args, {
+      cwd: dir,
+      env: { HOME: dir, PATH: '/usr/sbin:/usr/bin:/sbin:/bin' },
+      stdio: ['ignore', fd, fd],
+    });
     closeSync(fd);
     children.push({ child, log, exited: once(child, 'exit') });
   }
@@ -143,6 +147,7 @@ export async function startCluster() {
       'service-account-key-file': key,
       'service-account-signing-key-file': key,
       'service-cluster-ip-range': '10.0.0.0/24',
+      'kubelet-preferred-address-types': 'InternalIP',
       'disable-admission-plugins': 'ServiceAccount',
       // ConfigMaps are then paged straight from etcd, where a test can compact the snapshot away.
       'watch-cache-sizes': 'configmaps#0',
@@ -168,5 +173,5 @@ export async function startCluster() {
     await stop();
     throw error;
   }
-  return { server, etcd, caFile, tokens, write, kubeconfig, admin, serve, stop };
+  return { server, etcd, caFile, tokens, write, kubeconfig, admin, start, ready, serve, stop };
 }

@@ -22,13 +22,15 @@ export function intent(labels = {}) {
   };
 }
 
-/** A fresh namespace, in which the adapter's user has only the four verbs that the manual lists. */
-export async function newNamespace(cluster, namespace = `test-${randomUUID().slice(0, 8)}`) {
+const fourVerbs = [{ apiGroups: ['*'], resources: ['*'], verbs: ['create', 'get', 'list', 'delete'] }];
+
+/** A fresh namespace, in which the adapter's user has only the rights that the manual lists. */
+export async function newNamespace(cluster, namespace = `test-${randomUUID().slice(0, 8)}`, rules = fourVerbs) {
   const rbac = `/apis/rbac.authorization.k8s.io/v1/namespaces/${namespace}`;
   const metadata = { name: 'closeout' };
 
   function authorizerSays(allowed) {
-    const spec = { user: 'closeout', resourceAttributes: { namespace, verb: 'get', resource: 'secrets' } };
+    const spec = { user: 'closeout', resourceAttributes: { namespace, verb: 'get', resource: 'pods' } };
     return eventually(async () => {
       const review = await cluster.admin('POST', '/apis/authorization.k8s.io/v1/subjectaccessreviews', { spec });
       expect(review.status.allowed).toBe(allowed);
@@ -51,7 +53,6 @@ export async function newNamespace(cluster, namespace = `test-${randomUUID().sli
   }
 
   await cluster.admin('POST', '/api/v1/namespaces', { metadata: { name: namespace } });
-  const rules = [{ apiGroups: ['*'], resources: ['*'], verbs: ['create', 'get', 'list', 'delete'] }];
   await cluster.admin('POST', `${rbac}/roles`, { metadata, rules });
   await grant();
 
