@@ -1,7 +1,7 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { buffer } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { clusterOf } from '../../../backends/kubernetes/cluster.js';
 import { podCalls } from '../../../backends/kubernetes/pods/calls.js';
@@ -19,9 +19,14 @@ async function started(host) {
   return id;
 }
 
+function callsOf({ kubeconfig, namespace }) {
+  const api = clusterOf({ kubeconfig });
+  return podCalls(api, objectsIn(api, { namespace, manifest: pod }));
+}
+
 export function execTests(cluster): void {
   test.for(isThorough ? ['v5', 'v4'] : ['v5'])(
-    'over %s of the protocol, a large file goes in whole, and out to a slow reader',
+    'over %s of the protocol, a large file goes in and out whole, and a download waits for its reader',
     async (version, t) => {
       const account = await openAccount(cluster, t);
       account.gateway.fault = (request) =>
@@ -29,18 +34,24 @@ export function execTests(cluster): void {
         void Object.assign(request.headers, { 'sec-websocket-protocol': `${version}.channel.k8s.io` });
       const host = account.host();
       const id = await started(host);
-      const [dir, content] = [user(t).cwd, randomBytes(12 * 2 ** 20)];
+      const [dir, content] = [user(t).cwd, randomBytes(9 * 2 ** 20)];
       writeFileSync(join(dir, 'large'), content);
       await host.stage(id, { dir, include: [], exclude: [] }, context);
-      const digest = createHash('sha256');
-      let [size, pauses] = [0, 0];
-      for await (const piece of (await host.readFile(id, 'large', content.length, context)).bytes) {
-        digest.update(piece);
+      const read = await host.readFile(id, 'large', content.length, context);
+      expect((await buffer(read.bytes)).equals(content)).toBe(true);
+
+      // The loss of an ended command's output depends on timing, so this looks at what prevents it.
+      const calls = callsOf(account);
+      await calls.run(id, ['truncate', '-s', '100000', '/tmp/slow'], context);
+      let size = 0;
+      for await (const piece of calls.download(id, '/tmp/slow', context)) {
+        if (size === 0) {
+          const processes = `${(await calls.run(id, ['sh', '-c', 'sleep 0.5; ps -o args'], context)).stdout}`;
+          expect(processes).toContain('/tmp/slow');
+        }
         size += piece.length;
-        // The server's heartbeat comes every 5 s, and by then the command has written all.
-        if (size > content.length - 2 ** 21 && pauses++ === 0) await sleep(7000);
       }
-      expect(digest.digest('hex')).toBe(createHash('sha256').update(content).digest('hex'));
+      expect(size).toBe(100_000);
     },
   );
 
@@ -68,9 +79,7 @@ export function execTests(cluster): void {
     await expect(report({ ...context, signal: waiting.signal })).rejects.toThrow(/abort/);
 
     account.gateway.fault = undefined;
-    const api = clusterOf(account);
-    const pods = objectsIn(api, { namespace: account.namespace, manifest: pod });
-    await expect(podCalls(api, pods).run(id, ['yes'], context)).rejects.toThrow('more than 1 MiB');
+    await expect(callsOf(account).run(id, ['yes'], context)).rejects.toThrow('more than 1 MiB');
 
     const role = `/apis/rbac.authorization.k8s.io/v1/namespaces/${account.namespace}/roles/closeout`;
     await cluster.admin('PATCH', role, { rules: [{ apiGroups: [''], resources: ['pods'], verbs: ['get'] }] });

@@ -2,8 +2,9 @@
 # Runs a command in namespaces of its own, where a kubelet can change nothing on this machine. All ends with the command.
 set -eu
 PATH=$PATH:/usr/sbin:/sbin
-[ $$ = 1 ] && [ "${CLOSEOUT_TEST_PODS-}" = entering ] ||
+if [ $$ != 1 ] || [ "${CLOSEOUT_TEST_PODS-}" != entering ]; then
   CLOSEOUT_TEST_PODS=entering exec unshare -m -n -p -u -i -f --kill-child --mount-proc --propagation private sh "$0" "$@"
+fi
 
 # The kubelet refuses a loopback address as its own.
 ip link set lo up

@@ -57,41 +57,37 @@ export function specTests(cluster): void {
   test("the user's own spec is kept, and the task runs with no root, no capability and a read-only image", async (t) => {
     const { kubeconfig, namespace, path } = await openAccount(cluster, t);
     await cluster.admin('POST', path('serviceaccounts'), { metadata: { name: 'builder' } });
-    const backend = kubernetesBackend({
-      kubeconfig,
-      namespace,
-      pod: {
-        metadata: { labels: { team: 'web' } },
-        spec: {
-          serviceAccountName: 'builder',
-          nodeSelector: { 'kubernetes.io/os': 'linux' },
-          securityContext: { runAsNonRoot: true, runAsUser: 1234 },
-          containers: [
-            {
-              image,
-              env: [{ name: 'STAGE', value: 'test' }],
-              resources: { requests: { memory: '64Mi' } },
-              securityContext: { readOnlyRootFilesystem: true, capabilities: { drop: ['ALL'] } },
-            },
-          ],
-          ...{ nodeName, hostNetwork: true },
-        },
+    const pod = {
+      metadata: { labels: { team: 'web' } },
+      spec: {
+        serviceAccountName: 'builder',
+        nodeSelector: { 'kubernetes.io/os': 'linux' },
+        securityContext: { runAsNonRoot: true, runAsUser: 1234 },
+        containers: [
+          {
+            image,
+            env: [{ name: 'STAGE', value: 'test' }],
+            resources: { requests: { memory: '64Mi' } },
+            securityContext: { readOnlyRootFilesystem: true, capabilities: { drop: ['ALL'] } },
+          },
+        ],
       },
-    });
+    };
+    const backend = kubernetesBackend({ kubeconfig, namespace, pod: { ...pod, ...onNode(pod.spec) } });
     const controller = createController({ backend, store: memoryStore() });
     t.onTestFinished(() => controller.close());
-    let pod: { spec?: object } = {};
+    let live: { spec?: object } = {};
     const record = await controller.run({
       input: null,
       artifacts: ['seen'],
       async task(sandbox) {
-        [pod] = (await cluster.admin('GET', path('pods'))).items;
+        [live] = (await cluster.admin('GET', path('pods'))).items;
         await sandbox.exec(['sh', '-c', 'echo "$(id -u) $STAGE" >seen']);
       },
     });
     expect(record).toMatchObject({ phase: 'complete', task: { outcome: 'success' } });
     expect(await text(await controller.readArtifact(record.runId, 'seen'))).toBe('1234 test\n');
-    expect(pod).toMatchObject({
+    expect(live).toMatchObject({
       metadata: { labels: { team: 'web' } },
       spec: {
         serviceAccountName: 'builder',
