@@ -3,6 +3,8 @@ import { isThorough } from './test/thorough.js';
 
 /** Each of these starts a server of its own, and has its own npm script. */
 const servers = ['postgres', 'kubernetes', 'browser', 'isolate', 'ssh'];
+// A kubelet runs only in the namespaces that test/servers/pods/private.sh makes around Vitest.
+if (process.env.CLOSEOUT_TEST_PODS) servers.push('pods');
 const containerTests = (...names: string[]) => names.map((name) => `test/servers/podman/${name}.test.ts`);
 /** The tests of the container host in which the engine makes a difference. */
 const onBothEngines = containerTests('conformance', 'engine', 'pulls', 'task');

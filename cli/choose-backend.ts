@@ -1,7 +1,7 @@
 import type { Backend } from '../backends/backend.js';
 import { localBackend } from '../backends/local/index.js';
 import type { Config } from './config.js';
-import { badUsage } from './failures.js';
+import { badUsage, withPeers } from './failures.js';
 import type { RunFlags } from './flags/run.js';
 import { micros } from './flags/values.js';
 
@@ -15,6 +15,11 @@ export const onDemand = new Map<string, (scope?: string) => Promise<Backend>>([
       (await import('../backends/ssh/index.js')).sshBackend({
         allowParams: ['destination', 'configFile', 'root', 'user'],
       }),
+  ],
+  [
+    'kubernetes',
+    async () =>
+      (await withPeers(['@kubernetes/client-node'], import('../backends/kubernetes/index.js'))).kubernetesBackend(),
   ],
 ]);
 
