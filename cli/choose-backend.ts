@@ -1,7 +1,7 @@
 import type { Backend } from '../backends/backend.js';
 import { localBackend } from '../backends/local/index.js';
 import type { Config } from './config.js';
-import { badUsage } from './failures.js';
+import { badUsage, withPeers } from './failures.js';
 import type { RunFlags } from './flags/run.js';
 import { micros } from './flags/values.js';
 
@@ -19,6 +19,11 @@ export const onDemand = new Map<string, (scope?: string) => Promise<Backend>>([
   ],
   ['docker-sandboxes', async () => (await import('../backends/docker-sandboxes/index.js')).dockerSandboxBackend()],
   ['e2b', async () => (await import('../backends/e2b/index.js')).e2bBackend()],
+  [
+    'kubernetes',
+    async () =>
+      (await withPeers(['@kubernetes/client-node'], import('../backends/kubernetes/index.js'))).kubernetesBackend(),
+  ],
 ]);
 
 export async function backendCalled({ backends }: Config, name: string): Promise<Backend> {
