@@ -19,6 +19,8 @@ export interface Summary {
   readonly queuedUntil?: number | null;
   /** Until when it is a session that needs no driver. */
   readonly parkedUntil?: number;
+  /** How many bytes of output were kept, if the driver that wrote this has copied the output to its end. */
+  readonly outputBytes?: number;
   /** The scope of each create that was given up on and is still unconfirmed. */
   readonly unconfirmedScopes: readonly string[];
   /** What the run counts for against the budget. */
@@ -79,6 +81,13 @@ export interface HeadQuery {
   /** Continue after this stream, the last of the page before. */
   readonly after?: string;
   readonly limit: number;
+  // The rest only saves time. A store may ignore it, or list more runs than fit, but must leave out none that does.
+  /** Only runs whose request has all of these tags. */
+  readonly tags?: Readonly<Record<string, string>>;
+  /** Only runs that have failed. */
+  readonly failed?: boolean;
+  /** Only runs that were requested at this time or later, in epoch milliseconds. */
+  readonly since?: number;
 }
 
 /** A stretch of the log of all streams. */

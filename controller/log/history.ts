@@ -10,6 +10,7 @@ import { decodeAlone, type LogEvent, readChecked } from '../../stores/codec.js';
 import type { Head, HeadQuery, Store } from '../../stores/store.js';
 import { sleep } from '../../util/clock.js';
 import type { Runtime } from '../runtime/runtime.js';
+import { type Filter, filterOf, fits } from './filter.js';
 
 export const pollMs = 200;
 
@@ -19,16 +20,25 @@ export interface ListOptions {
   readonly open?: boolean;
   /** Only open runs that no driver has and no worker is due for: they need reconciliation, or were abandoned. */
   readonly stuck?: boolean;
+  /** Only runs that have all of these tags. */
+  readonly tags?: Readonly<Record<string, string>>;
+  /**
+   * Only runs whose task failed or is unresolved, or that closed with a required file missing or by a write-off. A
+   * cancelled run has not failed.
+   */
+  readonly failed?: boolean;
+  /** Only runs that were requested in the last so many milliseconds. */
+  readonly sinceMs?: number;
   /** No limit by default. */
   readonly limit?: number;
   /** Gets each run that cannot be read, which is then left out. By default it goes to the controller's `onError`. */
   readonly onDamaged?: (runId: string, error: CloseoutError) => void;
 }
 
-export async function* allHeads(store: Store, of: HeadQuery['of']): AsyncIterable<Head> {
-  const limit = 200;
-  let page = await store.heads({ of, limit });
-  for (; page.length === limit; page = await store.heads({ of, limit, after: page.at(-1)?.stream })) yield* page;
+export async function* allHeads(store: Store, of: HeadQuery['of'], filter?: Filter): AsyncIterable<Head> {
+  const query = { of, limit: 200, ...filter };
+  let page = await store.heads(query);
+  for (; page.length === query.limit; page = await store.heads({ ...query, after: page.at(-1)?.stream })) yield* page;
   yield* page;
 }
 
@@ -99,14 +109,15 @@ export function readIntact(
 
 export async function* records(runtime: Runtime, options: ListOptions): AsyncIterable<RunRecord> {
   const { open, stuck, limit = Infinity, onDamaged = (_runId, error) => runtime.onError(error) } = options;
+  const filter = filterOf(options, runtime.clock.now());
   let listed = 0;
-  for await (const head of allHeads(runtime.store, open || stuck ? 'open' : 'runs')) {
+  for await (const head of allHeads(runtime.store, open || stuck ? 'open' : 'runs', filter)) {
     if (listed >= limit) return;
     if (stuck && (await activityIn(runtime, head)) !== 'stuck') continue;
     const record = await readIntact(runtime.store, head, (runId, error) =>
       runtime.guarded(() => onDamaged(runId, error)),
     );
-    if (record === undefined) continue;
+    if (record === undefined || !fits(record, filter)) continue;
     listed++;
     yield record;
   }

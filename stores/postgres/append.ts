@@ -2,6 +2,7 @@ import type { ClientBase } from 'pg';
 import { CloseoutError } from '../../events/errors.js';
 import { messageOf } from '../../util/message-of.js';
 import { RolledBack } from '../group-commit.js';
+import { marksOf } from '../marks.js';
 import { damagedStream } from '../rows.js';
 import type { Append, AppendResult } from '../store.js';
 import { unavailable } from './connections.js';
@@ -63,9 +64,14 @@ async function call(client: ClientBase, s: string, appends: readonly Append[]): 
     textArray(entries.map(({ body }) => body)),
     textArray(entries.map(({ hash }) => hash)),
   ];
-  const text = `SELECT refused, result FROM ${s}.append($1, $2, $3, $4, $5)`;
+  const marks = appends.flatMap(({ stream, entries }, index) =>
+    entries.flatMap(marksOf).map((mark) => ({ n: index + 1, stream, mark })),
+  );
+  const [name, parameters] = marks.length > 0 ? ['append_marked', ', $6'] : ['append', ''];
+  if (marks.length > 0) values.push(JSON.stringify(marks));
+  const text = `SELECT refused, result FROM ${s}.${name}($1, $2, $3, $4, $5${parameters})`;
   const { rows } = await client
-    .query<{ refused: number; result: AppendResult }>({ name: 'closeout-append', text, values })
+    .query<{ refused: number; result: AppendResult }>({ name: `closeout-${name}`, text, values })
     .catch((error) => {
       if (error.code === oldWriter) throw new CloseoutError('store-too-new', `${error.message}.`);
       throw error.code === uniqueViolation ? new RolledBack('', { cause: damagedStream(error) }) : error;

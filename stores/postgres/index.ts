@@ -4,10 +4,11 @@ import { formatVersion } from '../../events/event.js';
 import { checkLimit, isStorable, positionOf, storeClosed } from '../checks.js';
 import { type CopyTarget, copyStore } from '../copy.js';
 import { groupCommit } from '../group-commit.js';
+import { answerable } from '../marks.js';
 import { type HeadRow, headOf, type LogRow, pageOf } from '../rows.js';
 import { commit } from './append.js';
 import { type Connections, checkUrl, connections, stallSetting } from './connections.js';
-import { migrate } from './migrate.js';
+import { formatOf, migrate } from './migrate.js';
 import { type PostgresOptions, settingsOf, sharedOptions } from './options.js';
 import { headsQuery, plannerSettings, queries } from './queries.js';
 import { formatSetting, lockWriters } from './schema.js';
@@ -85,7 +86,8 @@ export function postgresStore(url: string, options: PostgresOptions): CopyTarget
     head: async (stream) => (await rows<HeadRow>(queries.head(s), [stream])).map(headOf)[0] ?? null,
     async heads(query) {
       checkLimit(query.limit);
-      return (await rows<HeadRow>(...headsQuery(s, query))).map(headOf);
+      const asked = await answerable(query, () => use(general, (client) => formatOf(client, schema)));
+      return (await rows<HeadRow>(...headsQuery(s, asked))).map(headOf);
     },
     headless: async () => (await rows<[string]>(queries.headless(s))).flat(),
     async scan(cursor, limit) {

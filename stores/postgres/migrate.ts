@@ -1,7 +1,10 @@
 import type { ClientBase } from 'pg';
 import { CloseoutError } from '../../events/errors.js';
 import { formatVersion } from '../../events/event.js';
+import { hasCode } from '../../util/has-code.js';
+import { messageOf } from '../../util/message-of.js';
 import { tooNew } from '../rows.js';
+import { markOldRuns } from './marks.js';
 import { lockWriters, migrations } from './schema.js';
 
 const insufficientPrivilege = '42501';
@@ -16,14 +19,18 @@ export async function migrate(client: ClientBase, schema: string, atLeast: numbe
   // CREATE SCHEMA IF NOT EXISTS needs a right on the database that the owner of a ready-made schema may lack.
   const { rowCount } = await client.query('SELECT FROM pg_namespace WHERE nspname = $1', [schema]);
   const steps = [...(rowCount ? [] : [`CREATE SCHEMA ${s};`]), ...migrations(s).slice(found)];
-  await client.query(`${steps.join('\n')} UPDATE ${s}.meta SET format = ${formatVersion}; COMMIT`).catch((error) => {
-    if (found === 0 || error.code !== insufficientPrivilege) throw error;
-    const what = `The store in the schema ${schema} has format ${found}, and this role may not migrate it: ${error.message}.`;
+  try {
+    await client.query(steps.join('\n'));
+    if (found === 1) await markOldRuns(client, s);
+    await client.query(`UPDATE ${s}.meta SET format = ${formatVersion}; COMMIT`);
+  } catch (error) {
+    if (found === 0 || !hasCode(error, insufficientPrivilege)) throw error;
+    const what = `The store in the schema ${schema} has format ${found}, and this role may not migrate it: ${messageOf(error)}.`;
     throw new CloseoutError('store-unavailable', `${what} Start one run as the role that owns the schema.`);
-  });
+  }
 }
 
-async function formatOf(client: ClientBase, schema: string): Promise<number> {
+export async function formatOf(client: ClientBase, schema: string): Promise<number> {
   const { rows } = await client.query<{ encoding: string; made: boolean }>(
     `SELECT current_setting('server_encoding') AS encoding,
       EXISTS (SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = 'meta') AS made`,

@@ -1,3 +1,4 @@
+import { narrowing } from '../marks-sql.js';
 import type { HeadQuery } from '../store.js';
 
 function selectHeads(s: string): string {
@@ -30,16 +31,28 @@ export const queries = {
   cancelRequests: (s) => `SELECT stream FROM ${s}.heads WHERE cancel_requested AND holder = $1`,
 } satisfies Record<string, (s: string) => string>;
 
-export function headsQuery(s: string, { of, prefix, after, limit }: HeadQuery): [sql: string, values: unknown[]] {
+export function headsQuery(s: string, query: HeadQuery): [sql: string, values: unknown[]] {
+  const { of, prefix, after, limit } = query;
   const values: unknown[] = [limit];
-  const conditions = [{ open: 'open', runs: 'summary IS NOT NULL', streams: 'true' }[of]];
+  const { conditions, leastId, walked } = narrowing(`${s}.marks`, query, (value) => `$${values.push(value)}::text`);
+  conditions.push({ open: 'open', runs: 'summary IS NOT NULL', streams: 'true' }[of]);
   // A prefix can match any number of closed runs, so `|| ''` keeps a query for open ones off the index of names.
   const name = of === 'open' ? "stream || ''" : 'stream';
   if (prefix) conditions.push(`${name} BETWEEN $${values.push(prefix)} AND $${values.push(`${prefix}\u{10ffff}`)}`);
-  if (after !== undefined) conditions.push(`id < (SELECT id FROM ${s}.heads WHERE stream = $${values.push(after)})`);
+  const bounds = [
+    ...(leastId ? [`>= ${leastId}`] : []),
+    ...(after === undefined ? [] : [`< (SELECT id FROM ${s}.heads WHERE stream = $${values.push(after)})`]),
+  ];
+  const where = (id: string, more: string[]): string => [...more, ...bounds.map((to) => `${id} ${to}`)].join(' AND ');
+  if (walked) {
+    // OFFSET keeps the planner from merging the two, which would walk every head.
+    const head = `${selectHeads(s)} WHERE id = w.run AND ${conditions.join(' AND ')} OFFSET 0`;
+    const walk = `WHERE ${where('w.run', [`w.mark = ${walked}`])} ORDER BY w.run DESC LIMIT $1`;
+    return [`SELECT head.* FROM ${s}.marks w, LATERAL (${head}) head ${walk}`, values];
+  }
   // With a prefix, `+ 0` keeps the planner from walking every head in order in the hope of an early match.
   const order = prefix && of !== 'open' ? 'id + 0' : 'id';
-  return [`${selectHeads(s)} WHERE ${conditions.join(' AND ')} ORDER BY ${order} DESC LIMIT $1`, values];
+  return [`${selectHeads(s)} WHERE ${where('id', conditions)} ORDER BY ${order} DESC LIMIT $1`, values];
 }
 
 /** Statistics lag behind a table that grows fast, and only a plain index scan clears closed runs out of an index. */

@@ -3,7 +3,7 @@
  * `s` is the quoted name of the schema.
  */
 export function migrations(s: string): readonly string[] {
-  return [tables(s) + appendFunction(s), writerCheck(s)];
+  return [tables(s) + appendFunction(s), writerCheck(s) + marks(s)];
 }
 
 /** The setting in which a session names the format that it writes, and the SQLSTATE of an append in an older one. */
@@ -26,6 +26,33 @@ END
 $$;
 CREATE TRIGGER no_old_writer BEFORE INSERT ON ${s}.events
   FOR EACH STATEMENT EXECUTE FUNCTION ${s}.refuse_old_writer();`;
+}
+
+/** The index for filters, in which a run is a head's id, and an append that keeps it in the same round trip. */
+function marks(s: string): string {
+  return `
+CREATE TABLE ${s}.marks (
+  mark text COLLATE "C",
+  run bigint,
+  PRIMARY KEY (mark, run)
+);
+CREATE FUNCTION ${s}.append_marked(
+  batch json, append_of integer[], seqs integer[], bodies text[], hashes text[], new_marks json
+) RETURNS TABLE (refused integer, result json) LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+  all_refused integer[] := '{}';
+BEGIN
+  FOR refused, result IN SELECT * FROM ${s}.append(batch, append_of, seqs, bodies, hashes) LOOP
+    all_refused := all_refused || refused;
+    RETURN NEXT;
+  END LOOP;
+  INSERT INTO ${s}.marks
+  SELECT m.mark, (SELECT id FROM ${s}.heads h WHERE h.stream = m.stream)
+  FROM json_to_recordset(new_marks) AS m (n integer, stream text, mark text)
+  WHERE m.n <> ALL (all_refused) ON CONFLICT DO NOTHING;
+END
+$$;`;
 }
 
 /**

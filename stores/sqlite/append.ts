@@ -3,6 +3,7 @@ import { type OtherRuns, refusalOf } from '../admission.js';
 import { summaryOf } from '../rows.js';
 import type { Append, AppendResult } from '../store.js';
 import { type Connection, row } from './connection.js';
+import { addMarks } from './marks.js';
 import { migrate } from './migrate.js';
 
 const insertHead = `
@@ -35,14 +36,15 @@ export function commit(connection: Connection, appends: readonly Append[]): Appe
     migrate(connection);
     const results = appends.map((append) => advanceHead(connection, append));
     const values: (string | number)[] = [];
-    for (const [index, { stream, entries }] of appends.entries()) {
-      if (results[index]?.status !== 'committed') continue;
+    const stored = appends.filter((_, index) => results[index]?.status === 'committed');
+    for (const { stream, entries } of stored) {
       for (const { seq, body, hash } of entries) values.push(stream, seq, body, hash);
     }
     for (let start = 0; start < values.length; start += 4 * rowsPerInsert) {
       const some = values.slice(start, start + 4 * rowsPerInsert);
       connection.run(insertEvents[some.length / 4 - 1] as string, some);
     }
+    addMarks(connection, stored);
     return results;
   });
 }

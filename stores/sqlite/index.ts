@@ -5,12 +5,14 @@ import { type Backoff, backoffMs } from '../../util/backoff.js';
 import { folderBlobs } from '../blobs/folder.js';
 import { checkLimit, positionOf, storeClosed } from '../checks.js';
 import { groupCommit, RolledBack } from '../group-commit.js';
+import { answerable } from '../marks.js';
 import { damagedStream, type HeadRow, headOf, type LogRow, pageOf } from '../rows.js';
 import type { Blobs, Store } from '../store.js';
 import { commit } from './append.js';
 import type { Connection } from './connection.js';
 import { codeOf, storeError } from './errors.js';
 import { DatabaseFile } from './file.js';
+import { formatOf } from './migrate.js';
 import { headsQuery, queries } from './queries.js';
 import { blobsBeside, fillReserve } from './reserve.js';
 
@@ -85,7 +87,8 @@ export function sqliteStore(path: string, options: SqliteOptions = {}): Store {
     head: async (stream) => (await rows<HeadRow>(queries.head, [Date.now(), stream])).map(headOf)[0] ?? null,
     async heads(query) {
       checkLimit(query.limit);
-      return (await rows<HeadRow>(...headsQuery(query))).map(headOf);
+      const asked = await answerable(query, () => use(formatOf));
+      return (await rows<HeadRow>(...headsQuery(asked))).map(headOf);
     },
     headless: async () => (await rows<[string]>(queries.headless)).flat(),
     async scan(cursor, limit) {

@@ -3,6 +3,7 @@ import { CloseoutError } from '../../events/errors.js';
 import { formatVersion } from '../../events/event.js';
 import { tooNew } from '../rows.js';
 import { type Connection, row } from './connection.js';
+import { markOldRuns } from './marks.js';
 import { applicationId, migrations } from './schema.js';
 
 /** The file's format, or 0 if it is empty. Throws unless this version can read it. */
@@ -25,4 +26,5 @@ export function migrate(connection: Connection): void {
   if (found === formatVersion) return;
   connection.exec(`${migrations.slice(found).join('')} PRAGMA user_version = ${formatVersion}`);
   if (found === 0) connection.run('INSERT INTO meta (owner, committed_micros) VALUES (?, 0)', [randomUUID()]);
+  if (found === 1) markOldRuns(connection);
 }

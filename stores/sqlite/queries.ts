@@ -1,16 +1,16 @@
+import { narrowing } from '../marks-sql.js';
 import type { HeadQuery } from '../store.js';
 import { row } from './connection.js';
 
 /** The parameter ?1 is the present time, which tells whether a lease has expired. */
 const selectHeads = `
   SELECT ${row(`stream, seq, hash, summary, open, holder,
-    max(lease_until, coalesce((SELECT until FROM renewals WHERE holder = heads.holder), 0)) <= ?1, cancel_requested`)}
-  FROM heads`;
+    max(lease_until, coalesce((SELECT until FROM renewals WHERE holder = heads.holder), 0)) <= ?1, cancel_requested`)}`;
 
 export const queries = {
   owner: `SELECT ${row('owner')} FROM meta`,
   read: `SELECT ${row('seq, body, hash')} FROM events WHERE stream = ? AND seq > ? ORDER BY seq LIMIT ?`,
-  head: `${selectHeads} WHERE stream = ?2`,
+  head: `${selectHeads} FROM heads WHERE stream = ?2`,
   headless: `SELECT ${row('stream')} FROM (SELECT DISTINCT stream FROM events EXCEPT SELECT stream FROM heads)`,
   scan: `SELECT ${row('position, stream, seq, body, hash')} FROM events WHERE position > ? ORDER BY position LIMIT ?`,
   renew: 'INSERT OR REPLACE INTO renewals (holder, until) VALUES (?, ?)',
@@ -20,9 +20,14 @@ export const queries = {
   cancelRequests: `SELECT ${row('stream')} FROM heads WHERE cancel_requested AND holder = ?`,
 };
 
-export function headsQuery({ of, prefix, after, limit }: HeadQuery): [sql: string, values: (string | number)[]] {
+export function headsQuery(query: HeadQuery): [sql: string, values: (string | number)[]] {
+  const { of, prefix, after, limit } = query;
   const values: (string | number)[] = [Date.now(), limit];
-  const conditions = [{ open: 'open', runs: 'summary IS NOT NULL', streams: 'true' }[of]];
+  const { conditions, leastId, walked } = narrowing('marks', query, (value) => `?${values.push(value)}`);
+  const [from, id] = walked ? ['marks w CROSS JOIN heads ON id = w.run', 'w.run'] : ['heads', 'id'];
+  conditions.push({ open: 'open', runs: 'summary IS NOT NULL', streams: 'true' }[of]);
+  if (walked) conditions.push(`w.mark = ${walked}`);
+  if (leastId) conditions.push(`${id} >= ${leastId}`);
   if (prefix) {
     // A range, since LIKE ignores case and has wildcards. No UTF-8 text holds the byte FF.
     const start = `?${values.push(prefix)}`;
@@ -30,6 +35,6 @@ export function headsQuery({ of, prefix, after, limit }: HeadQuery): [sql: strin
     const name = of === 'open' ? '+stream' : 'stream';
     conditions.push(`${name} >= ${start} AND ${name} < ${start} || x'ff'`);
   }
-  if (after !== undefined) conditions.push(`id < (SELECT id FROM heads WHERE stream = ?${values.push(after)})`);
-  return [`${selectHeads} WHERE ${conditions.join(' AND ')} ORDER BY id DESC LIMIT ?2`, values];
+  if (after !== undefined) conditions.push(`${id} < (SELECT id FROM heads WHERE stream = ?${values.push(after)})`);
+  return [`${selectHeads} FROM ${from} WHERE ${conditions.join(' AND ')} ORDER BY ${id} DESC LIMIT ?2`, values];
 }

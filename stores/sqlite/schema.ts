@@ -65,6 +65,13 @@ const format2 = `
 ALTER TABLE events ADD COLUMN writer_format INTEGER;
 CREATE TRIGGER events_no_old_writer AFTER INSERT ON events WHEN NEW.writer_format IS NULL
   BEGIN SELECT json_extract('{}', 'The store now has format 2, which is too new for this process. Upgrade closeout'); END;
+
+-- The index for filters. A run is a head's id.
+CREATE TABLE marks (
+  mark TEXT NOT NULL,
+  run INTEGER NOT NULL,
+  PRIMARY KEY (mark, run)
+) STRICT, WITHOUT ROWID;
 `;
 
 /** The statements that bring a file from each format to the next. One that has been released never changes. */

@@ -7,6 +7,7 @@ import { sqliteStore } from '../../stores/sqlite/index.js';
 import { migrations } from '../../stores/sqlite/schema.js';
 import { script } from '../stores/child.js';
 import { append, closing, committed, tempFolder } from '../stores/samples.js';
+import { expectFilters } from './filters.js';
 import { copyOfFixtures, expectWhole } from './format-1.js';
 import { expectMigrationByAppend, expectOneMigrationOfMany } from './migration.js';
 
@@ -35,6 +36,16 @@ test('a SQLite store of format 1 opens whole', async () => {
 
 test('reading leaves format 1 as it is, and the first append migrates it and keeps its events and cursors', () =>
   expectMigrationByAppend(oldStore()));
+
+test('filters find the runs of format 1, before and after the migration', () => {
+  const old = oldStore();
+  const database = new Database(old.path);
+  const rows = {
+    events: '(stream, seq, body, hash) VALUES (?, ?, ?, ?)',
+    heads: '(stream, seq, hash, summary, open, unconfirmed, committed_micros) VALUES (?, ?, ?, ?, 0, 0, 0)',
+  };
+  return expectFilters(old, async (into, values) => database.prepare(`INSERT INTO ${into} ${rows[into]}`).run(values));
+});
 
 test('several processes migrate one file at once', () => expectOneMigrationOfMany(oldStore()));
 

@@ -99,4 +99,11 @@ test('frequent queries read an index that closed runs are not in, or go straight
   expect(heads({ prefix: 'a', after: 'a' })).toContain('(stream>? AND stream<?)');
   expect(heads({ after: 'a' })).toContain('(rowid<?)');
   expect(heads({})).not.toContain('TEMP B-TREE');
+
+  const tags = { team: 'web' };
+  for (const filter of [{ failed: true }, { tags, after: 'a' }, { tags, failed: true, since: 1 }, { since: 1 }])
+    expect(heads(filter)).not.toMatch(/SCAN (heads|marks|w)\b/);
+  expect(heads({ tags, since: 1, after: 'a' })).toContain('SEARCH w USING PRIMARY KEY (mark=? AND run>? AND run<?)');
+  expect(heads({ tags })).not.toContain('TEMP B-TREE');
+  expect(heads({ tags, of: 'open' })).toContain('heads_open');
 });

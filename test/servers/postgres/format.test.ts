@@ -8,6 +8,7 @@ import { createController } from '../../../index.js';
 import { copyStore, folderBlobs, postgresStore } from '../../../stores/postgres/index.js';
 import { migrations } from '../../../stores/postgres/schema.js';
 import { sqliteStore } from '../../../stores/sqlite/index.js';
+import { expectFilters } from '../../format/filters.js';
 import { copyOfFixtures, expectWhole } from '../../format/format-1.js';
 import { appender, expectMigrationByAppend, expectOneMigrationOfMany } from '../../format/migration.js';
 import { append, closing, committed } from '../../stores/samples.js';
@@ -50,6 +51,16 @@ test('a PostgreSQL dump of format 1 opens whole', async () => {
 
 test('reading leaves format 1 as it is, and the first append migrates it and keeps its events and cursors', async () =>
   expectMigrationByAppend(await oldStore()));
+
+test('filters find the runs of format 1, before and after the migration', async () => {
+  const old = await oldStore();
+  const client = await connect(old.url);
+  const rows = {
+    events: '(stream, seq, body, hash) VALUES ($1, $2, $3, $4)',
+    heads: '(stream, seq, hash, summary, open, committed_micros) VALUES ($1, $2, $3, $4, false, 0)',
+  };
+  await expectFilters(old, (into, values) => client.query(`INSERT INTO closeout.${into} ${rows[into]}`, values));
+});
 
 test('several processes migrate one schema at once', async () => expectOneMigrationOfMany(await oldStore()));
 

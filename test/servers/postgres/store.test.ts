@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, expect, test, vi } from 'vitest';
+import { marksWanted } from '../../../stores/marks.js';
 import { memoryBlobs } from '../../../stores/memory/blobs.js';
 import { type PostgresOptions, postgresStore } from '../../../stores/postgres/index.js';
 import { headsQuery, plannerSettings, queries } from '../../../stores/postgres/queries.js';
@@ -135,8 +136,19 @@ test('frequent calls read a few pages of a store with 100,000 closed runs, with 
     INSERT INTO closeout.heads (stream, seq, hash, summary, open, committed_micros)
     SELECT 'run-' || n, 1, '', '{}', false, 1 FROM generate_series(1, 100000) n`,
   );
+  // Every run has the common tag and one of the first 100,000 seconds, and three have failed.
+  const tags = { team: 'common' };
+  const [failed, common] = marksWanted({ of: 'runs', limit: 1, failed: true, tags }).marks;
+  await sql(
+    url,
+    `ALTER TABLE closeout.marks SET (autovacuum_enabled = off);
+    INSERT INTO closeout.marks SELECT '${common}', id FROM closeout.heads
+    UNION ALL SELECT 'at:' || to_char('epoch'::timestamp + id * interval '1 s', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"'), id
+      FROM closeout.heads
+    UNION ALL SELECT '${failed}', id FROM closeout.heads WHERE id IN (5, 50000, 99999)`,
+  );
   async function pagesRead(text: string, values: unknown[]) {
-    const literal = text.replace(/\$(\d)/g, (_, n) => `'${values[n - 1]}'`);
+    const literal = text.replace(/\$(\d+)/g, (_, n) => `'${values[n - 1]}'`);
     const [row] = await sql(url, `${plannerSettings}; EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) ${literal}`);
     const Plan = row?.['QUERY PLAN'][0].Plan;
     return Plan['Shared Hit Blocks'] + Plan['Shared Read Blocks'];
@@ -148,9 +160,15 @@ test('frequent calls read a few pages of a store with 100,000 closed runs, with 
     [queries.cancelRequests('closeout'), ['driver']],
     [queries.renew('closeout'), ['driver', 1000]],
   ];
+  const since = 99_995_000;
+  const filters = [
+    ...[{ tags }, { tags, after: 'run-500' }, { tags: { team: 'none' } }, { tags, of: 'open' }, { failed: true }],
+    ...[{ tags, failed: true }, { since }, { tags, since }, { tags, failed: true, since }],
+  ].map(heads);
   for (const statistics of ['SELECT', 'ANALYZE']) {
     await sql(url, statistics);
     for (const call of calls) expect(await pagesRead(...call), call[0]).toBeLessThan(50);
+    for (const call of filters) expect(await pagesRead(...call), call[0]).toBeLessThan(150);
   }
 
   // This connection planned its appends while the table was empty.
