@@ -5,6 +5,7 @@ import { scheduleOf } from '../../machines/activity.js';
 import { unconfirmedScopes } from '../../machines/queries.js';
 import type { RunState } from '../../machines/state.js';
 import { step } from '../../machines/step.js';
+import { configFlag } from '../../projections/next-steps.js';
 import { folded } from '../../projections/projection.js';
 import { reservationMicros, usageProjection, usageRecord } from '../../projections/usage.js';
 import { seal } from '../../stores/codec.js';
@@ -15,6 +16,8 @@ import { sleep } from '../../util/clock.js';
 import { steadyClock } from '../../util/steady-clock.js';
 import type { ControllerOptions } from '../runtime/options.js';
 import type { Runtime } from '../runtime/runtime.js';
+import { findRun, readRecord } from './history.js';
+import { reworded } from './reword.js';
 
 /** A driver rides out a short outage of the store, since what it holds in memory cannot be resumed. */
 const storeRetries = { tries: 4, firstMs: 250, factor: 4, maxMs: 5000 };
@@ -34,6 +37,8 @@ export class Journal {
   readonly events: RunEvent[];
   /** How many of the events are durable. */
   committed: number;
+  /** How many bytes of output were kept, once all of it is copied. */
+  outputBytes: number | undefined;
   readonly runId: string;
   /** The run's own clock, which never runs backwards. */
   readonly clock: Clock;
@@ -58,7 +63,7 @@ export class Journal {
   accept(event: NewEvent, now: number = this.clock.now()): boolean {
     const stepped = step(this.state, event, now);
     if (stepped === null) return false;
-    const { type, data } = event;
+    const { type, data } = reworded(event, this.events);
     const at = isoOf(now);
     const sealed = seal<RunEvent>(this.runId, this.events.at(-1), { at, type, data, transitions: stepped.transitions });
     this.state = stepped.state;
@@ -79,7 +84,7 @@ export class Journal {
       ...(this.committed === 0 && { admission: admissionFor(this.state.plan, this.#runtime.options) }),
     };
     const result = await this.#append(append);
-    if (result.status !== 'committed') throw refusal(result, this.state.plan, this.#runtime.options);
+    if (result.status !== 'committed') throw await refusal(result, this.state.plan, this.#runtime);
     this.committed += entries.length;
     this.#hasWritten = true;
   }
@@ -114,6 +119,7 @@ export class Journal {
       dueAt: dueAt && dueAt - Math.max(0, aheadMs),
       queuedUntil,
       ...(parkedUntil !== undefined && { parkedUntil: parkedUntil - Math.max(0, aheadMs) }),
+      ...(this.outputBytes !== undefined && { outputBytes: this.outputBytes }),
       unconfirmedScopes: unconfirmedScopes(state),
       committedMicros: open
         ? reservationMicros(plan)
@@ -132,21 +138,28 @@ function admissionFor({ inventory }: Plan, options: ControllerOptions): Admissio
 }
 
 /** The error for an append that the store declined. */
-function refusal(
+async function refusal(
   result: Exclude<AppendResult, { status: 'committed' }>,
   plan: Plan,
-  { budgetMicros }: ControllerOptions,
-): CloseoutError {
+  { store, options: { budgetMicros } }: Runtime,
+): Promise<CloseoutError> {
   switch (result.status) {
     case 'conflict':
       return new CloseoutError('conflict', `Another driver has taken over run ${plan.labels.run}.`);
     case 'unconfirmed-create': {
-      const [first] = result.runIds;
+      const [first = ''] = result.runIds;
+      const record = await findRun(store, first)
+        .then((head) => readRecord(store, head))
+        .catch(() => undefined);
+      const notBefore = record?.next.find((step) => step.do === 'resolve-attempt')?.notBefore;
+      const run = first + configFlag(plan);
       return new CloseoutError(
         'admission-refused',
         `Run ${first} has an unconfirmed create in ${result.scope}, so new runs there are refused. ` +
-          `Search again with "closeout cleanup ${first}", or retire the create once it cannot land with ` +
-          `"closeout cleanup --resolve-attempt ${first}".`,
+          `Search again with "closeout cleanup ${run}", or retire the create once it cannot land` +
+          `${notBefore ? `, from ${notBefore},` : ''} with "closeout cleanup --resolve-attempt ${run}". ` +
+          "To admit runs meanwhile, raise the controller's or the config's maxUnconfirmedCreates. " +
+          'A provider that states createWindowMs or idempotentCreate has such a create settled sooner.',
       );
     }
     case 'over-budget':
