@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, realpathSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Backend } from '../backends/backend.js';
@@ -8,6 +8,7 @@ import { messageOf } from '../util/message-of.js';
 import type { Invariant } from '../verify/invariants.js';
 import { badUsage } from './failures.js';
 import type { CommonFlags } from './flags/run.js';
+import { offerOwnPackage } from './own-package.js';
 import { warn } from './streams.js';
 
 /** What a `--config` module gives. */
@@ -56,6 +57,7 @@ export async function loadConfig(flags: CommonFlags): Promise<Config> {
   const file = flags.config ?? process.env.CLOSEOUT_CONFIG;
   if (!file) return { backends: [], options: { onError }, invariants: undefined };
   if (!existsSync(file)) throw badUsage(`There is no config file ${resolve(file)}.`);
+  if (statSync(file).isFile()) offerOwnPackage(realpathSync(file));
   const module = await import(pathToFileURL(resolve(file)).href).catch((error: unknown) => {
     const hint = Object(error).code === 'ERR_UNKNOWN_FILE_EXTENSION' ? '. Compile it to JavaScript first.' : '';
     throw badUsage(`Cannot load ${file}: ${messageOf(error)}${hint}`, error);

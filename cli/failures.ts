@@ -1,6 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { stateHome } from '../backends/local/state-home.js';
+import { sandboxesHome } from '../backends/local/state-home.js';
 import { CloseoutError } from '../events/errors.js';
 import { isNearlyFull } from '../stores/full-disk.js';
 import { messageOf } from '../util/message-of.js';
@@ -18,7 +18,7 @@ let hasWarned = false;
 
 /** Names the sandboxes in the state folder, once, if its disk is full. It reads no store, since none may open then. */
 export function warnOfFullDisk(): void {
-  const root = join(stateHome(), 'sandboxes');
+  const root = sandboxesHome();
   if (hasWarned || !isNearlyFull(root)) return;
   hasWarned = true;
   try {

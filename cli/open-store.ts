@@ -4,10 +4,10 @@ import { stateHome } from '../backends/local/state-home.js';
 import type { CopyTarget } from '../stores/copy.js';
 import type { QueuedStore } from '../stores/queue.js';
 import type { Blobs, Store } from '../stores/store.js';
+import { hasScheme, shownPlace } from './advice.js';
+import type { Config } from './config.js';
 import { badUsage, withPeers } from './failures.js';
 import type { CommonFlags } from './flags/run.js';
-
-const hasScheme = (place: string): boolean => /^[a-z][a-z\d+.-]+:\/\//i.test(place);
 
 export function isPostgres(place: string): boolean {
   return /^postgres(ql)?:\/\//.test(place);
@@ -34,8 +34,11 @@ async function openBucket(place: string): Promise<Blobs> {
   return s3Blobs({ endpoint, region, bucket, prefix: prefix.join('/'), credentials });
 }
 
-/** Opens the storage for artifacts and output. The default folder also serves PostgreSQL on a single machine. */
-export async function openBlobs(place = join(stateHome(), 'closeout.db.blobs')): Promise<Blobs> {
+/** This folder also serves PostgreSQL on a single machine. */
+const defaultBlobs = (): string => join(stateHome(), 'closeout.db.blobs');
+
+/** Opens the storage for artifacts and output. */
+export async function openBlobs(place = defaultBlobs()): Promise<Blobs> {
   if (place.startsWith('s3://')) return openBucket(place);
   if (hasScheme(place)) throw badUsage('Artifacts go to a folder or to s3://bucket/prefix.');
   return (await import('../stores/blobs/folder.js')).folderBlobs(place);
@@ -44,6 +47,13 @@ export async function openBlobs(place = join(stateHome(), 'closeout.db.blobs')):
 /** The path or URL of the store. */
 export function storePlace(flags: CommonFlags): string {
   return namedStore(flags) ?? join(stateHome(), 'closeout.db');
+}
+
+/** Where a command looks for artifacts and output, in words for a message. */
+export function bytesPlace(flags: CommonFlags, config: Config): string {
+  if (config.options.store && namedStore(flags) === undefined) return "the config's store";
+  const store = storePlace(flags);
+  return shownPlace(namedBlobs(flags) ?? (isPostgres(store) ? defaultBlobs() : `${store}.blobs`)) ?? 'the bucket';
 }
 
 /**

@@ -1,4 +1,5 @@
 import { plain } from '../views/plain.js';
+import { advised } from './advice.js';
 
 /** Standard output or error. A reader that goes away ends the writing, and never the process. */
 export class Sink {
@@ -56,7 +57,7 @@ export function reserveStdout(): void {
 
 /** Says one line on standard error. */
 export function warn(text: string): void {
-  void stderr.lines([`closeout: ${plain(text)}`]);
+  void stderr.lines([`closeout: ${plain(advised(text))}`]);
 }
 
 export function printJson(value: unknown): Promise<void> {

@@ -11,10 +11,23 @@ const flags = {
   'write-off': (run: string): string => `--write-off ${run} --reason "…"`,
 };
 
-/** What a command needs in order to find the run's backend, quoted for a shell. */
+const unprintable = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
+
+/** A flag and its value, after a space, as any POSIX shell reads it back. It holds no control character. */
+export function flagText(name: string, value: string): string {
+  if (/^[\w./:@-]+$/.test(value)) return ` --${name} ${value}`;
+  if (!value.match(unprintable)) return ` --${name} ${shellQuote(value)}`;
+  const octal = (byte: number): string => `\\${byte.toString(8).padStart(3, '0')}`;
+  const format = value
+    .replace(/[\\%]/g, '$&$&')
+    .replace(unprintable, (character) => Array.from(new TextEncoder().encode(character), octal).join(''));
+  // Not every shell has $'…', and dash, which is the `sh` of Debian, has not.
+  return ` --${name} "$(printf ${shellQuote(format)})"`;
+}
+
+/** What a command needs in order to find the run's backend. */
 export function configFlag({ config }: Plan): string {
-  if (!config) return '';
-  return ` --config ${/^[\w./-]+$/.test(config) ? config : shellQuote(config)}`;
+  return config ? flagText('config', config) : '';
 }
 
 type Advice = readonly [NextStep['do'], why: string, notBeforeAt: number];

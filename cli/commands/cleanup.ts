@@ -4,6 +4,7 @@ import { cleanupReport } from '../../controller/operations/cleanup.js';
 import type { RunEvent } from '../../events/event.js';
 import type { RunRecord } from '../../projections/record.js';
 import { messageOf } from '../../util/message-of.js';
+import { advised, advisedRecord } from '../advice.js';
 import { backendCalled } from '../choose-backend.js';
 import { type CliContext, inContext } from '../context.js';
 import { badUsage, warnOfFullDisk } from '../failures.js';
@@ -81,7 +82,10 @@ export function cleanup(flags: CleanupFlags, runId: string | undefined): Promise
   return inContext(flags, async (context) => {
     warnOfFullDisk();
     const report = await perform(context, flags, runId);
-    await (flags.json ? printJson(report) : stdout.lines(cleanupLines(report, flags.dryRun ?? false)));
+    const failed = report.failed.map((one) => ({ ...one, message: advised(one.message) }));
+    await (flags.json
+      ? printJson({ ...report, records: report.records.map(advisedRecord), failed })
+      : stdout.lines(cleanupLines(report, flags.dryRun ?? false)));
     return report.ok ? 0 : 1;
   });
 }

@@ -1,71 +1,115 @@
-import type { Controller } from '../../controller/controller.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { findRun, pollMs } from '../../controller/log/history.js';
+import { CloseoutError } from '../../events/errors.js';
 import { configFlag } from '../../projections/next-steps.js';
 import type { RunRecord } from '../../projections/record.js';
 import { plain } from '../../views/plain.js';
-import { inHistory, withController } from '../context.js';
+import { advisedRecord } from '../advice.js';
+import { type CliContext, inHistory } from '../context.js';
 import type { CommonFlags } from '../flags/run.js';
+import { bytesPlace } from '../open-store.js';
 import { printJson, stdout, warn } from '../streams.js';
 import { itemDetail } from '../text/details.js';
-import { recordLines } from '../text/record.js';
-import { counted, table } from '../text/words.js';
+import { jobLines } from '../text/job.js';
+import { adviceLines, recordLines } from '../text/record.js';
+import { colorsOf, counted, table } from '../text/words.js';
+import { activityReader, driverPid, pausedNote } from '../watch/driver.js';
 
-export function printRecord(record: RunRecord, { json }: CommonFlags): Promise<void> {
-  return json ? printJson(record) : stdout.lines(recordLines(record));
+/** Prints a record for someone who did not just start the run, and so needs to be told which job it is. */
+export async function printRecord(context: CliContext, record: RunRecord, { json }: CommonFlags): Promise<void> {
+  if (json) return printJson(advisedRecord(record));
+  return stdout.lines(recordLines(record, colorsOf(), jobLines(await context.planOf(record.runId), record)));
 }
 
-/** The events alone cannot tell a run that is under way from one whose driver has died. */
-async function isStuck(controller: Controller, runId: string): Promise<boolean> {
-  for await (const stuck of controller.list({ stuck: true, onDamaged() {} })) if (stuck.runId === runId) return true;
-  return false;
+/** What to run for a run whose record names no next step. */
+async function otherSteps(context: CliContext, { runId, task, cleanup }: RunRecord): Promise<[string, string][]> {
+  const output: [string, string][] = [[`closeout logs ${runId}`, "the task's output"]];
+  if (cleanup.status !== 'unresolved') {
+    const hasFailed = task.startedAt !== null && task.outcome !== 'success' && task.outcome !== 'cancelled';
+    return hasFailed && (await findRun(context.store, runId)).summary?.outputBytes ? output : [];
+  }
+  const run = runId + configFlag(await context.planOf(runId));
+  if ((await activityReader(context)(await findRun(context.store, runId))) === 'stuck') {
+    const why = task.parked ? 'it is due to end: idle, cancelled or past its deadline' : 'it has no driver';
+    return [[`closeout cleanup ${run}`, why]];
+  }
+  const commands = task.parked ? [`closeout exec ${run} -- COMMAND`, `closeout finish ${run}`] : [];
+  return commands.map((command) => [command, '']);
 }
 
 export function show(flags: CommonFlags, prefix: string): Promise<number> {
   return inHistory(flags, async (context) => {
-    const controller = context.general;
-    const record = await controller.record(await controller.find(prefix));
-    await printRecord(record, flags);
-    if (flags.json || record.cleanup.status !== 'unresolved' || record.next.length > 0) return 0;
-    const { parked } = record.task;
-    const run = record.runId + configFlag(await context.planOf(record.runId));
-    if (await isStuck(controller, record.runId)) {
-      const why = parked ? 'it is due to end: idle, cancelled or past its deadline' : 'it has no driver';
-      await stdout.lines(['', `Next: closeout cleanup ${run}  # ${why}`]);
-    } else if (parked)
-      await stdout.lines(['', `Next: closeout exec ${run} -- COMMAND`, `  or: closeout finish ${run}`]);
+    const record = await context.general.record(await context.general.find(prefix));
+    await printRecord(context, record, flags);
+    if (!flags.json && record.next.length === 0) await stdout.lines(adviceLines(await otherSteps(context, record)));
     return 0;
   });
 }
 
-export function logs(flags: CommonFlags, prefix: string): Promise<number> {
-  return withController(flags, async (controller) => {
-    const runId = await controller.find(prefix);
-    const output = await controller.output(runId);
-    if (output !== null) await stdout.write(output);
-    else if ((await controller.record(runId)).task.parked) warn("A session's output is kept once it has ended.");
-    else warn('No output is kept for this run: it had none, none was to be kept, or it was pruned.');
-    return 0;
-  });
+/** Whether the bytes of the run's files are not where this command looks. A prune removes all of them or none. */
+async function lacksBytes({ store }: CliContext, { runId, artifacts }: RunRecord): Promise<boolean> {
+  const sha256 = artifacts.items.find((item) => item.status === 'collected' && item.sha256 !== null)?.sha256;
+  try {
+    if (sha256) for await (const _ of store.blobs.get(runId, sha256)) break;
+    return false;
+  } catch (error) {
+    // The list comes from the log, so it is worth printing even if the bytes are out of reach.
+    return error instanceof CloseoutError && error.code === 'not-found';
+  }
 }
 
 export function artifacts(flags: CommonFlags & { readonly out?: string }, prefix: string): Promise<number> {
-  return withController(flags, async (controller) => {
+  return inHistory(flags, async (context) => {
+    const controller = context.general;
     const record = await controller.record(await controller.find(prefix));
     const { items, status } = record.artifacts;
+    const lack =
+      (await lacksBytes(context, record)) &&
+      `The files of run ${record.runId} are not in ${bytesPlace(flags, context.config)}. ` +
+        'They were pruned, or are kept in another place, which --blobs can name.';
+    if (lack && flags.out !== undefined) throw new CloseoutError('not-found', lack);
     const copied = flags.out === undefined ? undefined : await controller.saveArtifacts(record.runId, flags.out);
     if (flags.json) await printJson(items);
     else await stdout.lines(table(items.map((item) => [item.status, plain(item.path), plain(itemDetail(item))])));
     if (copied !== undefined) warn(`copied ${counted(copied.length, 'file')} to ${flags.out}`);
+    if (lack) warn(lack);
     if (status !== 'complete') warn(`The artifacts of run ${record.runId} are ${status}.`);
+    else if (items.length === 0) warn(`Run ${record.runId} has no artifacts.`);
     return 0;
   });
+}
+
+/** How long a cancellation may take before the command says what it waits for. */
+const quietMs = 2000;
+
+/** Says what a cancellation waits for, each time that changes, until the signal aborts. */
+async function reportWaits(context: CliContext, runId: string, signal: AbortSignal): Promise<never> {
+  await sleep(quietMs, undefined, { signal });
+  for (let said = ''; ; await sleep(5 * pollMs, undefined, { signal })) {
+    const head = await findRun(context.store, runId);
+    const pid = driverPid(head);
+    const driver = pid === undefined ? 'another process' : `process ${pid}`;
+    const lease = pid === undefined ? '. If it does not answer, this takes the run over when its lease ends' : '';
+    const ownWork = pid === process.pid || head.lease === null;
+    const note =
+      pausedNote(head) ??
+      (ownWork
+        ? `waiting for the cleanup of run ${runId}`
+        : `waiting for the driver of run ${runId}, ${driver}, to cancel it and clean up${lease}`);
+    if (note !== said && head.summary?.open && !signal.aborted) warn(note);
+    said = note;
+  }
 }
 
 export function cancel(flags: CommonFlags, prefix: string): Promise<number> {
   return inHistory(flags, async (context) => {
     const runId = await context.general.find(prefix);
     const controller = await context.driving();
-    const record = await controller.cancel(runId);
-    await printRecord(record, flags);
+    const done = new AbortController();
+    // The cancellation itself reports a store that fails.
+    reportWaits(context, runId, done.signal).catch(() => {});
+    const record = await controller.cancel(runId).finally(() => done.abort());
+    await printRecord(context, record, flags);
     if (record.task.outcome !== 'cancelled') warn('The task had ended already, and its outcome stands.');
     return record.cleanup.status === 'unresolved' ? 1 : 0;
   });

@@ -20,6 +20,18 @@ export function durationMs(text: string): number {
   return Math.round(parseDuration(text) ?? 0);
 }
 
+/** A moment in epoch milliseconds: so long ago, or a date with an optional time, which is local unless it has a zone. */
+export function moment(text: string): number {
+  if (text.length <= 64 && durationPattern.test(text)) return Math.max(0, Date.now() - durationMs(text));
+  const [, day = '', time = '00:00'] = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d.*))?$/.exec(text) ?? [];
+  const at = Date.parse(`${day}T${time}`);
+  // Date.parse takes 30 February for a day in March.
+  const isDay = day !== '' && new Date(day).toJSON()?.startsWith(day);
+  return isDay && Number.isFinite(at)
+    ? at
+    : refuse('Give a duration or a date, as in 30d, 2026-03-01 or 2026-03-01T09:30Z.');
+}
+
 /** Every unit is a power of 1024, as it is for `docker run --memory`. */
 export function sizeBytes(text: string): number {
   const [match, whole, amount, unit = ''] = /^(?:(\d+) ?b?|(\d+(?:\.\d+)?) ?([kmgt])(?:i?b)?)$/i.exec(text) ?? [];

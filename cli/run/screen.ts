@@ -1,6 +1,7 @@
 import { fstatSync } from 'node:fs';
 import type { OutputChunk } from '../../backends/host.js';
 import { plain } from '../../views/plain.js';
+import { advised } from '../advice.js';
 import { type Sink, stderr, stdout } from '../streams.js';
 import { colorsOf } from '../text/words.js';
 
@@ -57,7 +58,7 @@ export class Screen {
 
   note(text: string): void {
     this.#endLine();
-    void stderr.lines([this.#colors.dim(`closeout: ${plain(text)}`)]);
+    void stderr.lines([this.#colors.dim(`closeout: ${plain(advised(text))}`)]);
   }
 
   /** Leaves the cursor at the start of an empty line. */

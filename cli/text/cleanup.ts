@@ -2,6 +2,7 @@ import type { CleanupReport } from '../../controller/operations/cleanup.js';
 import type { SweptOrphan } from '../../controller/operations/sweep.js';
 import type { RunRecord } from '../../projections/record.js';
 import { plain } from '../../views/plain.js';
+import { advised } from '../advice.js';
 import { recordLines } from './record.js';
 import { type Colors, colorsOf, counted, shortened, some } from './words.js';
 
@@ -60,9 +61,9 @@ export function cleanupLines(report: CleanupReport, dryRun: boolean, colors: Col
     ...sweep.failed.map(({ resource, scope, message }) => `cannot sweep for a ${resource} in ${scope}: ${message}`),
   ];
   const blocks = [
-    troubles.map((text) => `${colors.red('✗')} ${plain(shortened(text, 1000))}`),
+    troubles.map((text) => `${colors.red('✗')} ${plain(advised(shortened(text, 1000)))}`),
     ...records.slice(0, mostRecords).map((record) => recordLines(record, colors)),
-    records.length > mostRecords ? [more] : [],
+    records.length > mostRecords ? [advised(more)] : [],
     orphanLines(sweep.orphans, colors),
   ];
   return [...blocks.flatMap((lines) => (lines.length > 0 ? [...lines, ''] : [])), totals(report, dryRun)];

@@ -1,4 +1,6 @@
+import { triesSpent } from '../../machines/due.js';
 import type { ArtifactItem, RecordedError, ResourceRecord, RunRecord } from '../../projections/record.js';
+import { causeWords, taskCause } from '../../views/cause.js';
 import { lateReportNote } from '../../views/late-report.js';
 import { counted, duration, money, shortened, size, some, time } from './words.js';
 
@@ -68,7 +70,18 @@ export function sessionDetail({ task, deadlineMs, requestedAt }: RunRecord): str
   return `${counted(task.commands, 'command')}, deadline ${isPast ? 'passed ' : ''}at ${time(deadline.toISOString())}`;
 }
 
-function ending({ task, deadlineMs }: RunRecord): string {
+/** Why the platform failed a task. The record's own detail often says only that closeout gave up. */
+export function platformCause(record: RunRecord): string {
+  const cause = taskCause(record);
+  const detail = (record.task.detail ?? '').replace(`: ${triesSpent}`, '');
+  if (cause === undefined) return shortened(detail, 600);
+  const call = shortened(`${cause.region === 'task' ? '' : `${cause.region} `}${causeWords(cause)}`, 600);
+  const isTold = /^a call to prepare|could not be had$|^the task never started/.test(detail);
+  return isTold ? call : sentences([shortened(detail, 600), !detail.includes(cause.message) && call]);
+}
+
+function ending(record: RunRecord): string {
+  const { task, deadlineMs } = record;
   const isPlain = task.failedPhase === null || (task.failedPhase === 'task' && task.phases.at(-1)?.name === 'task');
   const where = isPlain ? '' : `, in phase ${task.failedPhase}`;
   const took = task.durationMs === null ? '' : ` in ${duration(task.durationMs)}`;
@@ -78,6 +91,8 @@ function ending({ task, deadlineMs }: RunRecord): string {
     return `one of its processes was killed: out of memory. The task itself exited ${task.exitCode ?? 0}${where}`;
   if (task.reason === 'killed') return `killed${task.outOfMemory ? ': out of memory' : ` by ${task.signal}`}${where}`;
   if (task.threw && task.reason === 'exit-code') return `its function threw: ${shortened(task.detail ?? '', 600)}`;
+  if (task.outcome === 'unresolved' || task.reason === 'sandbox-unavailable')
+    return `${task.reason}: ${platformCause(record)}`;
   const ended = task.reason === null || task.reason === 'exit-code';
   const what = ended ? task.exitCode !== null && `exit ${task.exitCode}${took}${where}` : task.reason;
   return [what, shortened(task.detail ?? '', 600)].filter(Boolean).join(': ');
@@ -89,7 +104,6 @@ export function taskDetail(record: RunRecord): string {
     task.parked ? sessionDetail(record) : ending(record),
     task.result !== null && `result ${shortened(JSON.stringify(task.result), 120)}`,
     task.threw && task.reason !== 'exit-code' && 'its function had thrown',
-    (task.outcome === 'unresolved' || task.reason === 'sandbox-unavailable') && failures(task.errors),
     lateReportNote(task),
   ]);
 }

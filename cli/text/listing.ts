@@ -1,12 +1,15 @@
+import type { Plan } from '../../events/request.js';
 import type { RunRecord } from '../../projections/record.js';
+import { jobOf } from '../../views/job.js';
 import { lateReportNote } from '../../views/late-report.js';
 import { plain } from '../../views/plain.js';
-import { isOpen, sessionDetail } from './details.js';
-import { paintPhase } from './record.js';
-import { type Colors, counted, shortened, some, time } from './words.js';
+import { isOpen, platformCause, sessionDetail } from './details.js';
+import { tagWords } from './job.js';
+import { paintPhase, shownPhase } from './record.js';
+import { type Colors, counted, duration, shortened, some, time } from './words.js';
 
 /** The columns' widths are fixed, so that rows can be printed as they are read. */
-const widths = [16, 10, 20, 13];
+const widths = [16, 10, 20, 13, 11, 8, 32];
 
 function row(cells: readonly string[], paintThird: (text: string) => string = String): string {
   const padded = cells.map((cell, at) => cell.padEnd(widths[at] ?? 0));
@@ -16,7 +19,7 @@ function row(cells: readonly string[], paintThird: (text: string) => string = St
     .trimEnd();
 }
 
-export const listHeading = row(['RUN', 'REQUESTED', 'PHASE', 'TASK', 'NOTES']);
+export const listHeading = row(['RUN', 'REQUESTED', 'PHASE', 'TASK', 'TOOK', 'BACKEND', 'COMMAND', 'NOTES']);
 
 function outcomeOf({ task: { outcome, reason, exitCode, threw, parked } }: RunRecord): string {
   if (parked) return 'session';
@@ -24,11 +27,20 @@ function outcomeOf({ task: { outcome, reason, exitCode, threw, parked } }: RunRe
   return reason === 'sandbox-unavailable' ? 'unavailable' : (reason ?? outcome ?? '-');
 }
 
-export function listRow(record: RunRecord, colors: Colors, isStuck: boolean): string {
+export function listRow(record: RunRecord, plan: Plan, colors: Colors, isStuck: boolean): string {
   const { runId, requestedAt, phase, task, artifacts, cleanup, source, expiresAt } = record;
   const causes = isStuck || phase === 'needs-reconciliation' ? causesOf(record) : [];
+  const isPlatforms = task.outcome === 'unresolved' || task.reason === 'sandbox-unavailable';
+  const why = isPlatforms ? platformCause(record) : '';
   const notes = [
-    ...causes.map(({ cause }) => plain(cause)),
+    plain(shortened(why, 160)),
+    task.failedPhase !== null && task.failedPhase !== 'task' && `in phase ${plain(task.failedPhase)}`,
+    task.reason === 'killed' && (task.outOfMemory ? 'out of memory' : plain(`by ${task.signal}`)),
+    task.threw && !isPlatforms && plain(shortened(task.detail ?? '', 160)),
+    // A create's error is often the task's cause too, which is given above.
+    ...causes.map(({ cause, message }) =>
+      plain(message === null || why.includes(message) ? cause : `${cause}: ${shortened(message, 160)}`),
+    ),
     ...Object.entries(cleanup.resources).map(
       ([name, { waitingFor }]) =>
         waitingFor.length > 0 && `${name} waits for ${waitingFor.join(', ')} until ${time(expiresAt)}`,
@@ -40,10 +52,13 @@ export function listRow(record: RunRecord, colors: Colors, isStuck: boolean): st
     cleanup.status === 'written-off' && 'written off',
     artifacts.status === 'missing' && 'artifacts missing',
     source && plain(shortened(source, 40)),
+    shortened(tagWords(record), 160),
   ];
   // The time of day for today's runs, and the date for older ones.
   const when = time(requestedAt).slice(0, 10);
-  return row([runId, when, phase, outcomeOf(record), notes.filter(Boolean).join(', ')], paintPhase(record, colors));
+  const took = task.durationMs === null ? '-' : duration(task.durationMs);
+  const cells = [runId, when, shownPhase(record), outcomeOf(record), took, plain(record.backend)];
+  return row([...cells, shortened(jobOf(plan), 60), notes.filter(Boolean).join(', ')], paintPhase(record, colors));
 }
 
 /** Stuck runs that have one thing in common. */

@@ -1,13 +1,21 @@
 import type { NextStep, ResourceRecord, RunRecord } from '../../projections/record.js';
 import { plain } from '../../views/plain.js';
+import { advised, passwordNote } from '../advice.js';
 import { artifactsDetail, checkpointDetail, isOpen, resourceDetail, taskDetail, usageDetail } from './details.js';
 import { type Colors, colorsOf, table, time } from './words.js';
 
-export function phaseWords({ phase, task }: RunRecord): string {
-  return task.parked ? 'open session' : phase.replace('-', ' ');
+/** The record's phase is `failed` for every closed run that is not complete, which would mislead for a cancelled one. */
+export function shownPhase({ phase, task }: RunRecord): RunRecord['phase'] | 'cancelled' {
+  return phase === 'failed' && task.outcome === 'cancelled' ? 'cancelled' : phase;
 }
 
-export function paintPhase({ phase }: RunRecord, colors: Colors): (text: string) => string {
+export function phaseWords(record: RunRecord): string {
+  if (record.task.parked) return record.cleanup.resources.host ? 'open session' : 'resources in use';
+  return shownPhase(record).replace('-', ' ');
+}
+
+export function paintPhase(record: RunRecord, colors: Colors): (text: string) => string {
+  const phase = shownPhase(record);
   if (phase === 'complete') return colors.green;
   return phase === 'failed' || phase === 'needs-reconciliation' ? colors.red : colors.yellow;
 }
@@ -23,18 +31,27 @@ function markOf(resource: ResourceRecord, { phase }: RunRecord, colors: Colors):
   return resource.resting || phase === 'needs-reconciliation' ? colors.red('✗') : colors.yellow('•');
 }
 
+/** Commands to choose from, each with its reason, after an empty line. */
+export function adviceLines(
+  steps: readonly (readonly [command: string, why: string])[],
+  colors = colorsOf(),
+): string[] {
+  const rows = table(steps.map(([command, why]) => [advised(command), why && colors.dim(`# ${why}`)]));
+  const lines = rows.map((line, at) => `${at === 0 ? 'Next:' : '  or:'} ${line}`);
+  return lines.length === 0 ? [] : ['', ...lines, ...passwordNote()];
+}
+
 function nextLines(next: readonly NextStep[], colors: Colors): string[] {
   // Several resting regions may name one command.
   const steps = next.filter(({ command }, at) => next.findIndex((step) => step.command === command) === at);
-  const rows = steps.map(({ command, why, notBefore }) => [
-    command,
-    colors.dim(`# ${why}${notBefore ? `, from ${time(notBefore)}` : ''}`),
-  ]);
-  return table(rows).map((line, at) => `${at === 0 ? 'Next:' : '  or:'} ${line}`);
+  return adviceLines(
+    steps.map(({ command, why, notBefore }) => [command, `${why}${notBefore ? `, from ${time(notBefore)}` : ''}`]),
+    colors,
+  );
 }
 
-/** A record for a terminal, with what is open first. */
-export function recordLines(record: RunRecord, colors: Colors = colorsOf()): string[] {
+/** A record for a terminal, with what is open first. `job` says which job it is. */
+export function recordLines(record: RunRecord, colors: Colors = colorsOf(), job: readonly string[] = []): string[] {
   const { task, artifacts, usage, retryOf } = record;
   const { checkpoint } = artifacts;
   const resources = Object.entries(record.cleanup.resources)
@@ -66,13 +83,13 @@ export function recordLines(record: RunRecord, colors: Colors = colorsOf()): str
   });
 
   const title = `${colors.bold(`run ${record.runId}`)}  ${paintPhase(record, colors)(phaseWords(record))}`;
-  const next = nextLines(record.next, colors);
   return [
     retryOf === null ? title : `${title}  (the retry of ${retryOf})`,
     '',
+    ...(job.length > 0 ? [...job, ''] : []),
     ...resourceLines,
     '',
     ...rows.slice(resources.length).map((row) => `  ${row}`),
-    ...(next.length > 0 ? ['', ...next] : []),
+    ...nextLines(record.next, colors),
   ];
 }

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { adviseWith } from '../advice.js';
 import { reportFailure } from '../failures.js';
 import type { RunFlags } from '../flags/run.js';
 
@@ -12,6 +13,7 @@ export function lazily(
 ): (this: Command) => Promise<void> {
   return async function () {
     const flags: object = { ...this.parent?.opts(), ...this.opts() };
+    adviseWith(flags);
     process.exitCode = await load(this)
       .then((handler) => handler(flags as never, ...(this.processedArgs as never[])))
       .catch((error: unknown) => reportFailure(error, failureCode));

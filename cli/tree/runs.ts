@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { addRunFlags } from '../flags/run.js';
-import { count, localPath } from '../flags/values.js';
+import { count, durationMs, localPath, pairs } from '../flags/values.js';
 import { lazily, lazilyWithDefaults } from './lazily.js';
 
 export function addRunCommands(program: Command): void {
@@ -22,6 +22,9 @@ export function addRunCommands(program: Command): void {
     .option('--open', 'only those whose cleanup is unresolved')
     .option('--stuck', 'only open ones that no driver has and no worker is due for; exits 1 if there are any')
     .option('--summary', 'with --stuck: count them by scope, instance and cause')
+    .option('--failed', 'only those that failed; a cancelled run has not')
+    .option('--tag <name=value>', 'only those with this tag (repeatable: with all of them)', pairs)
+    .option('--since <duration>', 'only those requested in the last so long, such as 2h', durationMs)
     .option('--limit <count>', 'at most this many', count)
     .option('--json', 'as a JSON array')
     .action(lazily(async () => (await import('../commands/list.js')).list));
@@ -35,7 +38,13 @@ export function addRunCommands(program: Command): void {
   program
     .command('logs <run>')
     .description("print the task's kept output")
-    .action(lazily(async () => (await import('../commands/one-run.js')).logs));
+    .option('-f, --follow', 'go on until the task has ended, whichever process drives the run')
+    .action(lazily(async () => (await import('../commands/logs.js')).logs));
+  program
+    .command('wait <run>')
+    .description('wait for a run that another process drives, print its record, and exit as "run" does')
+    .option('--json', 'print the record as JSON')
+    .action(lazily(async () => (await import('../commands/wait.js')).wait, 125));
   program
     .command('artifacts <run>')
     .description('list the saved files, or check them again and copy them out')

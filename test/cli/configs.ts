@@ -15,13 +15,15 @@ export function faultyConfig(me: User, options = '') {
     const real = localHost();
     const fail = (kind, message) => Promise.reject(new ProviderError(kind, message));
     const hang = () => (console.error('hanging'), new Promise(() => {}));
+    const gone = async (name) => { while (has(name)) await new Promise((resolve) => setTimeout(resolve, 50)); };
     const host = {
       ...real,
       tries: has('create-lost') ? 1 : undefined,
       createWindowMs: undefined,
       ...(process.env.ENGINE && { instance: async () => process.env.ENGINE }),
-      create: (...args) => (has('create-lost') ? fail('unknown', 'the line broke') : real.create(...args)),
-      delete: (...args) => (has('delete-hangs') ? hang() : has('delete-refused') ? fail('refused', '403 \\x1b[2J no') : real.delete(...args)),
+      create: (...args) => (has('create-lost') ? fail('unknown', 'the line broke') : has('create-refused') ? fail('refused', '403 Forbidden') : real.create(...args)),
+      delete: (...args) => (has('delete-hangs') ? hang() : has('delete-refused') ? fail('refused', '403 \\x1b[2J no') : gone('delete-waits').then(() => real.delete(...args))),
+      stage: (...args) => (has('stage-refused-once') && !globalThis.failed ? ((globalThis.failed = true), fail('refused', 'no')) : real.stage(...args)),
       readFile: (...args) => (has('read-refused') ? fail('refused', 'denied') : real.readFile(...args)),
       handshake: (id, pin, context) => real.handshake(id, pin, context).then((said) => (has('first-fails') && !globalThis.failed ? ((globalThis.failed = true), { ...said, runtimeId: 'other' }) : said)),
     };

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { durationMs, micros, pairs, pathPairs, sizeBytes } from '../../cli/flags/values.js';
+import { durationMs, micros, moment, pairs, pathPairs, sizeBytes } from '../../cli/flags/values.js';
 import { buildProgram } from '../../cli/program.js';
 import { money } from '../../cli/text/words.js';
 
@@ -11,6 +11,16 @@ test('a duration has a unit on each number', () => {
   for (const text of ['90', '1h30', '', 'soon', '-5s', '1,5m', '5 parsecs 2s', '1:30', '1M']) {
     expect(() => durationMs(text), text).toThrow('unit');
   }
+});
+
+test('a moment is so long ago, or a date that is local unless it has a zone', () => {
+  expect(['2026-03-01', '2026-03-01 09:30', '2026-03-01T09:30+02:00'].map(moment)).toEqual([
+    new Date(2026, 2, 1).getTime(),
+    new Date(2026, 2, 1, 9, 30).getTime(),
+    Date.UTC(2026, 2, 1, 7, 30),
+  ]);
+  for (const text of ['', '30', 'March', '2026-02-30', '2026-13-01', '2026-03-01T25:00', '01/03/2026'])
+    expect(() => moment(text), text).toThrow('a duration or a date');
 });
 
 test('a size is in bytes, or in powers of 1024', () => {
