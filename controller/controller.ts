@@ -139,7 +139,8 @@ export function createController<Name extends string>(options: ControllerOptions
     reconcileUsage: (runId, billedMicros) => reconcileUsage(runtime, runId, billedMicros),
     find: (prefix) => completeId(store, prefix),
     record,
-    list: (given) => records(runtime, known('list', given, ['open', 'stuck', 'limit', 'onDamaged'])),
+    list: (given) =>
+      records(runtime, known('list', given, ['open', 'stuck', 'tags', 'failed', 'sinceMs', 'limit', 'onDamaged'])),
     events: async (runId) => readChecked(store, await findRun(store, runId)),
     follow(runId, given) {
       const { afterSeq = 0, signal } = known('follow', given, ['afterSeq', 'signal']);

@@ -89,6 +89,7 @@ export function assembleRecord(plan: Plan, facts: Facts, requestedAt: string, up
     retryOf: plan.retryOf,
     controllerVersion: plan.controllerVersion,
     backend: request.backend,
+    command: request.phases,
     source: request.source,
     tags: request.tags,
     requestedAt,

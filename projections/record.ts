@@ -2,6 +2,7 @@ import type { CallName, MissingReason } from '../events/command.js';
 import type { FailureKind } from '../events/errors.js';
 import type { EventType } from '../events/event.js';
 import type { Report, Staged } from '../events/report.js';
+import type { Phase } from '../events/request.js';
 import type { Json, Snapshot } from '../events/resource.js';
 
 /** One value for each resource of a run, which always has a host. */
@@ -205,6 +206,8 @@ export interface RunRecord<Name extends string = string> {
   readonly retryOf: string | null;
   readonly controllerVersion: string;
   readonly backend: string;
+  /** What the task runs. An `argv` is one phase, called `task`. A function and a session have none. */
+  readonly command: readonly Phase[];
   readonly source: string | null;
   readonly tags: Readonly<Record<string, string>>;
   readonly requestedAt: string;

@@ -3,11 +3,11 @@ import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
-import { stateHome } from './state-home.js';
+import { sandboxesHome } from './state-home.js';
 
 /** The folder that holds local resources, in the one spelling that it has before and after it is made. */
 export function resolveRoot(root: string | undefined): string {
-  return realPath(resolve(root ?? join(stateHome(), 'sandboxes')));
+  return realPath(resolve(root ?? sandboxesHome()));
 }
 
 export function realPath(path: string): string {

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { addPinFlags } from '../flags/run.js';
-import { count, durationMs, localPath, many, micros, nonEmpty } from '../flags/values.js';
+import { count, durationMs, localPath, many, micros, moment, nonEmpty, pairs } from '../flags/values.js';
 import { lazily } from './lazily.js';
 
 export function addOperatorCommands(program: Command): void {
@@ -33,6 +33,10 @@ export function addOperatorCommands(program: Command): void {
     .command('usage [run]')
     .description("total what runs cost, or record a closed run's bill")
     .option('--billed <amount>', "the run's bill, such as 0.07", micros)
+    .option('--since <when>', 'only runs requested since then: so long ago, such as 30d, or a date', moment)
+    .option('--until <when>', 'only runs requested before then', moment)
+    .option('--tag <name=value>', 'only runs with this tag (repeatable: with all of them)', pairs)
+    .option('--by-tag <name>', 'give a total for each value of this tag', nonEmpty)
     .option('--budget <amount>', 'also say how much of this is left', micros)
     .option('--json', 'as JSON')
     .action(lazily(async () => (await import('../commands/usage.js')).usage));

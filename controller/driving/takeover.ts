@@ -64,6 +64,7 @@ export async function takeOver(
   if (head.summary?.open && !head.summary.resting && (await activityIn(runtime, head)) === 'parked') return 'at-rest';
   const events = await readChecked(runtime.store, head);
   const journal = new Journal(runtime, restore(events), events);
+  journal.outputBytes = head.summary?.outputBytes;
   const { plan } = journal.state;
   if (options.onlyInReach) assertOwnScopes(runtime, plan);
   const wasResting = isAtRest(journal.state);

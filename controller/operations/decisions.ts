@@ -118,6 +118,7 @@ export async function reconcileUsage(runtime: Runtime, runId: string, billedMicr
   const head = await findRun(runtime.store, runId);
   const events = await readChecked(runtime.store, head);
   const journal = new Journal(runtime, restore(events), events);
+  journal.outputBytes = head.summary?.outputBytes;
   if (!journal.accept({ type: 'usage.reconciled', data: { billedMicros } })) {
     const why = head.summary?.open ? 'is still open, so its bill is not final' : 'is reconciled already';
     throw new CloseoutError('not-allowed', `Run ${head.stream} ${why}.`);

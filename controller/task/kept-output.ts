@@ -1,3 +1,8 @@
+/** What stands for output that was left out. */
+export function gapNote(bytes: number): Buffer {
+  return Buffer.from(`\n[closeout: ${bytes} bytes of output were not kept]\n`);
+}
+
 /** A task's output within a cap: the first half of the cap from its head, and the rest from its tail. */
 export class KeptOutput {
   readonly #head: Uint8Array[] = [];
@@ -38,8 +43,7 @@ export class KeptOutput {
 
   bytes(): Uint8Array {
     this.#trim();
-    const gap =
-      this.#dropped > 0 ? [Buffer.from(`\n[closeout: ${this.#dropped} bytes of output were not kept]\n`)] : [];
+    const gap = this.#dropped > 0 ? [gapNote(this.#dropped)] : [];
     return Buffer.concat([...this.#head, ...gap, ...this.#tail]);
   }
 }

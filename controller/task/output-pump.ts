@@ -116,6 +116,7 @@ export class OutputPump {
     let cursor: string | null = null;
     let idle = 0;
     let failures = 0;
+    let isWhole = false;
     while (this.#phase !== 'stopped' && taskProcess(journal.state) !== 'none') {
       const last = this.#phase === 'draining';
       const { id, notBeforeAt } = resourceContext(journal.state.context, 'host');
@@ -140,6 +141,7 @@ export class OutputPump {
       else if (last && page !== undefined) {
         // A masker holds back bytes that may be the start of a secret. At the end of the output they cannot be.
         for (const stream of ['stdout', 'stderr'] as const) await this.#emit(stream, this.#maskers[stream]?.end());
+        isWhole = true;
         break;
       } else if (last) {
         if (failures === lastTries.tries) break;
@@ -149,6 +151,7 @@ export class OutputPump {
       }
     }
     await this.#save();
+    if (isWhole) journal.outputBytes = Math.max(this.#keptBefore, this.#kept.bytes().length);
   }
 
   async #nap(ms: number): Promise<void> {

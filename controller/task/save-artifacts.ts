@@ -101,10 +101,9 @@ export async function saveArtifacts(blobs: Blobs, { runId, artifacts }: RunRecor
     return artifacts.items.flatMap(({ path, status }) => (status === 'collected' ? path : []));
   } catch (error) {
     const code = error instanceof CloseoutError ? error.code : 'store-unavailable';
-    const advice =
-      code === 'not-found' ? 'They may have been pruned.' : `Try again with "closeout artifacts ${runId} --out DIR".`;
+    const advice = code === 'not-found' ? '' : ` Try again with "closeout artifacts ${runId} --out DIR".`;
     const cause = messageOf(error).replace(/\.$/, '');
-    throw new CloseoutError(code, `The artifacts of run ${runId} were not copied: ${cause}. ${advice}`, {
+    throw new CloseoutError(code, `The artifacts of run ${runId} were not copied: ${cause}.${advice}`, {
       cause: error,
     });
   } finally {

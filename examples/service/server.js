@@ -14,7 +14,12 @@ const { STATE_DIR, SERVICE_TOKEN } = process.env;
 if (!STATE_DIR || !SERVICE_TOKEN) throw new Error('Set STATE_DIR and SERVICE_TOKEN.');
 
 const store = sqliteStore(join(STATE_DIR, 'runs.db'));
-const controller = createController({ backend: localBackend({ root: join(STATE_DIR, 'sandboxes') }), store });
+// By default, one create with no clear answer, such as a 502, has new runs refused until it is settled. A provider's
+// `idempotentCreate` or `createWindowMs` settles it sooner, and `controller.resolveAttempt` does once it cannot land.
+// A service keeps admitting runs meanwhile, at the risk of paying for this many resources that it cannot see.
+const maxUnconfirmedCreates = 5;
+const backend = localBackend({ root: join(STATE_DIR, 'sandboxes') });
+const controller = createController({ backend, store, maxUnconfirmedCreates });
 
 const routes = {
   async 'PUT /runs/ID'(id, request, response) {

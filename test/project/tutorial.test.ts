@@ -9,7 +9,7 @@ import { read, root } from './sources.js';
 const steady = (text: string) =>
   text
     .replace(/(\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d|\d{4}-\d\d-\d\d/g, 'TIME')
-    .replace(/(?<=exit 0 in |^ +)[\d.]+ m?s\b/gm, 'DURATION')
+    .replace(/(?<=exit 0 in |success +|^ +)[\d.]+ m?s\b/gm, 'DURATION')
     .replace(/vol-[0-9a-f]{8}/g, 'VOLUME')
     .replace(/ +/g, ' ');
 

@@ -4,6 +4,10 @@ import type { ProviderCheckOptions } from './options.js';
 import type { Listing, Made, Resources } from './resources.js';
 import { demand, NotApplicable, needs, once, type Rule, show } from './rules.js';
 
+const noCreateWindow =
+  ' and states no "createWindowMs". So one create with no clear answer, such as a 502, keeps new runs out until its run ' +
+  'has expired (46 minutes by default) and is resolved. State either trait, or raise the controller\'s "maxUnconfirmedCreates"';
+
 function holds(listing: Listing, { id, intent }: Made): boolean {
   return listing.resources.some((resource) => resource.id === id && isOurs(resource, intent));
 }
@@ -104,7 +108,10 @@ export function providerRules(api: Resources, kept: () => Promise<Made>, options
       rule: 'idempotency-is-real',
       promise: 'With idempotentCreate, the same key gives the same resource, even after its deletion.',
       async check() {
-        if (!provider.idempotentCreate) throw new NotApplicable('the provider does not claim "idempotentCreate"');
+        if (!provider.idempotentCreate) {
+          const cost = provider.createWindowMs === undefined ? noCreateWindow : '';
+          throw new NotApplicable(`the provider does not claim "idempotentCreate"${cost}`);
+        }
         for (const [when, first] of [
           ['while it existed', await kept()] as const,
           ['after its deletion', await deleted()] as const,
