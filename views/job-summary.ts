@@ -1,15 +1,18 @@
 import { itemsAndCheckpoint } from '../projections/artifacts.js';
 import type { RecordedError, RunRecord } from '../projections/record.js';
+import { causeWords, taskCause } from './cause.js';
 import { plain } from './plain.js';
 import {
   answersOf,
   itemStatus,
   lastRead,
   moment,
+  resourceDetail,
   resourceNote,
   resourceStatus,
   runStatus,
   type Status,
+  shortened,
   size,
 } from './report/answers.js';
 import { marks } from './report/labels.js';
@@ -22,9 +25,10 @@ const maxCharacters = 300;
 /** Users' text as a code span, inside which GitHub makes no markup, link, mention or emoji. */
 function code(text: string | null): string {
   if (text === null || text.trim() === '') return '';
-  const short = text.length > maxCharacters ? `${text.slice(0, maxCharacters).replace(/\p{Cs}$/u, '')}…` : text;
   // Two backticks would end the span, and parsers disagree on whether `\\|` ends a table's cell.
-  const safe = plain(short).replace(/`(?=`)|\\(?=\|)/g, (character) => (character === '`' ? '\\u0060' : '\\u005c'));
+  const safe = plain(shortened(text, maxCharacters)).replace(/`(?=`)|\\(?=\|)/g, (character) =>
+    character === '`' ? '\\u0060' : '\\u005c',
+  );
   return safe.includes('`') ? `\`\` ${safe} \`\`` : `\`${safe}\``;
 }
 
@@ -44,10 +48,12 @@ function first<Item>(items: readonly Item[], matters: (item: Item) => boolean): 
   return items.toSorted((a, b) => Number(matters(b)) - Number(matters(a)));
 }
 
+/** Newest first, since the newest is the present cause. */
 function errorsOf({ task, artifacts, cleanup }: RunRecord): (RecordedError & { readonly region: string })[] {
-  return Object.entries({ task, artifacts, ...cleanup.resources }).flatMap(([region, { errors }]) =>
-    errors.map((error) => ({ ...error, region })),
-  );
+  return Object.entries({ task, artifacts, ...cleanup.resources })
+    .flatMap(([region, { errors }]) => errors.map((error) => ({ ...error, region })))
+    .reverse()
+    .sort((a, b) => Date.parse(b.at) - Date.parse(a.at));
 }
 
 /** A record as GitHub-flavoured Markdown, to append to `$GITHUB_STEP_SUMMARY`. Long tables and texts are cut short. */
@@ -57,6 +63,8 @@ export function jobSummary(record: RunRecord): string {
     Object.entries(cleanup.resources),
     ([, resource]) => resourceStatus(resource).tone !== 'good',
   );
+  const cause = taskCause(record);
+  const hasPhases = task.phases.length > 1 || task.failedPhase !== 'task';
   const blocks = [
     `### closeout run ${code(runId)}: ${marked(runStatus(record))}`,
     ...table(['Answer', 'Status', 'Detail'], answersOf(record), (answer) => [
@@ -64,6 +72,8 @@ export function jobSummary(record: RunRecord): string {
       marked(answer),
       answer.detail,
     ]),
+    ...(task.failedPhase !== null && hasPhases ? [`Failed phase: ${code(task.failedPhase)}`] : []),
+    ...(cause === undefined ? [] : [`Cause: ${code(causeWords(cause))}`]),
     ...(task.detail === null ? [] : [`Task: ${code(task.detail)}`]),
     ...table(['Next', 'For', 'Why'], next, ({ command, region, why, notBefore }) => [
       code(command),
@@ -80,7 +90,7 @@ export function jobSummary(record: RunRecord): string {
       marked(resourceStatus(resource)),
       resource.instance === null ? code(resource.id) : `${code(resource.id)} on ${code(resource.instance)}`,
       lastRead(resource),
-      [resourceNote(resource, record), code(resource.detail)].filter(Boolean).join('; '),
+      [resourceNote(resource, record), code(resourceDetail(name, resource))].filter(Boolean).join('; '),
     ]),
     ...table(
       ['Artifact', 'Status', 'Size', 'Detail'],

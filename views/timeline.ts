@@ -1,5 +1,6 @@
 import { isOf, type NewEvent, type TimedEvent, type Transition } from '../events/event.js';
 import type { Plan } from '../events/request.js';
+import { commandLine } from './job.js';
 import { reportWords } from './late-report.js';
 import { plain } from './plain.js';
 
@@ -25,6 +26,12 @@ function ownWords({ type, data }: NewEvent, plan: Plan | undefined): string | un
       return `bound to ${data.instance}`;
     case 'resource.deferred':
       return deferral(data.name, plan);
+    case 'task.commandEnded': {
+      const ending = data.timedOut
+        ? 'timed out'
+        : (data.signal ?? (data.exitCode === null ? 'done' : `exit ${data.exitCode}`));
+      return `command ended: ${data.error ?? ending}`;
+    }
     case 'task.returned':
       return `function returned: exit ${data.exitCode}`;
     case 'task.threw':
@@ -64,7 +71,7 @@ export function describeEvent(event: NewEvent, plan?: Plan): string {
     const { exitCode, signal, durationMs } = data.result;
     return `${what}: ${signal ?? `exit ${exitCode}`} after ${durationMs / 1000} s`;
   }
-  if ('argv' in data) return `${what}: ${data.argv.join(' ')}`;
+  if ('argv' in data) return `${what}: ${commandLine(data.argv)}`;
   if ('writes' in data) return `${what}: write ${data.writes}`;
   if ('reason' in data) return `${what}: ${data.reason}`;
   if ('detail' in data) return `${what}: ${data.detail}`;

@@ -23,6 +23,7 @@ export function addViewCommands(program: Command): void {
     .description('write one page, which works offline, about a run or all runs')
     .requiredOption('--html <file>', 'the file to write', localPath)
     .option('--limit <count>', 'the most closed runs to show, newest first (default: 1000)', count)
+    .option('--with-output', "put the masked end of each failed task's output in the page")
     .action(lazily(async () => (await import('../commands/report.js')).report));
   program
     .command('diagram')

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { recordOf } from '../../projections/completion.js';
 import { simulate } from '../../verify/simulate.js';
 import { jobSummary } from '../../views/index.js';
-import { eventsOf, replaced, runSaying } from './runs.js';
+import { eventsOf, phasedRun, refusedAfterOutage, replaced, runSaying } from './runs.js';
 
 test('a green task does not hide an open host, and the summary says what to run', async () => {
   const summary = jobSummary(recordOf(await eventsOf('cleanup-fails')));
@@ -16,6 +16,18 @@ test('a green task does not hide an open host, and the summary says what to run'
 test('an error that was resolved stays, beside what resolved it', async () => {
   const summary = jobSummary(recordOf(await eventsOf('runner-unknown-resolved')));
   expect(summary).toMatch(/\| runner inspect \|.*`503 service unavailable` \| `resource.seenAbsent` at /);
+});
+
+test('the summary names the failed phase, why a task never started, and the newest error first', async () => {
+  const [phased, refused, leaked] = [await phasedRun(), await eventsOf('create-refused'), await refusedAfterOutage()];
+  expect(jobSummary(recordOf(phased))).toContain('Failed phase: `test`');
+  expect(jobSummary(recordOf(refused))).toContain('Cause: `create failed: 403 forbidden`');
+  expect(
+    jobSummary(recordOf(leaked))
+      .match(/`.*?[45]03/g)
+      .map((text) => text.slice(-3))
+      .slice(0, 3),
+  ).toEqual(['403', '403', '503']);
 });
 
 test('a restore that fails comes with the command for doing it by hand', async () => {

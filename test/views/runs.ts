@@ -18,6 +18,30 @@ export async function eventsOf(name) {
   return replaced(events, 'run-1', name);
 }
 
+/** A run whose third phase exits with 3, after it has written a file. */
+export async function phasedRun() {
+  const phases = ['install', 'build', 'test', 'deploy'].map((name) => ({ name, argv: ['make', name] }));
+  const { events } = await simulate({ request: { argv: ['make'] }, task: { exitCode: 3 } });
+  const began = phases.slice(0, 3).map(({ name }) => ({ name, durationMs: 1000 }));
+  return replaced(events, 'run-1', 'phased').map(({ data, ...event }) => {
+    if (event.type === 'run.requested') data.request.phases = phases;
+    if (event.type === 'task.failed') data.result.phases = began;
+    return { ...event, data };
+  });
+}
+
+/** A run whose host's delete failed with five different 503s, and after a cleanup with a 403. */
+export async function refusedAfterOutage() {
+  const { events } = await simulate({
+    faults: [
+      { on: 'host.delete', fault: 'unavailable', times: 5 },
+      { on: 'host.delete', fault: 'refused', times: 'always' },
+    ],
+    afterwards: [{ do: 'cleanup' }],
+  });
+  return events.map((event) => replaced(event, '503 service', `503 (request ${event.seq}) service`));
+}
+
 /** A run that has this text in every place where a user or a provider can put some. */
 export async function runSaying(text) {
   const { events } = await simulate({

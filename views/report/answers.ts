@@ -1,8 +1,10 @@
 import bytes from 'bytes';
 import prettyMs from 'pretty-ms';
 import type { ArtifactItem, ResourceRecord, RunRecord } from '../../projections/record.js';
+import { type Cause, causeWords, presentCause } from '../cause.js';
 import { lateReportNote } from '../late-report.js';
 import type { Tone } from './labels.js';
+import type { ReportedRun } from './reported-run.js';
 
 /** A status in words. The words come from closed sets, and never from a user. */
 export interface Status {
@@ -16,18 +18,27 @@ export interface Answer extends Status {
   readonly detail: string;
 }
 
+/** What is known of a run beside its record. */
+type Known = Partial<Pick<ReportedRun, 'isStuck' | 'isQueued' | 'isPruned'>>;
+
 export const words = (name: string): string => name.replaceAll('-', ' ');
 export const count = (n: number, noun: string): string => `${n.toLocaleString('en')} ${noun}${n === 1 ? '' : 's'}`;
 export const duration = (ms: number): string => prettyMs(ms, { unitCount: 2 });
 export const size = (n: number): string => bytes(n, { unitSeparator: ' ', decimalPlaces: 1 }) ?? '';
 export const moment = (at: string): string => `${at.replace('T', ' ').replace(/\.\d+Z$/, '')} UTC`;
+export const shortened = (text: string, most: number): string =>
+  text.length > most ? `${text.slice(0, most).replace(/\p{Cs}$/u, '')}…` : text;
 const money = new Intl.NumberFormat('en', { minimumFractionDigits: 2, maximumFractionDigits: 6 });
 const amount = (micros: number): string => money.format(micros / 1e6);
 
-export const isOpen = ({ cleanup }: RunRecord): boolean => cleanup.status === 'unresolved';
+export const isUnsettled = ({ status }: ResourceRecord): boolean => status === 'present' || status === 'unconfirmed';
 
-export function runStatus({ phase, cleanup }: RunRecord): Status {
+export function runStatus({ phase, cleanup, task }: RunRecord, { isStuck, isQueued }: Known = {}): Status {
   if (cleanup.status === 'written-off') return { tone: 'warn', text: 'written off' };
+  if (isStuck && phase !== 'needs-reconciliation') return { tone: 'warn', text: 'stuck' };
+  if (isQueued) return { tone: 'open', text: 'queued' };
+  if (task.parked) return { tone: 'open', text: cleanup.resources.host ? 'open session' : 'in use' };
+  if (phase === 'failed' && task.outcome === 'cancelled') return { tone: 'warn', text: 'cancelled' };
   const tones: Partial<Record<typeof phase, Tone>> = {
     complete: 'good',
     failed: 'bad',
@@ -42,21 +53,21 @@ export function resourceStatus({ status, resting, detail }: ResourceRecord): Sta
   return { tone: resting || status === 'written-off' ? 'warn' : open ? 'open' : 'good', text: words(status) };
 }
 
-export function itemStatus({ status, reason, required }: ArtifactItem): Status {
+export function itemStatus({ status, reason, required }: ArtifactItem, isPruned = false): Status {
+  if (status === 'collected' && isPruned) return { tone: 'open', text: 'not kept' };
   if (status !== 'missing') return { tone: status === 'collected' ? 'good' : 'open', text: status };
   return { tone: required ? 'bad' : 'open', text: `${words(reason ?? status)}${required ? '' : ' (optional)'}` };
 }
 
-function taskAnswer({ task, deadlineMs }: RunRecord): Answer {
-  const { outcome, reason, exitCode, signal, outOfMemory, durationMs, startedAt, retryable, threw } = task;
+function taskAnswer({ task, deadlineMs }: RunRecord, { isStuck }: Known): Answer {
+  const { outcome, reason, exitCode, signal, outOfMemory, durationMs, startedAt, threw } = task;
   const title = 'Task';
   if (outcome === null) {
-    return {
-      title,
-      tone: 'open',
-      text: startedAt ? 'running' : 'not started',
-      detail: `deadline ${duration(deadlineMs)}`,
-    };
+    const deadline = `deadline ${duration(deadlineMs)}`;
+    if (startedAt === null) return { title, tone: 'open', text: 'not started', detail: deadline };
+    const detail = `started at ${moment(startedAt)}; ${deadline}`;
+    if (isStuck && !task.parked) return { title, tone: 'warn', text: 'unknown', detail };
+    return { title, tone: 'open', text: task.parked ? 'open' : 'running', detail };
   }
   const tone = ({ success: 'good', failure: 'bad', cancelled: 'warn', unresolved: 'warn' } as const)[outcome];
   const exit = threw ? 'its function threw' : exitCode === null ? null : `exit ${exitCode}`;
@@ -68,25 +79,31 @@ function taskAnswer({ task, deadlineMs }: RunRecord): Answer {
     durationMs === null ? '' : ` after ${duration(durationMs)}`,
     threw && cause !== exit ? '; its function had thrown' : '',
     late === null ? '' : `; ${late}`,
-    retryable ? '; it can be retried' : '',
   ];
   return { title, tone, text: outcome, detail: parts.join('') };
 }
 
-function artifactsAnswer({ artifacts: { status, held, items } }: RunRecord): Answer {
+function artifactsAnswer({ artifacts: { status, held, items, checkpoint } }: RunRecord, { isPruned }: Known): Answer {
   const saved = items.filter((item) => item.status === 'collected');
   const total = size(saved.reduce((sum, item) => sum + (item.bytes ?? 0), 0));
   const some = saved.length < items.length ? `${saved.length.toLocaleString('en')} of ` : '';
   const found = `${some}${count(items.length, 'file')} saved${saved.length > 0 ? `, ${total}` : ''}`;
+  const gone = 'the files are no longer in the store';
+  if (isPruned && status === 'complete') return { title: 'Artifacts', tone: 'open', text: 'not kept', detail: gone };
+  const parts = [
+    isPruned ? gone : items.length > 0 && found,
+    !isPruned && checkpoint && `the checkpoint is ${checkpoint.status === 'collected' ? 'saved' : checkpoint.status}`,
+    held && 'the host is kept',
+  ];
   return {
     title: 'Artifacts',
     tone: held ? 'warn' : ({ complete: 'good', missing: 'bad', pending: 'open' } as const)[status],
     text: status,
-    detail: items.length === 0 ? 'no files to save' : `${found}${held ? '; the host is kept' : ''}`,
+    detail: parts.filter(Boolean).join('; ') || 'no files to save',
   };
 }
 
-function cleanupAnswer({ cleanup: { status, resources }, next }: RunRecord): Answer {
+function cleanupAnswer({ cleanup: { status, resources }, next }: RunRecord, { isStuck }: Known): Answer {
   const all = Object.values(resources);
   const having = (...statuses: ResourceRecord['status'][]): number =>
     all.filter((resource) => statuses.includes(resource.status)).length;
@@ -95,7 +112,7 @@ function cleanupAnswer({ cleanup: { status, resources }, next }: RunRecord): Ans
   if (status === 'verified') return { ...answer, tone: 'good', detail: `${of(all.length)} settled` };
   if (status === 'written-off') return { ...answer, tone: 'warn', detail: `no proof for ${of(having('written-off'))}` };
   const detail = `${of(having('present', 'unconfirmed'))} still open`;
-  return { ...answer, tone: next.length > 0 ? 'warn' : 'open', detail };
+  return { ...answer, tone: isStuck || next.length > 0 ? 'warn' : 'open', detail };
 }
 
 function usageAnswer({ usage }: RunRecord): Answer {
@@ -114,8 +131,8 @@ function usageAnswer({ usage }: RunRecord): Answer {
   };
 }
 
-export function answersOf(record: RunRecord): Answer[] {
-  return [taskAnswer, artifactsAnswer, cleanupAnswer, usageAnswer].map((answer) => answer(record));
+export function answersOf(record: RunRecord, known: Known = {}): Answer[] {
+  return [taskAnswer, artifactsAnswer, cleanupAnswer, usageAnswer].map((answer) => answer(record, known));
 }
 
 /** What the last read of a resource showed, and when. */
@@ -138,13 +155,14 @@ export function resourceNote({ status, waitingFor }: ResourceRecord, { phase, ex
   return `waits for ${waitingFor.join(', ')} until ${moment(expiresAt)}${then}`;
 }
 
-/** What to say when the record names no command to run. */
-export function advice(record: RunRecord): string {
-  const { runId, cleanup, updatedAt } = record;
-  if (isOpen(record)) {
-    return `It was under way at ${moment(updatedAt)}. If nothing drives it now, "closeout cleanup ${runId}" resumes it.`;
-  }
-  return cleanup.status === 'verified'
-    ? 'Nothing is left to clean up.'
-    : 'closeout will do no more. What was written off may still exist, so check with its provider.';
+/** The error that holds a resource up now. One from before its last create or delete was sent has passed. */
+export function resourceCause(name: string, { errors, attempts, foreign }: ResourceRecord): Cause | undefined {
+  const cause = presentCause(name, errors);
+  return foreign || (cause && cause.at < (attempts.at(-1)?.at ?? '')) ? undefined : cause;
+}
+
+/** Why a resource rests or was skipped. Its error says more than that the tries ran out. It may hold users' text. */
+export function resourceDetail(name: string, resource: ResourceRecord): string | null {
+  const cause = resource.status === 'written-off' ? undefined : resourceCause(name, resource);
+  return cause === undefined ? resource.detail : causeWords(cause);
 }

@@ -47,7 +47,7 @@ export function isFailure(event: RunEvent): boolean {
   return isError(event) || inconclusive.includes(event.type);
 }
 
-/** Each failure beside the event that resolved it. Those that nothing has resolved come first. */
+/** Each failure beside the event that resolved it. What nothing has resolved comes first, and then the newest. */
 export function failureGroupsOf(events: readonly RunEvent[], record: RunRecord): FailureGroup[] {
   const startAt = Date.parse(record.requestedAt);
   const regions = Object.entries({ task: record.task, artifacts: record.artifacts, ...record.cleanup.resources });
@@ -73,5 +73,6 @@ export function failureGroupsOf(events: readonly RunEvent[], record: RunRecord):
       if (open.delete(region)) resolved.push({ region, failures, resolution: { ...said, ...moment } });
     }
   });
-  return [...[...open].map(([region, failures]) => ({ region, failures, resolution: null })), ...resolved];
+  const unresolved = [...open].map(([region, failures]) => ({ region, failures, resolution: null }));
+  return [...unresolved, ...resolved.reverse()].map((group) => ({ ...group, failures: group.failures.toReversed() }));
 }

@@ -2,18 +2,21 @@ import { createHash } from 'node:crypto';
 import { Eta } from 'eta';
 import script from '#report-script';
 import type { RunEvent } from '../../events/event.js';
-import { recordOf } from '../../projections/completion.js';
-import { planOf } from '../../projections/projection.js';
-import type { RunRecord } from '../../projections/record.js';
+import { jobOf } from '../job.js';
 import { plain } from '../plain.js';
 import * as answers from './answers.js';
 import { failureGroupsOf } from './failures.js';
+import { keywords, keywordsOf } from './keywords.js';
 import { elapsed, marks } from './labels.js';
+import { lastLines } from './output.js';
 import { pageStyle } from './page-style.js';
-import { pageTemplate, statusTemplate } from './page-template.js';
+import { indexTemplate, pageTemplate, statusTemplate } from './page-template.js';
+import { calmOf, cleanupOfAll, problemsOf } from './problems.js';
 import { replayStyle } from './replay-style.js';
+import { isOpen, type ReportedRun, type ReportOptions, reportedRuns } from './reported-run.js';
 import * as run from './run-template.js';
 import { Pool, type Pools, replayOf, type Shared } from './steps.js';
+import { commandsOf, phasesOf } from './work.js';
 
 const style = pageStyle + replayStyle;
 
@@ -32,7 +35,10 @@ function policy(): string {
 function render(data: object): string {
   const templates = {
     page: pageTemplate,
+    index: indexTemplate,
     status: statusTemplate,
+    problem: run.problemTemplate,
+    work: run.workTemplate,
     run: run.runTemplate,
     list: run.listTemplate,
     item: run.itemTemplate,
@@ -51,38 +57,57 @@ function render(data: object): string {
   return eta.render('@page', { ...data, format: { ...answers, elapsed, marks } });
 }
 
-/** Runs that need someone, then those under way, then the closed ones. */
-function urgency(record: RunRecord): number {
-  return Number(answers.isOpen(record)) + Number(record.next.length > 0);
+/** Stuck runs, then those under way, then the closed ones. */
+function groupOf({ record, isStuck }: ReportedRun): number {
+  return isStuck ? 0 : isOpen(record) ? 1 : 2;
 }
 
-function commandsOf(events: readonly RunEvent[]): string {
-  const { phases } = planOf(events).request;
-  const quoted = (argument: string): string => (/^\S+$/.test(argument) ? argument : `'${argument}'`);
-  const text = phases.map(({ argv }) => argv.map(quoted).join(' ')).join('; ') || 'interactive';
-  return text.length > 300 ? `${text.slice(0, 300)}…` : text;
+/** What the templates show of one run. */
+function viewOf(run: ReportedRun, pools: Pools): object {
+  const { events, plan, record, output, retry } = run;
+  const problems = problemsOf(run);
+  const { backend, source, tags, cleanup, task } = record;
+  const places = Object.values(cleanup.resources).flatMap(({ id, instance }) => [id, instance]);
+  const origin = [source, ...Object.entries(tags).map((tag) => tag.join('='))].filter(Boolean).join(' · ');
+  return {
+    record,
+    retry,
+    problems,
+    group: groupOf(run),
+    status: answers.runStatus(record, run),
+    job: jobOf(plan),
+    origin,
+    calm: calmOf(run),
+    answers: answers.answersOf(record, run),
+    isPruned: run.isPruned,
+    output: output?.length ? lastLines(output) : undefined,
+    phases: phasesOf(run),
+    commands: commandsOf(run),
+    failureGroups: failureGroupsOf(events, record),
+    replay: JSON.stringify(replayOf(events, record, pools)),
+    states: keywordsOf(run),
+    words: [...new Set([origin, backend, task.reason, record.phase, ...places])].filter(Boolean).join(' '),
+  };
 }
 
 /**
  * One self-contained HTML page about these runs, each given as all of its events. It works offline, and loads nothing.
- * Open runs come first, and then the newest.
+ * Stuck runs come first, then the other open ones, and then the newest.
  */
-export function htmlReport(runs: readonly (readonly RunEvent[])[]): string {
+export function htmlReport(runs: readonly (readonly RunEvent[])[], options: ReportOptions = {}): string {
   const pools: Pools = { texts: new Pool(), regions: new Pool() };
-  const shown = runs
-    .map((events) => ({ events, record: recordOf(events) }))
-    .sort(
-      ({ record: a }, { record: b }) =>
-        urgency(b) - urgency(a) || Date.parse(b.requestedAt) - Date.parse(a.requestedAt),
-    )
-    .map(({ events, record }) => ({
-      record,
-      status: answers.runStatus(record),
-      answers: answers.answersOf(record),
-      commands: commandsOf(events),
-      failureGroups: failureGroupsOf(events, record),
-      replay: JSON.stringify(replayOf(events, record, pools)),
-    }));
+  const requestedAt = ({ record }: ReportedRun): number => Date.parse(record.requestedAt);
+  const sorted = reportedRuns(runs, options).sort((a, b) => groupOf(a) - groupOf(b) || requestedAt(b) - requestedAt(a));
+  const shown = sorted.map((run) => viewOf(run, pools));
   const shared: Shared = { texts: pools.texts.values, regions: pools.regions.values };
-  return render({ runs: shown, shared: JSON.stringify(shared), policy: policy(), style, script });
+  const { writtenAt = new Date(), damaged = [], olderRuns = 0, advise = String } = options;
+  const page = {
+    writtenAt: writtenAt.toISOString(),
+    damaged,
+    olderRuns,
+    audit: advise('closeout audit'),
+    keywords,
+    cleanupAll: cleanupOfAll(sorted),
+  };
+  return render({ ...page, runs: shown, shared: JSON.stringify(shared), policy: policy(), style, script });
 }

@@ -40,7 +40,10 @@ button, input[type=search] {
 button { cursor: pointer; flex: none; min-height: 1.5rem; padding: 0 0.5rem }
 button:hover { border-color: var(--accent); color: var(--accent) }
 button[data-step] { font: 0.75rem var(--mono) }
-.brand, .answers dt { color: var(--soft); font-size: 0.72rem; font-weight: 600; letter-spacing: 0.07em; text-transform: uppercase }
+.brand { color: var(--soft); font-size: 0.8rem }
+.brand b { margin-right: 0.5em }
+a { color: var(--accent) }
+.brand b, .label, .answers dt { color: var(--soft); font-size: 0.72rem; font-weight: 600; letter-spacing: 0.07em; text-transform: uppercase }
 .card { background: var(--card); border: 1px solid var(--line); border-radius: 10px }
 .meaning { color: var(--soft) }
 .status {
@@ -48,24 +51,36 @@ button[data-step] { font: 0.75rem var(--mono) }
   background: var(--wash); color: var(--tone); font-size: 0.8rem; font-weight: 600;
 }
 
-.facts { display: flex; flex-wrap: wrap; gap: 0.1rem 1.4rem; margin: 0.4rem 0 1.1rem }
+.facts { display: flex; flex-wrap: wrap; gap: 0.1rem 1.4rem; margin-top: 0.8rem }
 .facts dt, .facts dd { display: inline }
 .facts dt { color: var(--soft); margin-right: 0.4em }
-.answers { display: grid; grid-template-columns: repeat(4, 1fr); gap: 0.75rem }
+.answers { display: grid; grid-template-columns: repeat(4, 1fr); gap: 0.75rem; margin-top: 0.75rem }
 .answers .card { padding: 0.8rem 1rem; color: var(--soft) }
 .answers .bad, .answers .warn { border-color: var(--tone) }
 .answer { display: flex; align-items: center; gap: 0.5rem; margin: 0.2rem 0; color: var(--ink); font-size: 1.25rem; font-weight: 600 }
-.answer b {
+.answer b, .problem :is(h2, h3) b {
   flex: none; width: 1.5rem; border-radius: 50%; background: var(--tone); color: var(--card);
   font-size: 0.85rem; line-height: 1.5rem; text-align: center;
 }
-.next { margin-top: 0.75rem }
-.next p { display: flex; flex-wrap: wrap; align-items: baseline; gap: 0.2rem 0.8rem }
-.next.card { padding: 0.8rem 1rem; border-color: var(--tone); background: var(--wash) }
-.next.card p + p { margin-top: 0.5rem }
-.next.quiet { display: flex; flex-wrap: wrap; align-items: baseline; gap: 0 0.8rem; margin-top: 1.2rem; color: var(--soft) }
-.next.quiet :is(h2, h3) { margin: 0; color: var(--ink) }
-.command { padding: 0.3rem 0.6rem; border-radius: 6px; background: var(--card); user-select: all }
+.job { margin-top: 0.2rem }
+.job small, .about-run small { display: inline-block; color: var(--soft); font-size: 0.8rem }
+.job code, .about-run code { margin-right: 0.6em }
+.calm { margin-top: 0.75rem; padding: 0.7rem 1rem }
+.problem { display: grid; grid-template-columns: 3fr 2fr; margin-top: 0.75rem; border-color: var(--tone); border-left-width: 5px }
+.problem > div { padding: 0.85rem 1.1rem }
+.problem :is(h2, h3) { display: flex; align-items: start; gap: 0.5rem; margin: 0.3rem 0 0.5rem; font-size: 1.2rem; line-height: 1.5rem }
+.evidence { display: grid; grid-template-columns: fit-content(30%) 1fr; align-items: baseline; gap: 0.25rem 0.9rem }
+.evidence dt, .evidence code + span { color: var(--soft) }
+.evidence code + span { display: block; font-size: 0.8rem }
+.advice { border-left: 1px solid var(--line) }
+.advice p + p { margin-top: 0.45rem }
+.advice .command { display: block; margin-top: 0.15rem }
+.command { display: inline-block; padding: 0.3rem 0.6rem; border-radius: 6px; background: var(--faint); color: var(--ink); user-select: all }
+.job code, .command, .evidence code, .rows code, .about-run code { white-space: pre-wrap }
+.output { grid-column: 1 / -1; border-top: 1px solid var(--line) }
+/* A reversed column starts scrolled to its end, with no script. */
+.output div { display: flex; flex-direction: column-reverse; max-height: 16rem; margin-top: 0.35rem; overflow: auto; border-radius: 6px; background: var(--faint) }
+.output pre { padding: 0.6rem 0.75rem; font-size: 0.8rem; white-space: pre-wrap }
 
 .trouble { display: grid; grid-template-columns: 5.5rem 3fr 2fr; gap: 0.5rem 0; padding: 0.75rem 1rem }
 .trouble + .trouble, .rows li + li, .rows + .more { border-top: 1px solid var(--line) }
@@ -82,36 +97,51 @@ button[data-step] { font: 0.75rem var(--mono) }
 .rows li > :nth-child(4) { color: var(--soft) }
 .files .rows li > :nth-child(4) { font-size: 0.75rem }
 
-.index { display: flex; flex-wrap: wrap; justify-content: space-between; align-items: end; gap: 0.75rem }
-#shown:empty { position: absolute }
-search { display: flex; align-items: center; gap: 0.75rem; color: var(--soft) }
-input[type=search] { width: 18rem; padding: 0.45rem 0.7rem; color: var(--ink) }
+.work .rows li { grid-template-columns: 6.5rem 8.5rem 1fr minmax(5rem, auto) }
+.work .rows button { justify-self: start }
+.work .rows li > :last-child { max-width: 22rem; text-align: right }
+
+.left-out, .all-stuck { color: var(--soft) }
+.all-stuck { margin-bottom: 0.6rem }
+.all-stuck .command { background: var(--card) }
+search { display: flex; flex-wrap: wrap; align-items: center; gap: 0.4rem; margin-top: 0.75rem; color: var(--soft) }
+search button { padding: 0.3rem 0.7rem; border-radius: 1rem; color: var(--ink) }
+search [aria-pressed=true] { border-color: var(--accent); background: var(--accent-wash) }
+input[type=search] { width: 20rem; margin-right: 0.4rem; padding: 0.45rem 0.7rem; color: var(--ink) }
 details.run { margin-top: 0.35rem; border: 1px solid var(--line); border-radius: 10px }
-details.run:not([open]) { content-visibility: auto; contain-intrinsic-height: auto 3.3rem }
+details.run:not([open]) { content-visibility: auto; contain-intrinsic-height: auto 2.6rem }
 details.run > summary {
-  display: grid; grid-template-columns: 0.6rem 1.3fr 11.5rem repeat(4, 1fr) 11rem; align-items: center; gap: 0.3rem 0.75rem;
-  padding: 0.45rem 1rem; border-radius: 9px; background: var(--card); outline-offset: -2px;
+  display: grid; grid-template-columns: 0.6rem 11rem 10.5rem 1fr 9.5rem; align-items: baseline; gap: 0.3rem 0.75rem;
+  padding: 0.55rem 1rem; border-radius: 9px; background: var(--card); outline-offset: -2px;
 }
 details.run > summary::before { content: "▸" / ""; color: var(--soft) }
 details.run[open] > summary::before { content: "▾" / "" }
 details.run > summary:hover { box-shadow: inset 0 0 0 1px var(--accent) }
 summary > code { font-weight: 600 }
-summary time, .brief small { display: block; color: var(--soft); font-size: 0.75rem }
-.brief b { color: var(--tone) }
-.body { padding: 0.5rem 1rem 1rem }
+summary time { color: var(--soft); font-size: 0.75rem }
+.reason { display: block; color: var(--soft) }
+.reason b { color: var(--tone); font-weight: 600 }
+.body { padding: 0 1rem 1rem }
 
 @media (max-width: 62rem) {
   main { padding: 1.1rem 0.75rem 2rem }
   .answers { grid-template-columns: 1fr 1fr; gap: 0.5rem }
   .answers .card { padding: 0.7rem 0.75rem }
   .answer { font-size: 1.05rem }
-  .trouble { grid-template-columns: 1fr }
+  h1 { font-size: 1.3rem }
+  .problem, .trouble { grid-template-columns: 1fr }
+  .problem > div { padding: 0.7rem 0.8rem }
+  .problem :is(h2, h3) { font-size: 1.05rem }
+  .advice { border-left: 0; border-top: 1px solid var(--line) }
   .resolution { margin-left: 0; padding-left: 0.75rem }
-  .rows li, .files .rows li { grid-template-columns: 1fr auto }
+  .rows li, .files .rows li, .work .rows li { grid-template-columns: 1fr auto }
+  .work .rows li > :last-child { text-align: left }
+  .rows li > :empty { display: none }
   .rows li > :nth-child(n + 3) { grid-column: 1 / -1 }
-  details.run > summary { position: relative; grid-template-columns: 1fr 10.5rem; padding-left: 1.6rem }
+  details.run > summary { position: relative; grid-template-columns: 1fr auto; padding-left: 1.6rem }
   details.run > summary::before { position: absolute; left: 0.6rem; top: 0.5rem }
-  summary time { grid-column: 1 / -1 }
-  .body { padding: 0.4rem }
+  summary time, .about-run { grid-column: 1 / -1 }
+  input[type=search] { width: 100%; margin: 0; font-size: 1rem }
+  .body { padding: 0 0.4rem 0.4rem }
 }
 `;

@@ -1,14 +1,17 @@
-/** A state's name shows on its bar only where it fits. `data-length` counts its letters in fours. */
-const fitting = [1, 2, 3, 4, 5, 6, 7]
-  .map((n) => `@container (min-width: ${n * 1.4 + 0.3}rem) { .stay [data-length="${n}"] { display: block } }`)
-  .join('\n');
+/** A state's name shows on its bar only where all of it fits. `data-length` counts its letters in twos. */
+const fitting = Array.from(
+  { length: 14 },
+  (_, n) => `@container (min-width: ${n * 2 + 1}ch) { .stay [data-length="${n}"] { display: block } }`,
+).join('\n');
 
 /** The timeline, the slider and the chart. */
 export const replayStyle = `
-.lanes { display: grid; grid-template-columns: 5.5rem 1fr; padding: 0.9rem 1rem 0.3rem; user-select: none }
-.lane-names div, .track { height: 1.75rem }
-.lane-names div { overflow: hidden; text-overflow: ellipsis; white-space: nowrap; font-weight: 600; line-height: 1.4rem }
-.lanes .crossed { height: 2.6rem }
+.replay:focus-visible { outline: none }
+.lanes { padding: 0.6rem 1rem 0.3rem; user-select: none }
+.lane-name { position: relative; z-index: 1; width: fit-content; margin: 0.1rem 0; background: var(--card); font-weight: 600 }
+.lane-name span { margin-left: 0.6em; color: var(--tone); font-size: 0.8rem }
+.track { height: 1.65rem }
+.track.crossed { height: 2.3rem }
 .tracks, .track, .axis { position: relative }
 .tracks { cursor: col-resize }
 .stay {
@@ -16,9 +19,8 @@ export const replayStyle = `
   background: var(--wash); color: var(--tone); box-shadow: inset -1px 0 var(--card);
   font-size: 0.72rem; line-height: 1.4rem;
 }
-.stay span { display: none; padding-left: 0.35rem; overflow: hidden; text-overflow: ellipsis; white-space: nowrap }
+.stay span { display: none; padding-left: 0.35rem; white-space: nowrap }
 ${fitting}
-.stay:is(:last-child, .resting) span { display: block }
 .stay.idle { background: var(--faint); color: var(--soft) }
 .stay.settled { font-weight: 600 }
 .stay.resting { outline: 1px dashed; outline-offset: -1px; font-weight: 600 }
@@ -66,8 +68,7 @@ ${fitting}
 .log pre { max-height: 28rem; padding: 0 1rem 0.75rem; overflow: auto; font-size: 0.78rem }
 
 @media (max-width: 62rem) {
-  .lanes { grid-template-columns: 3.9rem 1fr; padding-inline: 0.6rem; font-size: 0.78rem }
-  .axis span:not(:nth-child(3n + 1)) { display: none }
+  .lanes { padding-inline: 0.6rem }
   .player { padding-inline: 0.6rem }
   .controls { flex-wrap: wrap }
   .controls input { order: -1; flex-basis: 100%; margin: 0 }

@@ -1,15 +1,14 @@
-/** One run. `it.h` is the tag of its headings. */
-export const runTemplate = `<% const { record, answers, failureGroups, commands, replay, h } = it %>
-<% const { task, artifacts, cleanup, usage } = record %>
-<dl class="facts">
-  <% const facts = [
-    ['Command', commands], ['Backend', record.backend], ['Source', record.source], ['Retry of', record.retryOf],
-    ...Object.entries(record.tags), ['Requested', format.moment(record.requestedAt)],
-  ] %>
-  <% for (const [name, value] of facts) { if (value === null) continue %>
-    <div><dt><%= name %></dt><dd><%= value %></dd></div>
-  <% } %>
-</dl>
+/** One run. `it.h` is the tag of its headings, and `it.ids` has the runs that it can link to. */
+export const runTemplate = `<% const { record, problems, answers, failureGroups, phases, commands, replay, h } = it %>
+<% const { artifacts, cleanup, usage } = record %>
+<% if (h === 'h2') { %><p class="job"><code><%= format.shortened(it.job, 120) %></code> <small><%= format.shortened(it.origin, 80) %></small></p><% } %>
+
+<% for (const problem of problems) { %>
+  <%~ include('@problem', { ...problem, h, output: problem.showsOutput && it.output }) %>
+<% } %>
+<% if (problems.length === 0) { %>
+  <p class="calm card"><%= it.calm.why %><% if (it.calm.command) { %> <code class="command"><%= it.calm.command %></code><% } %></p>
+<% } %>
 
 <dl class="answers">
   <% for (const { title, tone, text, detail } of answers) { %>
@@ -17,37 +16,43 @@ export const runTemplate = `<% const { record, answers, failureGroups, commands,
       <dt><%= title %></dt>
       <dd class="answer"><b aria-hidden="true"><%= format.marks[tone] %></b> <%= text %></dd>
       <dd><%= detail %></dd>
-      <% if (title === 'Task' && task.detail !== null) { %><dd><code><%= task.detail %></code></dd><% } %>
     </div>
   <% } %>
 </dl>
 
-<section class="next <%= record.next.length > 0 ? 'card warn' : 'quiet' %>">
-  <<%= h %>>What to do next</<%= h %>>
-  <% if (record.next.length === 0) { %><p><%= format.advice(record) %></p><% } %>
-  <% for (const { region, command, why, notBefore } of record.next) { %>
-    <p>
-      <code class="command"><%= command %></code>
-      <span><b><%= region %></b>: <%= why %><%= notBefore ? ', but not before ' + format.moment(notBefore) : '' %></span>
-    </p>
+<dl class="facts">
+  <% const facts = [
+    ['Backend', record.backend], ['Source', record.source], ...Object.entries(record.tags),
+    ['Requested', format.moment(record.requestedAt)], ['Last event', format.moment(record.updatedAt)],
+  ] %>
+  <% for (const [name, value] of facts) { if (value === null) continue %>
+    <div><dt><%= name %></dt><dd><%= value %></dd></div>
   <% } %>
-  <% for (const [name, { resting, manualRestore }] of Object.entries(cleanup.resources)) { %>
-    <% if (!resting || manualRestore === null) continue %>
-    <p><code class="command"><%= manualRestore %></code> <span><b><%= name %></b>: or restore it by hand</span></p>
+  <% for (const [name, id] of [['Retry of', record.retryOf], ['Retried as', it.retry?.runId]]) { if (!id) continue %>
+    <div><dt><%= name %></dt><dd><% if (it.ids.has(id)) { %><a href="#run-<%= id %>"><%= id %></a><% } else { %><%= id %><% } %></dd></div>
   <% } %>
-</section>
+</dl>
 
-<% if (failureGroups.length > 0) { %>
-  <section>
-    <<%= h %>>What failed, and what resolved it</<%= h %>>
-    <div class="card"><% for (const group of failureGroups) { %><%~ include('@failureGroup', group) %><% } %></div>
+<% if (phases.length > 1 || (phases.length === 1 && it.job.length > 120)) { %>
+  <section class="work phases">
+    <<%= h %>>Phases</<%= h %>>
+    <div class="card"><%~ include('@list', { items: phases, shown: phases.length, className: 'rows', template: '@work' }) %></div>
   </section>
 <% } %>
 
-<section data-replay="<%= replay %>">
-  <<%= h %>>Timeline and chart</<%= h %>>
-  <noscript>They are drawn by a script, and scripts are turned off.</noscript>
-</section>
+<% if (commands.length > 0) { %>
+  <section class="work commands">
+    <<%= h %>><%= format.count(commands.length, 'command') %><%= commands.length > 1 ? ', newest first' : '' %></<%= h %>>
+    <div class="card"><%~ include('@list', { items: commands.toReversed(), shown: 12, className: 'rows', template: '@work' }) %></div>
+  </section>
+<% } %>
+
+<% if (failureGroups.length > 0) { %>
+  <section>
+    <<%= h %>>Failed calls, newest first, and what resolved them</<%= h %>>
+    <div class="card"><% for (const group of failureGroups) { %><%~ include('@failureGroup', group) %><% } %></div>
+  </section>
+<% } %>
 
 <section>
   <<%= h %>>Resources</<%= h %>>
@@ -57,7 +62,7 @@ export const runTemplate = `<% const { record, answers, failureGroups, commands,
       <li>
         <b><%= name %></b> <%~ include('@status', format.resourceStatus(resource)) %>
         <span><code><%= resource.id ?? resource.name %></code> <small>in <%= resource.scope %><%= resource.instance === null ? '' : ', on ' + resource.instance %></small></span>
-        <% const notes = [format.resourceNote(resource, record), format.lastRead(resource), lifetimeMs && 'lived ' + format.duration(lifetimeMs), resource.detail] %>
+        <% const notes = [format.resourceNote(resource, record), format.lastRead(resource), lifetimeMs && 'lived ' + format.duration(lifetimeMs), format.resourceDetail(name, resource)] %>
         <span><%= notes.filter(Boolean).join('; ') %></span>
       </li>
     <% } %>
@@ -69,14 +74,48 @@ export const runTemplate = `<% const { record, answers, failureGroups, commands,
     <<%= h %>>Artifacts</<%= h %>>
     <% const items = artifacts.items.toSorted((a, b) => (a.status === 'collected') - (b.status === 'collected')) %>
     <% if (artifacts.checkpoint) items.unshift({ ...artifacts.checkpoint, path: '(checkpoint)' }) %>
-    <div class="card"><%~ include('@list', { items, shown: 12, className: 'rows', template: '@item' }) %></div>
+    <div class="card"><%~ include('@list', { items, shown: 12, className: 'rows', template: '@item', isPruned: it.isPruned }) %></div>
   </section>
 <% } %>
+
+<section data-replay="<%= replay %>">
+  <<%= h %>>Timeline and chart</<%= h %>>
+  <noscript>They are drawn by a script, and scripts are turned off.</noscript>
+</section>
 `;
+
+export const problemTemplate = `<section class="problem card <%= it.tone %>">
+  <div>
+    <p class="label">What broke</p>
+    <<%= it.h %>><b aria-hidden="true"><%= format.marks[it.tone] %></b> <%= it.title %></<%= it.h %>>
+    <dl class="evidence">
+      <% for (const { label, code, note } of it.evidence) { %>
+        <dt><%= label %></dt>
+        <dd><% if (code) { %><code><%= code %></code> <% } %><% if (note) { %><span><%= note %></span><% } %></dd>
+      <% } %>
+    </dl>
+  </div>
+  <div class="advice">
+    <p class="label">What to do</p>
+    <% for (const { why, command } of it.advice) { %>
+      <p><%= why %><% if (command) { %> <code class="command"><%= command %></code><% } %></p>
+    <% } %>
+  </div>
+  <% if (it.output) { %>
+    <div class="output">
+      <p class="label"><%= it.output.isCut ? 'The end of its output' : 'Its output' %></p>
+      <div tabindex="0"><pre><% for (const line of it.output.lines) { %><%= line %>&#10;<% } %></pre></div>
+    </div>
+  <% } %>
+</section>`;
+
+/** A phase, or a command of a session. */
+export const workTemplate = `<% if (it.moment) { %><%~ include('@moment', it.moment) %><% } else { %><b><%= it.name %></b><% } %>
+<%~ include('@status', it.status) %> <code><%= it.line %></code> <span><%= it.detail %></span>`;
 
 /** A long list shows its first few items. A browser lays out the rest only when they are opened. */
 export const listTemplate = `<% const list = (items) => { %>
-  <ul class="<%= it.className %>"><% for (const item of items) { %><li><%~ include(it.template, item) %></li><% } %></ul>
+  <ul class="<%= it.className %>"><% for (const item of items) { %><li><%~ include(it.template, { ...item, isPruned: it.isPruned }) %></li><% } %></ul>
 <% } %>
 <% list(it.items.slice(0, it.shown)) %>
 <% if (it.items.length > it.shown) { %>
@@ -86,7 +125,7 @@ export const listTemplate = `<% const list = (items) => { %>
   </details>
 <% } %>`;
 
-export const itemTemplate = `<code><%= it.path %></code> <%~ include('@status', format.itemStatus(it)) %>
+export const itemTemplate = `<code><%= it.path %></code> <%~ include('@status', format.itemStatus(it, it.isPruned)) %>
 <span><%= [it.bytes === null ? null : format.size(it.bytes), it.link && 'a link to ' + it.link, it.unchanged && 'unchanged', it.detail].filter(Boolean).join('; ') %></span>
 <span><% if (it.sha256 !== null) { %><code>sha256:<%= it.sha256 %></code><% } %></span>`;
 

@@ -1,4 +1,5 @@
 import { elapsed } from '../labels.js';
+import type { Move } from '../steps.js';
 import { add } from './dom.js';
 import { appearanceOf, type Run } from './run.js';
 
@@ -21,11 +22,12 @@ export function drawLanes(root: Element, run: Run, pick: (index: number) => void
     return element;
   };
 
-  const names = add(root, 'div', 'lane-names');
   const tracks = add(root, 'div', 'tracks');
-  names.ariaHidden = 'true';
-  regions.forEach((region, lane) => {
-    const name = add(names, 'div', '', region.name);
+  const namers = regions.map((region, lane) => {
+    // A bar is often too short for its state's name, so the lane's own name has the state at the playhead beside it.
+    const name = add(tracks, 'div', 'lane-name', region.name);
+    const now = add(name, 'span');
+    name.ariaHidden = 'true';
     const track = add(tracks, 'div', 'track');
     const stays = [{ state: 0, x: 0 }];
     const visited = new Set([0]);
@@ -54,20 +56,27 @@ export function drawLanes(root: Element, run: Run, pick: (index: number) => void
       const bar = place(add(track, 'div', `stay ${state === 0 ? 'idle' : className}`), x);
       bar.style.width = `${(stays[index + 1]?.x ?? 100) - x}%`;
       bar.title = label;
-      add(bar, 'span', '', label).dataset.length = String(Math.ceil(label.length / 4));
+      add(bar, 'span', '', label).dataset.length = String(Math.ceil(label.length / 2));
     });
     const through = [...visited].map((state) => region.states[state]?.name).join(', ');
-    for (const row of [name, track]) row.classList.toggle('crossed', failures > 0);
+    track.classList.toggle('crossed', failures > 0);
     track.role = 'img';
     track.ariaLabel = `${region.name} lane: ${through}. Failed calls and reads: ${failures}.`;
+    return (index: number): void => {
+      const isOwn = ([moved]: Move): boolean => moved === lane;
+      const [, , , , , ...moves] = steps.findLast(([, , , , , ...all], at) => at <= index && all.some(isOwn)) ?? [];
+      const { label, className } = appearanceOf(region, moves.findLast(isOwn)?.[2] ?? 0);
+      Object.assign(now, { className, textContent: label });
+    };
   });
 
   const axis = add(tracks, 'div', 'axis');
   axis.ariaHidden = 'true';
+  const labelPercent = 9000 / Math.max(root.clientWidth, 250);
   let labelledX = -100;
   for (let tick = 0; tick <= 8; tick++) {
     const index = indexAt((usedPercent * tick) / 8);
-    if (xOf(index) - labelledX < 9) continue;
+    if (xOf(index) - labelledX < labelPercent || xOf(index) + labelPercent > 100) continue;
     labelledX = xOf(index);
     place(add(axis, 'span', '', elapsed(steps[index]?.[0] ?? 0)), labelledX);
   }
@@ -79,5 +88,8 @@ export function drawLanes(root: Element, run: Run, pick: (index: number) => void
   };
   tracks.addEventListener('mousedown', follow);
   tracks.addEventListener('mousemove', follow);
-  return (index) => void place(playhead, xOf(index));
+  return (index) => {
+    place(playhead, xOf(index));
+    for (const name of namers) name(index);
+  };
 }

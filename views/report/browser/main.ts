@@ -5,6 +5,7 @@ import type { Replay, Shared } from '../steps.js';
 import { drawRegion } from './chart.js';
 import { find } from './dom.js';
 import { drawLanes } from './lanes.js';
+import { startList } from './list.js';
 import type { Run } from './run.js';
 
 const shared: Shared = JSON.parse(document.body.dataset.shared ?? '');
@@ -58,6 +59,15 @@ function draw(article: HTMLElement): void {
 
   slider.max = String(run.steps.length);
   slider.addEventListener('input', () => show(slider.valueAsNumber - 1));
+  // A click anywhere in the replay gives it the focus, and the keys then work as they do on the slider.
+  section.addEventListener('keydown', (event) => {
+    const now = slider.valueAsNumber - 1;
+    const wanted = { ArrowLeft: now - 1, ArrowRight: now + 1, Home: 0, End: run.steps.length - 1 }[event.key];
+    const hasOwnKeys = (event.target as Element).matches('input, pre');
+    if (wanted === undefined || hasOwnKeys || event.altKey || event.metaKey || event.ctrlKey) return;
+    event.preventDefault();
+    show(wanted);
+  });
   const failures = run.steps.flatMap((step, index) => (step[4] ? [index] : []));
   find(section, '[data-failure]').hidden = failures.length === 0;
   article.addEventListener('click', ({ target }) => {
@@ -81,20 +91,6 @@ function draw(article: HTMLElement): void {
   show(run.steps.length - 1);
 }
 
-const rows = [...document.querySelectorAll<HTMLDetailsElement>('details.run')];
-for (const row of rows) row.addEventListener('toggle', () => row.open && draw(row));
 for (const article of document.querySelectorAll<HTMLElement>('article.run')) draw(article);
-
-const reveal = (): void => document.getElementById(location.hash.slice(1))?.setAttribute('open', '');
-addEventListener('hashchange', reveal);
-reveal();
-
 const filter = document.querySelector<HTMLInputElement>('#filter');
-filter?.addEventListener('input', () => {
-  const wanted = filter.value.toLowerCase().split(/\s+/);
-  for (const row of rows) {
-    const text = `${row.firstElementChild?.textContent} ${row.dataset.words}`.toLowerCase();
-    row.hidden = !wanted.every((word) => text.includes(word));
-  }
-  find(document, '#shown').textContent = `${rows.filter(({ hidden }) => !hidden).length} of ${rows.length} shown`;
-});
+if (filter !== null) startList(filter, draw);
