@@ -182,7 +182,7 @@ test('a run with no host and no command is reported, and is sent to no output', 
   Object.assign(plan.request, { phases: [], session: { idleMs: null } });
   const text = shown(events);
   expect(text).toContain('held resources');
-  expect(text).toContain('The use of the resources timed out');
+  expect(text).toMatch(/The use of the resources timed out.* What to do closeout ran no command/);
   expect(text).not.toMatch(/closeout logs|undefined|session/);
 });
 

@@ -199,7 +199,9 @@ function remedy(run: ReportedRun): Maybe<Advice> {
 function leftovers(run: ReportedRun): Advice[] {
   const { plan, record, output, isPruned, hasHost } = run;
   const { task, artifacts, runId } = record;
-  if (task.startedAt === null || task.reason === 'sandbox-unavailable' || !hasHost) return [];
+  if (task.startedAt === null || task.reason === 'sandbox-unavailable') return [];
+  if (!hasHost)
+    return [{ why: 'closeout ran no command. Look in the logs of the program that acquired the resources.' }];
   if (isPruned) return [{ why: 'Its files are no longer in the store: they were pruned, or are under other --blobs.' }];
   const saved = artifacts.items.filter(({ status }) => status === 'collected').length;
   const logs = { why: output ? 'Read all of the kept output.' : 'Read its output.', command: closeout(run, 'logs') };
