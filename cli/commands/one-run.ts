@@ -8,6 +8,7 @@ import { advisedRecord } from '../advice.js';
 import { type CliContext, inHistory } from '../context.js';
 import type { CommonFlags } from '../flags/run.js';
 import { bytesPlace } from '../open-store.js';
+import { isPruned } from '../pruned.js';
 import { printJson, stdout, warn } from '../streams.js';
 import { itemDetail } from '../text/details.js';
 import { jobLines } from '../text/job.js';
@@ -46,25 +47,14 @@ export function show(flags: CommonFlags, prefix: string): Promise<number> {
   });
 }
 
-/** Whether the bytes of the run's files are not where this command looks. A prune removes all of them or none. */
-async function lacksBytes({ store }: CliContext, { runId, artifacts }: RunRecord): Promise<boolean> {
-  const sha256 = artifacts.items.find((item) => item.status === 'collected' && item.sha256 !== null)?.sha256;
-  try {
-    if (sha256) for await (const _ of store.blobs.get(runId, sha256)) break;
-    return false;
-  } catch (error) {
-    // The list comes from the log, so it is worth printing even if the bytes are out of reach.
-    return error instanceof CloseoutError && error.code === 'not-found';
-  }
-}
-
 export function artifacts(flags: CommonFlags & { readonly out?: string }, prefix: string): Promise<number> {
   return inHistory(flags, async (context) => {
     const controller = context.general;
     const record = await controller.record(await controller.find(prefix));
     const { items, status } = record.artifacts;
+    // The list comes from the log, so it is worth printing even if the bytes are out of reach.
     const lack =
-      (await lacksBytes(context, record)) &&
+      (await isPruned(context.store.blobs, record).catch(() => false)) &&
       `The files of run ${record.runId} are not in ${bytesPlace(flags, context.config)}. ` +
         'They were pruned, or are kept in another place, which --blobs can name.';
     if (lack && flags.out !== undefined) throw new CloseoutError('not-found', lack);

@@ -1,9 +1,7 @@
 import type { Controller } from '../../controller/controller.js';
 import { allHeads, isDamage, readIntact } from '../../controller/log/history.js';
-import { CloseoutError } from '../../events/errors.js';
 import type { RunEvent } from '../../events/event.js';
 import { retryIdOf } from '../../events/request.js';
-import { itemsAndCheckpoint } from '../../projections/artifacts.js';
 import { recordOf } from '../../projections/completion.js';
 import type { RunRecord } from '../../projections/record.js';
 import type { Blobs, Store } from '../../stores/store.js';
@@ -12,10 +10,12 @@ import { messageOf } from '../../util/message-of.js';
 import { htmlReport } from '../../views/report/index.js';
 import { outputEnd } from '../../views/report/output.js';
 import { hasFailedTask, isOpen, type ReportOptions } from '../../views/report/reported-run.js';
+import { advised } from '../advice.js';
 import { inHistory } from '../context.js';
 import { badUsage } from '../failures.js';
 import { writeText } from '../files.js';
 import type { CommonFlags } from '../flags/run.js';
+import { isPruned } from '../pruned.js';
 import { warn } from '../streams.js';
 import { counted } from '../text/words.js';
 
@@ -59,18 +59,6 @@ async function allRuns(controller: Controller, store: Store, mostClosed = 1000):
   return { runs, damaged, olderRuns };
 }
 
-/** A prune logs nothing and removes all of a run's bytes, so one saved file is asked for. */
-async function isPruned(blobs: Blobs, { runId, artifacts }: RunRecord): Promise<boolean> {
-  const saved = itemsAndCheckpoint(artifacts).find(({ status, sha256 }) => status === 'collected' && sha256 !== null);
-  try {
-    if (saved?.sha256) for await (const _ of blobs.get(runId, saved.sha256)) break;
-    return false;
-  } catch (error) {
-    if (error instanceof CloseoutError && error.code === 'not-found') return true;
-    throw error;
-  }
-}
-
 /** What the blob store still has of these runs. If it is away, the report is written without that. */
 async function storedBytesOf(blobs: Blobs, records: readonly RunRecord[], withOutput = false): Promise<ReportOptions> {
   const pruned: string[] = [];
@@ -98,7 +86,7 @@ export function report(flags: ReportFlags, prefix: string | undefined): Promise<
       for await (const { runId } of controller.list({ stuck: true, onDamaged() {} })) stuck.push(runId);
     }
     const bytes = await storedBytesOf(store.blobs, records, flags.withOutput);
-    await writeText(flags.html, htmlReport(runs, { ...chosen, ...bytes, stuck }));
+    await writeText(flags.html, htmlReport(runs, { ...chosen, ...bytes, stuck, advise: advised }));
     warn(`wrote ${flags.html}, with ${counted(runs.length + (chosen.damaged?.length ?? 0), 'run')}`);
     return 0;
   });

@@ -17,7 +17,8 @@ describe.concurrent('closeout report', () => {
     const phases = ['one=touch a b', 'two=true', 'three=echo token $TOKEN; exit 3'].map((phase) => `--phase=${phase}`);
     await me.closeout('run', '--id', 'job', '--secret', 'TOKEN', '--artifact', '*', ...phases);
 
-    const text = await reported(me, 'job');
+    const text = await reported(me, 'job', '--store', me.db);
+    expect(text).toContain(`closeout artifacts job --out job-files --store ${me.db}`);
     expect(text).toMatch(/Phase three \(3 of 3\) failed with exit 3 .*closeout logs job .*2 files saved/);
     expect(text).not.toContain('token ***');
     expect(await reported(me, '--with-output')).toContain('Its output token ***');

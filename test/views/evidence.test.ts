@@ -24,7 +24,7 @@ async function shown(fake, request = { argv: ['task'] }) {
     record,
     events,
     pages: [recordLines(record).join('\n'), jobSummary(record), htmlReport([events])],
-    row: listRow(record, colorsOf(), false),
+    row: listRow(record, events[0].data, colorsOf(), false),
     lines: timeline(events).join('\n'),
     span: (wanted = 'closeout run') => seen.spans().find(({ name }) => name === wanted),
   };
@@ -75,7 +75,7 @@ describe('every view shows', () => {
     ];
     const { pages, row, lines, span } = await shown({ faults });
     expect(pages).toEqual(eachHas('late report: exit 0 after 5 s'));
-    expect(row).toMatch(/no-report +late report: exit 0/);
+    expect(row).toMatch(/no-report .*late report: exit 0/);
     expect(lines).toContain('report answered late: exit 0 after 5 s');
     expect(span().attributes).toMatchObject({
       'closeout.task.outcome': 'unresolved',
@@ -88,7 +88,7 @@ describe('every view shows', () => {
     const { events, pages, row, lines, span } = await shown({}, { task });
     expect(pages).toEqual(eachHas('its function threw'));
     expect(pages).toEqual(eachHas('no patch fits'));
-    expect(row).toMatch(/failed.* threw$/);
+    expect(row).toMatch(/failed +threw .*no patch fits$/);
     expect(lines).toContain('function threw: no patch fits');
     expect(span().attributes['closeout.task.threw']).toBe(true);
     expect(JSON.stringify(events.map(summaryOf))).not.toContain('no patch fits');
@@ -98,7 +98,7 @@ describe('every view shows', () => {
     const faults = [{ on: 'host.exec', fault: 'unavailable' }];
     const { pages, lines, span } = await shown({ faults }, { task: (sandbox) => sandbox.exec(['make']) });
     expect(pages).toEqual(eachHas('503 service unavailable'));
-    expect(pages[0]).toMatch(/unresolved +platform-loss: .*1 exec call failed/);
+    expect(pages[0]).toMatch(/unresolved +platform-loss: .*exec failed: 503/);
     expect(pages.join()).not.toContain('its function');
     expect(lines).toMatch(/exec failed: 503[\s\S]*function threw the platform's error: 503/);
     expect(spanEvent(span(), 'task.sessionCallFailed')).toMatchObject({
