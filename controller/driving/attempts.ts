@@ -3,6 +3,7 @@ import { isAtRest, isParked } from '../../machines/queries.js';
 import { restore } from '../../machines/restore.js';
 import { retryOf } from '../../machines/retry.js';
 import { recordOf } from '../../projections/completion.js';
+import { planOf } from '../../projections/projection.js';
 import type { RunRecord } from '../../projections/record.js';
 import { readChecked } from '../../stores/codec.js';
 import { findRun } from '../log/history.js';
@@ -13,6 +14,7 @@ import type { Runtime } from '../runtime/runtime.js';
 import { checkFolder, saveArtifacts } from '../task/save-artifacts.js';
 import { RunSecrets } from '../task/secrets.js';
 import type { Driver } from './driver.js';
+import { producersBackend } from './producer.js';
 import { begin, prepare, type Submission } from './submit.js';
 import { isConflict, join } from './takeover.js';
 
@@ -46,20 +48,25 @@ export async function whenSettled(
   );
 }
 
-/** The retry that a run is owed, ready to be logged. It goes to the same address as the first attempt. */
+/** The retry that a run is owed, ready to be logged. It goes to the first attempt's address, unless it is for any worker. */
 export async function owedRetry(
   runtime: Runtime,
   first: RunRecord,
-  task?: TaskFunction,
+  { task, forAnyWorker = false }: { readonly task?: TaskFunction | undefined; readonly forAnyWorker?: boolean },
 ): Promise<Submission | undefined> {
   // This only saves reading the log again for the many runs that no rule would retry.
   if (!first.task.retryable) return undefined;
-  const state = restore(await readChecked(runtime.store, await findRun(runtime.store, first.runId)));
+  const events = await readChecked(runtime.store, await findRun(runtime.store, first.runId));
+  const state = restore(events);
   const retry = retryOf(state, { hasFunction: task !== undefined });
   if (retry === undefined) return undefined;
   const secrets = new RunSecrets();
   await secrets.resolve(retry.request.secrets, runtime.secrets).catch(runtime.onError);
-  return { ...retry, backend: runtime.backend(retry.request.backend, state.plan), task, secrets };
+  const { capturedInput } = state.plan;
+  // The first event has the request without the pin of the worker that began it.
+  const { request } = forAnyWorker ? planOf(events.slice(0, 1)) : retry;
+  const backend = forAnyWorker ? producersBackend(runtime, request) : runtime.backend(request.backend, state.plan);
+  return { ...retry, request, backend, capturedInput, task, secrets };
 }
 
 /** Makes and drives the retry that a run is owed. Undefined if there is none or it is refused: the first record stands. */
@@ -69,7 +76,7 @@ export async function retry(
   callbacks: RunCallbacks,
   task?: TaskFunction,
 ): Promise<RunRecord | undefined> {
-  const second = await owedRetry(runtime, first, task);
+  const second = await owedRetry(runtime, first, { task });
   if (second === undefined || callbacks.signal?.aborted) return undefined;
   let driver: Driver | undefined;
   try {

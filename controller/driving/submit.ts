@@ -1,25 +1,28 @@
 import { randomUUID } from 'node:crypto';
-import { realpath, stat } from 'node:fs/promises';
 import type { Backend } from '../../backends/backend.js';
-import { repositoryProblem } from '../../backends/work-tree-top.js';
 import { badRequest, CloseoutError } from '../../events/errors.js';
-import type { LoggedRequest } from '../../events/request.js';
+import type { LoggedRequest, Plan } from '../../events/request.js';
 import { initialState } from '../../machines/state.js';
 import { planOf } from '../../projections/projection.js';
 import { readChecked } from '../../stores/codec.js';
+import type { Store } from '../../stores/store.js';
 import { canonicalJson } from '../../util/canonical-json.js';
 import { findRun } from '../log/history.js';
 import { Journal } from '../log/journal.js';
 import { parseRequest } from '../requests/parse.js';
 import { fitToBackend, planRun } from '../requests/plan.js';
 import type { RunRequest, TaskFunction } from '../requests/request.js';
+import { isAbsent } from '../runtime/absent-backend.js';
 import { checkBlobs } from '../runtime/blobs-check.js';
-import type { RunCallbacks } from '../runtime/options.js';
+import { checkCallbacks, type RunCallbacks } from '../runtime/options.js';
 import type { Runtime } from '../runtime/runtime.js';
+import { capture, capturedBytes } from '../task/captured-input.js';
 import { findCheckpoint } from '../task/checkpoint.js';
 import { RunSecrets } from '../task/secrets.js';
 import { digestOf, givenStdin, storedStdin } from '../task/stdin.js';
 import { Driver } from './driver.js';
+import { checkFolderInput, checkValidators } from './preconditions.js';
+import { checkWithoutBackend, producersBackend } from './producer.js';
 import { isConflict, launch } from './takeover.js';
 
 /** A request that is ready to be logged. */
@@ -31,6 +34,8 @@ export interface Submission {
   readonly task?: TaskFunction | undefined;
   /** It has yet to be read. A retry has none, and takes the first attempt's bytes. */
   readonly stdin?: RunRequest['stdin'];
+  /** A retry comes with its first attempt's. */
+  readonly capturedInput?: Plan['capturedInput'];
   readonly secrets: RunSecrets;
 }
 
@@ -40,7 +45,7 @@ function newId(): string {
   return uuid.slice(0, 8) + uuid.slice(-8);
 }
 
-/** Checks all that can be checked before anything is created. A queued run's folder and secrets are its worker's. */
+/** Checks all that can be checked before anything is created. A queued run's worker checks the rest. */
 export async function prepare(
   runtime: Runtime,
   given: RunRequest,
@@ -50,20 +55,14 @@ export async function prepare(
 ): Promise<Submission> {
   runtime.assertOpen();
   const parsed = parseRequest(given, runtime.options.backend.name, session);
-  const backend = runtime.backend(parsed.backend);
+  const backend = runsHere ? runtime.backend(parsed.backend) : producersBackend(runtime, parsed);
   const secrets = new RunSecrets();
   const [unset] = await secrets.resolve(parsed.secrets, runtime.secrets);
 
+  await checkFolderInput(parsed);
   if (runsHere) {
     if (unset !== undefined) throw badRequest(`The secret ${unset} is not set. Export it, then run again.`);
-    const { input, artifacts } = parsed;
-    if (input?.gitOnly === false && !(await stat(input.dir).catch(() => undefined))?.isDirectory()) {
-      throw badRequest(`The input ${JSON.stringify(input.dir)} is not a folder.`);
-    }
-    const problem = input?.git && repositoryProblem(await realpath(input.dir));
-    if (problem) throw badRequest(problem);
-    const unknown = artifacts.find(({ validator }) => validator !== null && !runtime.options.validators?.[validator]);
-    if (unknown) throw badRequest(`The controller has no validator called "${unknown.validator}".`);
+    checkValidators(runtime, parsed);
     await checkBlobs(runtime.store.blobs, signal).catch(async (error: unknown) => {
       // Joining a run that exists creates nothing.
       if (given.id === undefined || (await runtime.store.head(given.id)) === null) throw error;
@@ -73,54 +72,87 @@ export async function prepare(
   }
 
   if (parsed.fromRun !== undefined) await findCheckpoint(runtime.store, parsed.fromRun);
-  const request = await fitToBackend(secrets.hideIn(parsed), backend);
+  if (isAbsent(backend)) checkWithoutBackend(runtime, parsed);
+  const request = isAbsent(backend) ? secrets.hideIn(parsed) : await fitToBackend(secrets.hideIn(parsed), backend);
   return { runId: given.id ?? newId(), retryOf: null, request, backend, task: given.task, stdin: given.stdin, secrets };
 }
 
 async function newJournal(
   runtime: Runtime,
-  { runId, retryOf, request, backend }: Submission,
+  { runId, retryOf, request, backend, capturedInput }: Submission,
   queued: boolean,
 ): Promise<Journal> {
   const owner = await runtime.owner();
   const now = runtime.clock.now();
   const { lateChargeMicros = 0 } = runtime.options;
-  const plan = planRun(request, backend, { owner, runId, retryOf, now, lateChargeMicros, queued });
+  const planned = planRun(request, backend, { owner, runId, retryOf, now, lateChargeMicros, queued });
+  const plan = capturedInput === undefined ? planned : { ...planned, capturedInput };
   const journal = new Journal(runtime, initialState(plan), []);
   journal.accept({ type: 'run.requested', data: plan }, now);
   return journal;
 }
 
 /** One id stands for one exact request. */
-async function assertSameRequest({ store }: Runtime, { runId, request, retryOf }: Submission): Promise<void> {
-  const existing = planOf(await readChecked(store, await findRun(store, runId)));
-  if (existing.retryOf === retryOf && canonicalJson(existing.request) === canonicalJson(request)) return;
+async function assertSameRequest({ store, backends }: Runtime, { runId, request, retryOf }: Submission): Promise<void> {
+  const existing = planOf((await readChecked(store, await findRun(store, runId))).slice(0, 1));
+  // A queued run may be logged without its backend's own pin, which a run that is started directly has.
+  const own = backends.get(request.backend)?.providers.host.pin;
+  const spelling = ({ pin, ...rest }: LoggedRequest): string =>
+    canonicalJson([
+      rest,
+      pin.runtimeId ?? own?.runtimeId ?? null,
+      { ...own?.tools, ...pin.tools },
+      { ...own?.assets, ...pin.assets },
+    ]);
+  if (existing.retryOf === retryOf && (retryOf !== null || spelling(existing.request) === spelling(request))) return;
   throw new CloseoutError('bad-request', `Run ${runId} exists with a different request. Use another id.`);
 }
 
+interface Storing {
+  readonly signal: AbortSignal | undefined;
+  readonly queued: boolean;
+}
+
+/** The input's archive, if the run is to have one. A retry gets a copy, since its first attempt can be pruned sooner. */
+async function storeInput(
+  { blobs }: Store,
+  { runId, retryOf, request: { input }, capturedInput }: Submission,
+  { signal, queued }: Storing,
+): Promise<Plan['capturedInput']> {
+  if (capturedInput === undefined) return queued && input ? capture(blobs, runId, input, signal) : undefined;
+  if (capturedInput && retryOf) await blobs.put(runId, capturedBytes(blobs, retryOf, capturedInput));
+  return capturedInput;
+}
+
 /**
- * Stores all of a run's standard input before `log` logs the run, so that every driver finds the same bytes. They are
- * removed if the run is refused.
+ * Stores all of a run's standard input, and a queued run's input, before `log` logs the run, so that every driver finds
+ * the same bytes. They are removed if the run is refused.
  */
-async function withStdin<Result>(
+async function withBytes<Result>(
   { store }: Runtime,
   submission: Submission,
-  signal: AbortSignal | undefined,
+  storing: Storing,
   log: (submission: Submission) => Promise<Result>,
 ): Promise<Result> {
-  const { runId, retryOf, request } = submission;
-  if (request.stdin === undefined) return log(submission);
+  const { runId, retryOf, request, capturedInput } = submission;
+  if (!request.stdin && !capturedInput && !(storing.queued && request.input)) return log(submission);
   const source =
-    retryOf === null ? givenStdin(submission.stdin, signal) : storedStdin(store, retryOf, request.stdin).read();
-  // A run that exists has its bytes, so these are only compared with them.
+    request.stdin &&
+    (retryOf === null
+      ? givenStdin(submission.stdin, storing.signal)
+      : storedStdin(store, retryOf, request.stdin).read());
+  const withStdin = ({ sha256, bytes }: NonNullable<LoggedRequest['stdin']>): LoggedRequest => ({
+    ...request,
+    stdin: { sha256, bytes },
+  });
+  // A run that exists has its bytes, so its standard input is only compared with this one.
   if (await store.head(runId)) {
-    return log(
-      retryOf === null ? { ...submission, request: { ...request, stdin: await digestOf(source) } } : submission,
-    );
+    return log(source && retryOf === null ? { ...submission, request: withStdin(await digestOf(source)) } : submission);
   }
   try {
-    const { sha256, bytes } = await store.blobs.put(runId, source);
-    return await log({ ...submission, request: { ...request, stdin: { sha256, bytes } } });
+    const captured = await storeInput(store, submission, storing);
+    const ready = source ? withStdin(await store.blobs.put(runId, source)) : request;
+    return await log({ ...submission, request: ready, capturedInput: captured });
   } catch (error) {
     if ((await store.head(runId)) === null) await store.blobs.remove(runId);
     throw error;
@@ -129,7 +161,9 @@ async function withStdin<Result>(
 
 /** Logs a new run and starts to drive it. Undefined if the same run exists already. */
 export function begin(runtime: Runtime, submission: Submission, callbacks: RunCallbacks): Promise<Driver | undefined> {
-  return withStdin(runtime, submission, callbacks.signal, (ready) => logAndDrive(runtime, ready, callbacks));
+  return withBytes(runtime, submission, { signal: callbacks.signal, queued: false }, (ready) =>
+    logAndDrive(runtime, ready, callbacks),
+  );
 }
 
 async function logAndDrive(
@@ -151,8 +185,10 @@ async function logAndDrive(
 }
 
 /** Logs a new run with no driver, for a worker to pick up. */
-export function enqueue(runtime: Runtime, submission: Submission): Promise<string> {
-  return withStdin(runtime, submission, undefined, (ready) => logQueued(runtime, ready));
+export function enqueue(runtime: Runtime, submission: Submission, signal?: AbortSignal): Promise<string> {
+  checkCallbacks({ signal });
+  signal?.throwIfAborted();
+  return withBytes(runtime, submission, { signal, queued: true }, (ready) => logQueued(runtime, ready));
 }
 
 async function logQueued(runtime: Runtime, submission: Submission): Promise<string> {

@@ -1,5 +1,6 @@
 import { CloseoutError } from '../../events/errors.js';
 import type { NewEvent } from '../../events/event.js';
+import { isUnbegun } from '../../machines/placement.js';
 import { isAtRest } from '../../machines/queries.js';
 import { restore } from '../../machines/restore.js';
 import type { RunState } from '../../machines/state.js';
@@ -11,12 +12,12 @@ import { Call, unwatched } from '../calls/call.js';
 import { activityIn, findRun, isDriven, pollMs, readRecord } from '../log/history.js';
 import { Journal } from '../log/journal.js';
 import { controllerVersion } from '../requests/plan.js';
-import { checkBlobs } from '../runtime/blobs-check.js';
 import type { RunCallbacks } from '../runtime/options.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { RunSecrets } from '../task/secrets.js';
 import { Driver, type DriverOptions } from './driver.js';
-import { assertOwnInstances, assertOwnScopes, onOtherInstances } from './reach.js';
+import { place } from './place.js';
+import { assertOwnInstances, assertOwnScopes, OutOfReach, onOtherInstances } from './reach.js';
 
 /** A teardown needs no secret, so it does not wait long for the hook that gives them. */
 const secretsTimeoutMs = 30_000;
@@ -65,18 +66,18 @@ export async function takeOver(
   const events = await readChecked(runtime.store, head);
   const journal = new Journal(runtime, restore(events), events);
   const { plan } = journal.state;
-  if (options.onlyInReach) assertOwnScopes(runtime, plan);
+  if (options.onlyInReach) assertOwnScopes(runtime, journal.state);
   const wasResting = isAtRest(journal.state);
   const decided = options.decide?.(journal.state, journal.clock.now()) ?? [];
   if (wasResting && decided.length === 0) return 'at-rest';
 
-  if (!options.forWriteOff) await assertOwnInstances(runtime, journal.state, events);
+  if (!options.forWriteOff) await assertOwnInstances(runtime, journal.state, events, options.queued);
   const unreachable = options.forWriteOff ? await onOtherInstances(runtime, journal.state, events) : undefined;
 
-  // A queued run creates nothing until its files could be kept. One that is only to be closed needs no such place.
-  const { queue, tooLateAt } = journal.state.context;
-  const isEnding = head.cancelRequested || options.forWriteOff || journal.clock.now() >= tooLateAt;
-  if (queue === 'to-begin' && !isEnding) await checkBlobs(runtime.store.blobs);
+  // A queued run that is only to be closed needs no place. A worker still looks, to record why it could not begin in time.
+  const isLate = journal.clock.now() >= journal.state.context.tooLateAt;
+  const isEnding = head.cancelRequested || options.forWriteOff || (isLate && !options.queued);
+  const placed = isUnbegun(journal.state) && !isEnding ? await place(runtime, journal) : undefined;
 
   // Whatever can be resolved now is known in time to be kept out of error text.
   const secrets = new RunSecrets();
@@ -87,14 +88,21 @@ export async function takeOver(
   runtime.assertOpen();
   if (events.length > head.seq || runtime.drivers.has(head.stream)) return 'driven';
 
-  journal.accept({ type: 'run.resumed', data: { controllerVersion, queued: options.queued ?? false } });
-  for (const event of decided) {
+  const resumed = { controllerVersion, queued: options.queued ?? false };
+  journal.accept({ type: 'run.resumed', data: placed ? { ...resumed, placement: placed.placement } : resumed });
+  for (const event of [...(placed?.events ?? []), ...decided]) {
     const isWorded = event.type === 'resource.writtenOff';
     journal.accept(isWorded ? { ...event, data: { ...event.data, reason: secrets.mask(event.data.reason) } } : event);
   }
   const driver = new Driver(runtime, journal, { ...options, secrets, wasResting, unreachable });
   if (head.cancelRequested) driver.cancel();
   return (await launch(driver, options.callbacks ?? {})) ? driver : 'driven';
+}
+
+/** Whether a takeover failed only because the run is not for this controller, while its own worker is due to come. */
+export async function isLeftToWorker(runtime: Runtime, head: Head, error: unknown): Promise<boolean> {
+  const lacksBackend = !runtime.backends.has(head.summary?.backend ?? '') && Object(error).code === 'bad-request';
+  return (error instanceof OutOfReach || lacksBackend) && (await activityIn(runtime, head)) === 'queued';
 }
 
 /** Gives a follower each event once, however many times the run changes driver. */
@@ -136,7 +144,9 @@ export async function join(runtime: Runtime, runId: string, given: RunCallbacks)
       continue;
     }
 
-    const taken = await takeOver(runtime, head, { callbacks });
+    const taken = await takeOver(runtime, head, { callbacks }).catch(async (error: unknown) =>
+      (await isLeftToWorker(runtime, head, error)) ? ('driven' as const) : Promise.reject(error),
+    );
     if (taken === 'at-rest') return readRecord(store, head);
     if (taken === 'driven') await sleep(clock, pollMs);
     else await taken.done.catch((error: unknown) => (isConflict(error) ? undefined : Promise.reject(error)));

@@ -1,7 +1,6 @@
 import { decide } from '../../machines/operator.js';
 import { restore } from '../../machines/restore.js';
 import { recordOf } from '../../projections/completion.js';
-import { planOf } from '../../projections/projection.js';
 import type { RunRecord } from '../../projections/record.js';
 import { readChecked } from '../../stores/codec.js';
 import type { Head } from '../../stores/store.js';
@@ -10,7 +9,7 @@ import { messageOf } from '../../util/message-of.js';
 import { steadyClock } from '../../util/steady-clock.js';
 import type { Driver } from '../driving/driver.js';
 import { assertOwnInstances, assertOwnScopes } from '../driving/reach.js';
-import { takeOver } from '../driving/takeover.js';
+import { isLeftToWorker, takeOver } from '../driving/takeover.js';
 import { activityIn, allHeads, findRun, isDriven, readRecord } from '../log/history.js';
 import type { RunCallbacks } from '../runtime/options.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -84,8 +83,9 @@ export async function cleanup(runtime: Runtime, options: CleanupOptions): Promis
     if (options.dryRun) {
       if (isDriven(runtime, head)) return 'driven';
       const events = await readChecked(store, head);
-      assertOwnScopes(runtime, planOf(events));
-      await assertOwnInstances(runtime, restore(events), events);
+      const state = restore(events);
+      assertOwnScopes(runtime, state);
+      await assertOwnInstances(runtime, state, events);
       return recordOf(events);
     }
     const taken = await takeOver(runtime, head, {
@@ -101,9 +101,12 @@ export async function cleanup(runtime: Runtime, options: CleanupOptions): Promis
   await eachAtMost(runsAtOnce, streams, async (runId) => {
     if (clock.now() >= endsAt) return void skipped.push(runId);
     try {
-      const result = await resume(await findRun(store, runId));
+      const head = await findRun(store, runId);
+      const result = await resume(head).catch(async (error: unknown) =>
+        options.runId === undefined && (await isLeftToWorker(runtime, head, error)) ? undefined : Promise.reject(error),
+      );
       if (result === 'driven') driven.add(runId);
-      else records.push(result);
+      else if (result !== undefined) records.push(result);
     } catch (error) {
       failed.push({ runId, message: messageOf(error) });
     }

@@ -62,7 +62,7 @@ export async function cancel(runtime: Runtime, runId: string): Promise<RunRecord
   if (head.summary?.open) await runtime.store.requestCancel(head.stream);
   const record = await join(runtime, head.stream, {});
   // Making the retry that is owed, already cancelled, keeps any other process from making it later.
-  const owed = await owedRetry(runtime, record);
+  const owed = await owedRetry(runtime, record, { forAnyWorker: !runtime.backends.has(record.backend) });
   const cancelled = { signal: AbortSignal.abort() };
   if (owed !== undefined) await begin(runtime, owed, cancelled).catch(runtime.onError);
   const retryId = retryIdOf(runId);
@@ -93,6 +93,7 @@ export async function resume(
     callbacks,
     maxWaitMs,
     queued: maxWaitMs !== undefined,
+    onlyInReach: maxWaitMs !== undefined,
     decide(state, now) {
       if (!isAtRest(state)) return [];
       const resolving = maxWaitMs === undefined ? [] : decide(state, { do: 'resolve-attempt' }, now);
@@ -104,7 +105,7 @@ export async function resume(
 
   const record = taken === 'at-rest' ? await readRecord(runtime.store, head) : await taken.done;
   if (maxWaitMs === undefined) return (await retry(runtime, record, callbacks)) ?? record;
-  const second = await owedRetry(runtime, record);
+  const second = await owedRetry(runtime, record, { forAnyWorker: true });
   if (second === undefined) return record;
   await enqueue(runtime, second).catch((error: unknown) => {
     if (error instanceof CloseoutError && error.code === 'store-unavailable') throw error;

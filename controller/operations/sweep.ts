@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { hostname } from 'node:os';
 import { type Backend, isShared } from '../../backends/backend.js';
 import type { Provider } from '../../backends/provider.js';
 import type { CallName, Reply } from '../../events/command.js';
@@ -189,8 +190,11 @@ async function pausedScopes({ store, clock }: Runtime, quick: boolean): Promise<
 async function backendsInUse(runtime: Runtime, quick: boolean): Promise<Backend[]> {
   const all: Backend[] = [];
   for (const backend of runtime.backends.values()) {
+    // Each machine of a pool sweeps its own engine, which the others may not reach.
     const scopes =
-      backend.at === undefined ? [] : await usedScopes(runtime.store, backend.name, quick, runtime.clock.now());
+      backend.at === undefined
+        ? []
+        : await usedScopes(runtime.store, backend.name, quick, runtime.clock.now(), hostname());
     all.push(backend, ...scopes.map((scope) => runtime.backendAt(backend, scope)));
   }
   return all;

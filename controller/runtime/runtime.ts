@@ -1,5 +1,6 @@
 import type { Backend } from '../../backends/backend.js';
-import { CloseoutError } from '../../events/errors.js';
+import { badRequest, CloseoutError } from '../../events/errors.js';
+import { anyWorker } from '../../events/placement.js';
 import type { Plan } from '../../events/request.js';
 import { plannedOf } from '../../events/request.js';
 import { configFlag } from '../../projections/next-steps.js';
@@ -8,6 +9,7 @@ import type { Store } from '../../stores/store.js';
 import type { Clock } from '../../util/clock.js';
 import type { Call } from '../calls/call.js';
 import { ScopeGate } from '../calls/scope-gate.js';
+import { absentBackend } from './absent-backend.js';
 import { Alerts } from './alerts.js';
 import { guarded, safeOnError } from './hooks.js';
 import { Leases } from './leases.js';
@@ -47,13 +49,16 @@ export class Runtime {
   readonly #elsewhere = new Map<string, Backend>();
   #owner: string | undefined;
 
-  constructor(options: ControllerOptions) {
+  constructor(given: ControllerOptions) {
+    const isProducer = given?.backend === undefined && given?.backends === undefined;
+    const options = isProducer ? { ...given, backend: absentBackend('') } : given;
     checkOptions(options);
     this.options = options;
     this.onError = safeOnError(options.onError);
     this.store = options.store;
     this.clock = options.clock ?? systemClock;
-    this.backends = new Map([...(options.backends ?? []), options.backend].map((backend) => [backend.name, backend]));
+    const backends = isProducer ? [] : [...(options.backends ?? []), options.backend];
+    this.backends = new Map(backends.map((backend) => [backend.name, backend]));
     this.secrets = options.secrets ?? ((name) => process.env[name]);
     const { leaseMs = 15_000, yieldExpiredLeases = false } = options;
     this.leases = new Leases(this.store, this.clock, leaseMs, yieldExpiredLeases, this.onError);
@@ -74,7 +79,11 @@ export class Runtime {
   /** The backend of this name. With a run's plan, it is the one at the address that the plan has logged. */
   backend(name: string, plan?: Plan): Backend {
     const backend = this.backends.get(name);
-    if (backend !== undefined) return plan ? this.backendAt(backend, plannedOf(plan, 'host').scope) : backend;
+    const scope = plan && plannedOf(plan, 'host').scope;
+    if (backend !== undefined) return !scope || scope === anyWorker ? backend : this.backendAt(backend, scope);
+    // A run that no worker has placed has no resource, so closing it takes no call.
+    if (scope === anyWorker || (plan?.queued && plan.machine === undefined)) return absentBackend(name);
+    if (this.backends.size === 0) throw badRequest('This controller has no backend, so it can only enqueue runs.');
     const advice = plan?.config ? `Add${configFlag(plan)}` : 'Is --config missing?';
     const known = [...this.backends.keys()].join(', ');
     throw new CloseoutError('bad-request', `There is no backend called "${name}", only ${known}. ${advice}`);

@@ -50,19 +50,38 @@ export async function findCheckpoint(store: Store, runId: string): Promise<strin
   }
 }
 
-/** Fills the workspace from a run's checkpoint. The archive is made anew from checked entries, so no host has to trust it. */
-export async function restoreCheckpoint(
-  { runtime: { store } }: DrivenRun,
-  { host, id, call }: { readonly host: Host; readonly id: string; readonly call: Call },
-  fromRun: string,
+export interface Target {
+  readonly host: Host;
+  readonly id: string;
+  readonly call: Call;
+}
+
+/** Fills the workspace from a stored archive. It is made anew from checked entries, so no host has to trust it. */
+export function stageArchive(
+  { host, id, call }: Target,
+  open: () => Promise<AsyncIterable<Uint8Array>>,
   onStaged: OnStaged,
 ): Promise<Staged> {
-  const restore = async (): Promise<Staged | undefined> => {
-    const bytes = storedBytes(store.blobs, fromRun, await findCheckpoint(store, fromRun), 'the checkpoint');
-    return host.writeWorkspace?.(id, packed(tarEntriesOf(treeOf(bytes))), call, onStaged);
-  };
-  return ask(host, 'stage', call, restore, timeoutMsOf(host, 'writeWorkspace')).catch((error: unknown) => {
+  async function write(): Promise<Staged> {
+    const bytes = await open();
+    if (host.writeWorkspace) return host.writeWorkspace(id, packed(tarEntriesOf(treeOf(bytes))), call, onStaged);
+    const { withUnpacked } = await import('../../backends/captured-input.js');
+    return withUnpacked(bytes, call.signal, (input) => host.stage(id, input, call, onStaged));
+  }
+  const timeoutMs = timeoutMsOf(host, host.writeWorkspace ? 'writeWorkspace' : 'stage');
+  return ask(host, 'stage', call, write, timeoutMs).catch((error: unknown) => {
     const isFinal = error instanceof CloseoutError && error.code !== 'store-unavailable';
     throw isFinal ? new CallError('refused', messageOf(error)) : error;
   });
+}
+
+export function restoreCheckpoint(
+  { runtime: { store } }: DrivenRun,
+  target: Target,
+  fromRun: string,
+  onStaged: OnStaged,
+): Promise<Staged> {
+  const open = async (): Promise<AsyncIterable<Uint8Array>> =>
+    storedBytes(store.blobs, fromRun, await findCheckpoint(store, fromRun), 'the checkpoint');
+  return stageArchive(target, open, onStaged);
 }

@@ -4,10 +4,11 @@ import type { OnStaged } from '../../backends/tree.js';
 import type { HostCall, Reply } from '../../events/command.js';
 import { limits } from '../../events/limits.js';
 import { policy } from '../../events/policy.js';
-import type { FileEntry, Report } from '../../events/report.js';
+import type { FileEntry, Report, Staged } from '../../events/report.js';
 import { ask } from '../calls/answers.js';
 import { type Call, timeoutMsOf } from '../calls/call.js';
 import { transferAll } from './bulk-transfer.js';
+import { stageCaptured } from './captured-input.js';
 import { restoreCheckpoint, saveCheckpoint } from './checkpoint.js';
 import { type DrivenRun, providerOf, sessionsOf } from './driven-run.js';
 import { gatherSecrets } from './gather-secrets.js';
@@ -48,7 +49,8 @@ function matcherOf(patterns: readonly string[] = []): (path: string) => boolean 
 }
 
 async function stage(run: DrivenRun, host: Host, id: string, call: Call): Promise<Reply> {
-  const { input, fromRun, artifacts, excludedArtifacts, maxArtifactFiles } = run.journal.state.plan.request;
+  const { request, capturedInput } = run.journal.state.plan;
+  const { input, fromRun, artifacts, excludedArtifacts, maxArtifactFiles } = request;
   const isArtifact = matcherOf(artifacts.map(({ path }) => path));
   const isExcluded = matcherOf(excludedArtifacts);
   const hashes = new Map<string, string>();
@@ -56,9 +58,12 @@ async function stage(run: DrivenRun, host: Host, id: string, call: Call): Promis
     const isWanted = hashes.size < maxArtifactFiles && isArtifact(path) && !isExcluded(path);
     if (isWanted && /^[0-9a-f]{64}$/.test(sha256) && run.secrets.maskName(path) === path) hashes.set(path, sha256);
   };
-  const staged = await (fromRun === undefined
-    ? ask(host, 'stage', call, () => host.stage(id, input, call, onStaged))
-    : restoreCheckpoint(run, { host, id, call }, fromRun, onStaged));
+  function fill(): Promise<Staged> {
+    if (fromRun !== undefined) return restoreCheckpoint(run, { host, id, call }, fromRun, onStaged);
+    if (capturedInput) return stageCaptured(run, { host, id, call }, capturedInput, onStaged);
+    return ask(host, 'stage', call, () => host.stage(id, capturedInput === null ? null : input, call, onStaged));
+  }
+  const staged = await fill();
   return { kind: 'staged', staged, ...(hashes.size > 0 && { existing: Object.fromEntries(hashes) }) };
 }
 
