@@ -43,5 +43,5 @@ export interface QueuedStore extends Store {
   supervise(): Promise<void>;
 }
 
-/** The queue of runs to drive. Its jobs have a run's id as their key, and its backend as their group. */
+/** The queue of runs to drive. Its jobs have a run's id as their key, and a group that starts with its backend. */
 export const runsQueue = 'runs';

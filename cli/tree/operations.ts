@@ -1,7 +1,13 @@
-import { type Command, Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { addPinFlags } from '../flags/run.js';
 import { count, durationMs, localPath, many, micros, nonEmpty } from '../flags/values.js';
 import { lazily } from './lazily.js';
+
+function address(text: string): { readonly port: number; readonly host?: string } {
+  const [, name, ipv6, port] = /^(?:(?:([\w.-]*)|\[([\da-f:.]+)\]):)?(\d{1,5})$/i.exec(text) ?? [];
+  if (!(Number(port) <= 65_535)) throw new InvalidArgumentError('Give a port, as in 8080, 0.0.0.0:8080 or [::1]:8080.');
+  return { port: Number(port), host: name ?? ipv6 };
+}
 
 export function addOperatorCommands(program: Command): void {
   const decision = (flags: string, text: string): Option =>
@@ -44,6 +50,7 @@ export function addOperatorCommands(program: Command): void {
     .option('--grace <duration>', 'how long runs may go on after SIGTERM (default: 20s)', durationMs)
     .option('--sweep-every <duration>', 'the pause between sweeps (default: 5m)', durationMs)
     .option('--budget <amount>', 'the budget that retries must fit', micros)
+    .option('--health <[host:]port>', 'serve a health check over HTTP (default host: 127.0.0.1)', address)
     .action(lazily(async () => (await import('../commands/worker.js')).worker));
   program
     .command('move')

@@ -3,7 +3,7 @@ import type { Blobs } from '../../stores/store.js';
 import { messageOf } from '../../util/message-of.js';
 import { unlessAborted } from '../../util/unless-aborted.js';
 
-/** The place for bytes has failed its check. Unlike other errors with this code, it says nothing about the log. */
+/** The place for bytes has failed. Unlike other errors with this code, it says nothing about the log. */
 export class BlobsUnavailable extends CloseoutError {}
 
 /** Throws if a run's bytes could not be kept. A run that is cancelled has none, so an abort ends the wait. */

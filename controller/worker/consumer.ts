@@ -1,12 +1,13 @@
 import type { Claim, Job, Queue, Settlement } from '../../stores/queue.js';
+import { backendOf } from './groups.js';
 import { PollLoop } from './poll-loop.js';
 
 export interface ConsumerOptions<Data extends object> {
-  /** The most jobs of one group under way at once. */
+  /** The most jobs of one backend under way at once. */
   readonly concurrency: number;
   readonly pollMs: number;
   /** Groups that this consumer leaves to others. It is read before each claim. */
-  readonly ignored?: ReadonlySet<string>;
+  ignored?(): readonly string[];
   /** Does a job, and gives the one that follows it. It never rejects. */
   handle(claim: Claim<Data>): Promise<Job<Data> | null>;
   onError(error: unknown): void;
@@ -22,7 +23,9 @@ export class Consumer<Data extends object> {
   readonly #queue: Queue<Data>;
   readonly #options: ConsumerOptions<Data>;
   readonly #underWay = new Map<Claim<Data>, Promise<void>>();
-  readonly #countByGroup = new Map<string, number>();
+  readonly #countByBackend = new Map<string, number>();
+  /** A claim can only leave groups out by name, so these are all that have been seen. */
+  readonly #groups = new Set<string>();
   readonly #finished: Settlement<Data>[] = [];
   readonly #claiming: PollLoop;
   readonly #touching: PollLoop;
@@ -57,28 +60,39 @@ export class Consumer<Data extends object> {
     await this.#settle().catch(this.#options.onError);
   }
 
+  #isFull(group: string): boolean {
+    return (this.#countByBackend.get(backendOf(group)) ?? 0) >= this.#options.concurrency;
+  }
+
   async #claim(): Promise<void> {
-    const { concurrency, ignored = [] } = this.#options;
-    const counts = [...this.#countByGroup];
-    const full = counts.filter(([, count]) => count >= concurrency).map(([group]) => group);
-    // The whole batch may be of one group, so it has to fit the one with the least room.
-    const fullest = Math.max(0, ...counts.map(([, count]) => (count < concurrency ? count : 0)));
+    const { concurrency, ignored } = this.#options;
+    const full = [...this.#groups].filter((group) => this.#isFull(group));
+    // The whole batch may be of one backend, so it has to fit the one with the least room.
+    const fullest = Math.max(0, ...[...this.#countByBackend.values()].filter((count) => count < concurrency));
     const limit = Math.min(concurrency - fullest, mostInOneClaim);
-    const claims = await this.#queue.claim(limit, [...full, ...ignored]);
-    for (const claim of claims) this.#underWay.set(claim, this.#work(claim));
+    const claims = await this.#queue.claim(limit, [...full, ...(ignored?.() ?? [])]);
+    for (const claim of claims) {
+      const { group = '' } = claim;
+      this.#groups.add(group);
+      if (this.#isFull(group)) this.#finish({ claim, next: claim });
+      else this.#underWay.set(claim, this.#work(claim, backendOf(group)));
+    }
     if (claims.length === limit) this.hurry();
   }
 
-  async #work(claim: Claim<Data>): Promise<void> {
-    const { group = '' } = claim;
-    this.#countByGroup.set(group, (this.#countByGroup.get(group) ?? 0) + 1);
+  async #work(claim: Claim<Data>, backend: string): Promise<void> {
+    this.#countByBackend.set(backend, (this.#countByBackend.get(backend) ?? 0) + 1);
     const next = await this.#options.handle(claim);
-    const count = this.#countByGroup.get(group) ?? 0;
-    this.#countByGroup.set(group, count - 1);
+    const count = this.#countByBackend.get(backend) ?? 0;
+    this.#countByBackend.set(backend, count - 1);
     this.#underWay.delete(claim);
-    this.#finished.push({ claim, next });
-    this.#settling.hurry();
+    this.#finish({ claim, next });
     if (count >= this.#options.concurrency) this.hurry();
+  }
+
+  #finish(settlement: Settlement<Data>): void {
+    this.#finished.push(settlement);
+    this.#settling.hurry();
   }
 
   async #touch(): Promise<void> {

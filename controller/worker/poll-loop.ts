@@ -1,12 +1,5 @@
-import { CloseoutError } from '../../events/errors.js';
 import { sleep } from '../../util/clock.js';
-import { BlobsUnavailable } from '../runtime/blobs-check.js';
 import { systemClock } from '../runtime/system-clock.js';
-
-/** Whether the database is down. */
-export function isOutage(error: unknown): boolean {
-  return error instanceof CloseoutError && error.code === 'store-unavailable' && !(error instanceof BlobsUnavailable);
-}
 
 /** Does some work at a steady pace, and sooner on request. It runs on real time, whatever clock the lifecycle has. */
 export class PollLoop {

@@ -4,9 +4,12 @@ import { type Claim, type Job, type Queue, type QueuedStore, runsQueue } from '.
 import type { Clock } from '../../util/clock.js';
 import { messageOf } from '../../util/message-of.js';
 import type { Controller } from '../controller.js';
-import { allHeads } from '../log/history.js';
-import { BlobsUnavailable } from '../runtime/blobs-check.js';
-import { isOutage } from './poll-loop.js';
+import { LeftQueued } from '../driving/place.js';
+import { OutOfReach } from '../driving/reach.js';
+import { allHeads, findRun, readRecord } from '../log/history.js';
+import { backendOf, IgnoredGroups, placeGroup, unbegunGroup } from './groups.js';
+import { logStuck, type WorkerLogger } from './log.js';
+import { type Outages, outageOf } from './outages.js';
 import { earlyWake, nextWake, type Turns, type Wake, wakeAfterFailure } from './schedule.js';
 
 export interface RunsOptions {
@@ -15,7 +18,10 @@ export interface RunsOptions {
   readonly backends: readonly string[];
   readonly clock: Clock;
   readonly leaseMs: number;
-  onError(error: unknown): void;
+  readonly log: WorkerLogger;
+  readonly outages: Outages;
+  /** Finds out which outage, if any, has kept a run from beginning. */
+  probe(): Promise<void>;
 }
 
 /** A shorter wait is sat through, since a change of driver costs an event and a replay. */
@@ -26,8 +32,7 @@ const mostInOneAdd = 500;
 /** Keeps one job for each open run, and drives the run for one turn, as far as it goes without a long wait, when its job is claimed. */
 export class Runs {
   readonly queue: Queue<Turns>;
-  /** Backends that runs have named and this worker lacks. */
-  readonly unknownBackends = new Set<string>();
+  readonly ignored = new IgnoredGroups();
   readonly #recovered = new Set<string>();
   readonly #options: RunsOptions;
 
@@ -38,10 +43,13 @@ export class Runs {
 
   async turn(claim: Claim<Turns>): Promise<Job<Turns> | null> {
     const { key, group = '' } = claim;
-    if (!this.#options.backends.includes(group)) return this.#leaveToOthers(claim, group);
-    const wake = await this.#drive(claim).catch((error: unknown) => this.#failed(claim, error));
+    const backend = backendOf(group);
+    if (!this.#options.backends.includes(backend)) return this.#lacksBackend(claim, group);
+    const wake = await this.#drive(claim)
+      .catch((error: unknown) => this.#passOn(claim, error))
+      .catch((error: unknown) => this.#failed(claim, error));
     // A run that has begun has resources to pay for, so it goes before those that have not.
-    return wake && { key, group, urgent: true, ...wake };
+    return wake && { key, group: group === unbegunGroup(backend) ? backend : group, urgent: true, ...wake };
   }
 
   async #drive({ key, data }: Claim<Turns>): Promise<Wake | null> {
@@ -54,26 +62,57 @@ export class Runs {
     return null;
   }
 
+  /** Hands a run that is not for this worker to the others, at once. Any other error is thrown again. */
+  async #passOn(claim: Claim<Turns>, error: unknown): Promise<Wake & Partial<Job<Turns>>> {
+    if (error instanceof OutOfReach) return this.#outOfReach(claim, error);
+    const { store, outages, probe } = this.#options;
+    const backend = backendOf(claim.group ?? '');
+    if (error instanceof LeftQueued) {
+      await probe();
+      if (!outages.isRecent(`backend ${backend}`)) outages.seldom(`begin ${backend}`, error);
+    } else if (outageOf(error) === 'blobs' && (await findRun(store, claim.key)).seq === 1) outages.onError(error);
+    else throw error;
+    const group = unbegunGroup(backend);
+    this.ignored.forNow(group);
+    return { group, urgent: false, afterMs: 0, data: claim.data };
+  }
+
+  async #outOfReach({ key, data }: Claim<Turns>, error: OutOfReach): Promise<Wake & Partial<Job<Turns>>> {
+    const { store, clock, log } = this.#options;
+    const head = await findRun(store, key);
+    const record = await readRecord(store, head);
+    const group = placeGroup(record);
+    this.ignored.forNow(group);
+    // A resting run was reported by the worker that it came to rest on.
+    const hasDriver = head.lease?.expired === false;
+    const activity = activityOf({ queuedUntil: null, ...head.summary }, hasDriver, clock.now());
+    if (activity !== 'stuck' || head.summary?.resting || data.stuckSeq === head.seq) return { group, afterMs: 0, data };
+    logStuck(log, record, error.message);
+    return { group, afterMs: 0, data: { ...data, stuckSeq: head.seq } };
+  }
+
   #failed({ key, data }: Claim<Turns>, error: unknown): Wake | null {
+    const { onError } = this.#options.outages;
     const code = error instanceof CloseoutError ? error.code : undefined;
     if (code === 'closed') return { afterMs: 0, data };
     if (code === 'conflict') return { afterMs: outageRetryMs, data };
-    if (isOutage(error)) {
-      this.#options.onError(error);
-      return { afterMs: outageRetryMs, data };
+    if (outageOf(error) !== undefined) {
+      onError(error);
+      return outageOf(error) === 'database' ? { afterMs: outageRetryMs, data } : wakeAfterFailure(data);
     }
     const message = `The worker cannot drive run ${key}: ${messageOf(error)}`;
-    const Kind = error instanceof BlobsUnavailable ? BlobsUnavailable : CloseoutError;
-    this.#options.onError(code ? new Kind(code, message) : new Error(message, { cause: error }));
+    onError(code ? new CloseoutError(code, message) : new Error(message, { cause: error }));
     return code === 'not-found' ? null : wakeAfterFailure(data);
   }
 
-  #leaveToOthers(claim: Claim<Turns>, backend: string): Job<Turns> {
-    if (!this.unknownBackends.has(backend)) {
+  #lacksBackend(claim: Claim<Turns>, group: string): Job<Turns> {
+    const backend = backendOf(group);
+    if (!this.ignored.has(backend)) {
       const message = `This worker has no backend called "${backend}", so run ${claim.key} and others like it wait for a worker that has.`;
-      this.#options.onError(new CloseoutError('bad-request', message));
+      this.#options.outages.onError(new CloseoutError('bad-request', message));
     }
-    this.unknownBackends.add(backend);
+    this.ignored.forGood(backend);
+    this.ignored.forGood(group);
     return claim;
   }
 

@@ -15,6 +15,8 @@ export interface Turns {
   readonly early?: number;
   /** How many turns in a row have thrown. */
   readonly failures?: number;
+  /** The length of the run's log when it was last reported as stuck out of reach. */
+  readonly stuckSeq?: number;
   /** The run's id, if the job waits for a parked session's time to run out. */
   readonly parked?: string;
 }

@@ -1,8 +1,11 @@
 import { createHash } from 'node:crypto';
+import { hostname } from 'node:os';
 import type { Backend } from '../../backends/backend.js';
 import type { Queue } from '../../stores/queue.js';
 import type { SweepReport } from '../operations/sweep.js';
 import { Consumer } from './consumer.js';
+import type { WorkerLogger } from './log.js';
+import { logOutage } from './outages.js';
 
 /** Work that one worker does for all, again and again. It gives the data and the pause for the next time. */
 export type SingletonJob<Data> = (data: Data) => Promise<{ readonly afterMs: number; readonly data: Data }>;
@@ -43,15 +46,21 @@ interface SweepJobOptions {
   readonly everyMs: number;
   sweep(): Promise<SweepReport>;
   recovered(scope: string): void;
+  readonly log: WorkerLogger;
 }
 
 /** A listing logs nothing, so it is the cheap way to learn that a scope is back. */
 const probeMs = 60_000;
 
-export function sweepJob({ everyMs, sweep, recovered }: SweepJobOptions): SingletonJob<Sweeps> {
+export function sweepJob({ everyMs, sweep, recovered, log }: SweepJobOptions): SingletonJob<Sweeps> {
   return async (last) => {
-    const failing = [...new Set((await sweep()).failed.map(({ scope }) => scope))];
-    for (const scope of last.failing) if (!failing.includes(scope)) recovered(scope);
+    const causes = new Map((await sweep()).failed.map(({ scope, message }) => [scope, message]));
+    const failing = [...causes.keys()];
+    for (const [scope, cause] of causes) if (!last.failing.includes(scope)) logOutage(log, `scope ${scope}`, cause);
+    for (const scope of last.failing.filter((one) => !causes.has(one))) {
+      logOutage(log, `scope ${scope}`, undefined);
+      recovered(scope);
+    }
     return { afterMs: failing.length > 0 ? Math.min(everyMs, probeMs) : everyMs, data: { failing } };
   };
 }
@@ -59,7 +68,11 @@ export function sweepJob({ everyMs, sweep, recovered }: SweepJobOptions): Single
 /** Workers share a sweep only if they would sweep the same places at the same pace. */
 export function sweepQueueName(owner: string | undefined, backends: readonly Backend[], everyMs: number): string {
   const places = backends.flatMap(({ providers }) =>
-    Object.entries(providers).map(([name, { scope }]) => [name, scope]),
+    // A path is another place on each machine.
+    Object.entries(providers).map(([name, { scope }]) => [
+      name,
+      /^(unix|local):/.test(scope) ? hostname() + scope : scope,
+    ]),
   );
   const digest = createHash('sha256').update(JSON.stringify([owner, places.sort(), everyMs]));
   return `sweep-${digest.digest('hex').slice(0, 16)}`;

@@ -33,8 +33,8 @@ function inserts<Data extends object>(jobs: readonly Job<Data>[]): JobInsert[] {
 }
 
 function claimOf<Data extends object>(job: JobWithMetadata<Data>): Claim<Data> {
-  const { id, retryCount, singletonKey, groupId, data } = job;
-  return { id, retryCount, key: singletonKey ?? '', group: groupId ?? undefined, data };
+  const { id, retryCount, singletonKey, groupId, data, priority } = job;
+  return { id, retryCount, key: singletonKey ?? '', group: groupId ?? undefined, data, urgent: priority > 0 };
 }
 
 function attemptOf({ id, retryCount }: Claim<object>): JobAttempt {

@@ -1,4 +1,5 @@
 import { existsSync, rmSync } from 'node:fs';
+import { hostname } from 'node:os';
 import { afterAll, describe, expect, test } from 'vitest';
 import { until, user } from '../../cli/home.js';
 import { startSeaweed } from './seaweed.js';
@@ -68,6 +69,50 @@ describe.concurrent('the command line on PostgreSQL', () => {
       { runId, phase: 'complete' },
     ]);
     expect(me.leftovers()).toEqual([]);
+  });
+
+  test('a producer with only the store enqueues its input as it is, for a worker with another state folder', async (t) => {
+    const shared = { ...s3, CLOSEOUT_STORE: await postgres.createDatabase(), CLOSEOUT_BLOBS: `s3://${bucket}/pool` };
+    const [me, machine] = [user(t, shared), user(t, shared)];
+    const enqueue = (id: string, ...args: string[]) => me.start(['run', '--enqueue', '--id', id, ...args]);
+    me.write('src/file', 'old\n');
+    me.write('src/junk', '');
+    const first = enqueue('first', '--in', 'src', '--exclude', 'junk', '--stdin', '--checkpoint', 'always', 'sh');
+    first.child.stdin?.end('ls; cat file');
+    const answers = await Promise.all([
+      first.done,
+      enqueue('secret', '--secret', 'NOT_ON_WORKER', 'true').done,
+      enqueue('missing', '--in', 'nowhere', 'true').done,
+      enqueue('unknown', '--backend', 'gpu', 'true').done,
+    ]);
+    expect(answers.map(({ code }) => code)).toEqual([0, 0, 2, 0]);
+    expect(answers[2].stderr).toContain('nowhere" is not a folder');
+    me.write('src/file', 'new\n');
+
+    const worker = machine.start(['worker', '--health', '0']);
+    await worker.said('run first ended');
+    await enqueue('second', '--from', 'first', 'cat', 'file').done;
+    await worker.said('run second ended');
+    const [one, two, refused] = await Promise.all([
+      me.closeout('logs', 'first'),
+      me.closeout('logs', 'second'),
+      me.closeout('show', 'secret'),
+    ]);
+    expect([one.stdout, two.stdout]).toEqual(['file\nold\n', 'old\n']);
+    expect(refused.stdout).toContain('NOT_ON_WORKER is not set');
+
+    const lines = worker.seen.stderr
+      .split('\n')
+      .slice(0, -1)
+      .map((line) => JSON.parse(line));
+    expect(lines.filter(({ runId }) => runId === 'first')).toMatchObject([
+      { level: 'info', event: 'run.begun', backend: 'local', machine: hostname() },
+      { level: 'info', event: 'run.ended', outcome: 'success', cleanup: 'verified' },
+    ]);
+    const { health } = lines.find(({ event }) => event === 'worker.started');
+    expect(health).toContain('//127.0.0.1:');
+    await until(async () => (await fetch(health)).ok);
+    expect([me.leftovers(), machine.leftovers()]).toEqual([[], []]);
   });
 
   test('a bucket that refuses the key is found before anything is made', async (t) => {

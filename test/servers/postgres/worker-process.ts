@@ -18,6 +18,7 @@ const worker = await startWorker({
   store,
   backend,
   backends,
+  logger: { info() {}, warn() {}, error() {} },
   observers: [() => ({ event: ({ hash }) => note({ committed: hash }) })],
   onAlert: ({ scope, records }) => note({ alert: { scope, runs: records.length } }),
   onError: (error) => note({ error: messageOf(error) }),

@@ -1,9 +1,9 @@
 import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { systemClock } from '../../../controller/runtime/system-clock.js';
-import { type ControllerOptions, createController } from '../../../index.js';
+import { CloseoutError, type ControllerOptions, createController } from '../../../index.js';
 import { memoryBlobs } from '../../../stores/memory/blobs.js';
 import { postgresStore } from '../../../stores/postgres/index.js';
 import { messageOf } from '../../../util/message-of.js';
@@ -18,11 +18,12 @@ let server: PostgresServer;
 let url: string;
 let world: World;
 let errors: string[];
+let lines: Record<string, unknown>[];
 beforeAll(async () => {
   server = await startPostgres();
 });
 beforeEach(async () => {
-  [url, world, errors] = [await server.createDatabase(), new World(), []];
+  [url, world, errors, lines] = [await server.createDatabase(), new World(), [], []];
 });
 afterAll(() => server.stop());
 
@@ -33,9 +34,13 @@ const producer = (options: Partial<ControllerOptions> = {}) =>
 const allClosed = () => until(async () => expect(await count(url, openRuns)).toBe(0));
 const jobOf = async (runId: string) => (await sql(url, `SELECT * FROM ${runJobs} AND singleton_key = $1`, [runId]))[0];
 
+const note = (fields: Record<string, unknown>) => lines.push(fields);
+const logger = { info: note, warn: note, error: note };
+const logged = (event: string) => lines.filter((line) => line.event === event);
+
 async function work(options: Partial<WorkerOptions> = {}) {
   const onError = (error: unknown) => errors.push(messageOf(error));
-  const worker = await startWorker({ store: open(), backend: backend(), onError, ...options });
+  const worker = await startWorker({ store: open(), backend: backend(), onError, logger, ...options });
   onTestFinished(() => worker.stop());
   return worker;
 }
@@ -162,6 +167,93 @@ test('where only deletes fail, the first resting run to close wakes the others',
   await sql(url, "UPDATE closeout_queue.job SET start_after = now() WHERE singleton_key = 'a'");
   await allClosed();
   expect(world.resources.size).toBe(0);
+  for (const event of ['run.begun', 'run.stuck', 'run.ended'])
+    expect(
+      logged(event)
+        .map(({ runId }) => runId)
+        .sort(),
+      event,
+    ).toEqual(['a', 'b']);
+  expect(logged('run.stuck')[0]).toMatchObject({
+    cause: '503',
+    next: expect.stringMatching(/^closeout cleanup [ab]$/),
+  });
+});
+
+test('the health check and the log follow an outage of the database', async () => {
+  const { healthUrl, health, stop } = await work({ health: { port: 0 } });
+  expect(healthUrl).toMatch(/^http:\/\/127\.0\.0\.1:\d+\/health$/);
+  const ask = () => fetch(`${healthUrl}`).then(async (response) => [response.status, await response.json()]);
+  await until(async () => expect(await ask()).toEqual([200, { status: 'ok', outages: [] }]));
+  const taken = { port: Number(new URL(`${healthUrl}`).port) };
+  await expect(work({ health: taken })).rejects.toThrow(/health check cannot listen.*EADDRINUSE/);
+
+  lines = [];
+  await server.restart({
+    whileDown: () => until(async () => expect(await ask()).toMatchObject([503, { outages: [{ of: 'database' }] }])),
+  });
+  await until(() => expect(logged('outage.ended')).toHaveLength(1));
+  expect(lines).toMatchObject([{ event: 'outage.began', of: 'database' }, { event: 'outage.ended' }]);
+  expect((await ask())[0]).toBe(200);
+  expect(JSON.stringify(lines)).not.toContain(new URL(url).password);
+
+  await stop();
+  expect((await health()).status).toBe('stopping');
+  await expect(ask()).rejects.toThrow();
+});
+
+test("a bucket that fails under a run's output is an outage of the blobs, and never of the database", async () => {
+  const kept = memoryBlobs();
+  let isDown = true;
+  const putOutput: typeof kept.putOutput = (...args) =>
+    isDown ? Promise.reject(new CloseoutError('store-unavailable', 'no bucket')) : kept.putOutput(...args);
+  const { providers, ...rest } = backend();
+  const output = async (_id: string, { cursor }: { cursor: string | null }) => ({
+    chunks: cursor ? [] : [{ stream: 'stdout' as const, bytes: Buffer.from('text') }],
+    cursor: 'end',
+  });
+  const { health } = await work({
+    store: closing(queuedStore(url, { blobs: { ...kept, putOutput } })),
+    backend: { ...rest, providers: { ...providers, host: { ...providers.host, output } } },
+  });
+  await producer().enqueue({ ...job, maxOutputBytes: 100 });
+  await allClosed();
+  expect(await health()).toMatchObject({ status: 'outage', outages: [{ of: 'blobs', cause: 'no bucket' }] });
+  isDown = false;
+  await until(async () => expect((await health()).status).toBe('ok'));
+  expect([logged('outage.began').map(({ of }) => of), errors]).toEqual([['blobs'], ['no bucket']]);
+});
+
+test('a worker whose engine or bucket is down leaves the queue to the others', async () => {
+  const down = () => Promise.reject(new Error('down'));
+  const { providers, ...rest } = backend();
+  const host = { ...providers.host, instance: down, check: down };
+  const controller = producer();
+  const isHandedBack = (runId: string) =>
+    until(async () => expect((await jobOf(runId))?.group_id).toContain('unbegun'));
+  for (const [id, options] of Object.entries({
+    'backend cloud': { backend: { ...rest, providers: { ...providers, host } } },
+    blobs: { store: closing(queuedStore(url, { blobs: { ...memoryBlobs(), check: down } })) },
+  })) {
+    const worker = await work(options);
+    await isHandedBack(await controller.enqueue(job));
+    expect((await worker.health()).outages).toMatchObject([{ of: id }]);
+    await worker.stop();
+  }
+  expect(await count(url, 'closeout.heads WHERE seq = 1')).toBe(2);
+  await work({ concurrency: 1 });
+  await allClosed();
+  expect(logged('run.ended')).toMatchObject([{ outcome: 'success' }, { outcome: 'success' }]);
+});
+
+test('a logger that throws stops nothing, and one that lacks a method is refused', async () => {
+  await expect(work({ logger: { info() {} } as never })).rejects.toThrow('info, warn and error');
+  const warnings = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+  onTestFinished(() => warnings.mockRestore());
+  await work({ logger: { ...logger, info: () => Promise.reject(new Error('no disk')) } });
+  await producer().enqueue(job);
+  await allClosed();
+  expect(warnings).toHaveBeenCalledWith(new Error('no disk'));
 });
 
 test('examples/worker.js passes its own checks', async () => {
