@@ -16,14 +16,15 @@ import { unmatchedIncludes } from './warnings.js';
 async function backendOf(config: Config, flags: RunFlags): Promise<Backend> {
   const { backend: name } = flags;
   const known = ['local', ...onDemand.keys(), ...config.backends.map((backend) => backend.name)];
-  if (name === undefined || known.includes(name)) return chooseBackend(config, name);
+  if (name === undefined || known.includes(name)) return chooseBackend(config, flags);
   // A host passes over params that it does not know, and such a flag would then promise what nothing keeps.
   const flag = (['isolate', 'network', 'image', 'memory', 'cpus', 'user', 'mount'] as const).find((one) => flags[one]);
-  if (flag === undefined) return absentBackend(name);
-  throw badUsage(
-    `Only its workers know whether the backend "${name}" takes --${flag}. ` +
-      'Add --config, or pass its own params, as in --param host.image=node:22.',
-  );
+  if (flag !== undefined) {
+    const advice = 'Add --config, or pass its own params, as in --param host.image=node:22.';
+    throw badUsage(`Only its workers know whether the backend "${name}" takes --${flag}. ${advice}`);
+  }
+  const priced = flags.rate?.map(([resource]) => resource);
+  return chooseBackend({ ...config, backends: [absentBackend(name, priced)] }, flags);
 }
 
 /** A queued run's input goes to shared storage, so the current folder is copied only if a flag asks for it. */
@@ -43,10 +44,7 @@ export async function enqueue(flags: RunFlags, argv: readonly string[]): Promise
   const { signal, release, secondInterrupt } = catchInterrupts();
   void secondInterrupt.then(() => process.exit(130));
   try {
-    const budgetMicros = flags.budget ?? config.options.budgetMicros;
-    const controller = context.controller(isAbsent(backend) ? await chooseBackend(config, 'local') : backend, {
-      budgetMicros,
-    });
+    const controller = context.controller(backend, { budgetMicros: flags.budget ?? config.options.budgetMicros });
     const runId = await controller
       .enqueue({ ...request, stdin: flags.stdin && ownStdin(signal) }, { signal })
       .catch((error: unknown) => (signal.aborted ? undefined : Promise.reject(error)))
