@@ -16,14 +16,13 @@ const dir = mkdtempSync(join(tmpdir(), 'closeout-worker-'));
 process.on('exit', () => rmSync(dir, { recursive: true }));
 
 const store = queuedStore(process.env.DATABASE_URL, { blobs: folderBlobs(join(dir, 'blobs')) });
-const backend = localBackend({ root: join(dir, 'hosts') });
 
 // In each producer:
-const producer = createController({ store, backend });
-const runId = await producer.enqueue({ argv: ['echo', 'hello'], input: null });
+const producer = createController({ store });
+const runId = await producer.enqueue({ backend: 'local', argv: ['echo', 'hello'], input: null });
 
 // In each worker:
-const worker = await startWorker({ store, backend, concurrency: 4 });
+const worker = await startWorker({ store, backend: localBackend({ root: join(dir, 'hosts') }), concurrency: 4 });
 
 for await (const _event of producer.follow(runId));
 const { task, cleanup } = await producer.record(runId);

@@ -35,12 +35,17 @@ async function placementOn(runtime: Runtime, plan: Plan, backend: Backend): Prom
     throw error;
   });
   const { owner, run: runId } = plan.labels;
-  const { inventory, config } = planRun(request, backend, { owner, runId, now: plan.expiresAt - request.lifetimeMs });
+  const own = planRun(request, backend, { owner, runId, now: plan.expiresAt - request.lifetimeMs });
+  // A price that the producer gave stands, since the budget admitted the run at that price.
+  const inventory = own.inventory.map((planned) => {
+    const given = plan.inventory.find(({ resource }) => resource === planned.resource)?.microsPerHour;
+    return given ? { ...planned, microsPerHour: given } : planned;
+  });
   // The store has admitted the run only to the scopes that its producer could name.
   const admitted = plan.inventory.map(({ scope }) => scope);
   const scopes = inventory.map(({ scope }) => scope).filter((scope) => !admitted.includes(scope));
   await assertNoUnconfirmed(runtime, scopes);
-  return { machine: hostname(), inventory, pin: request.pin, config };
+  return { machine: hostname(), inventory, pin: request.pin, config: own.config };
 }
 
 /** Makes the checks that a run which is started here gets before it is logged. */

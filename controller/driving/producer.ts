@@ -5,7 +5,7 @@ import { badRequest } from '../../events/errors.js';
 import { anyWorker } from '../../events/placement.js';
 import type { LoggedRequest } from '../../events/request.js';
 import { mapValues } from '../../util/map-values.js';
-import { absentBackend } from '../runtime/absent-backend.js';
+import { absentBackend, isAbsent } from '../runtime/absent-backend.js';
 import type { Runtime } from '../runtime/runtime.js';
 
 /** A provider without what it says of this machine: its address, its check and, if it is local, its runtime id. */
@@ -23,13 +23,15 @@ function onAnyMachine<Given extends ProviderTraits & Pick<Host, 'pin'>>(provider
 /** As much of a request's backend as a producer can know. The worker that begins the run plans it again with its own. */
 export function producersBackend({ backends }: Runtime, request: LoggedRequest): Backend {
   const own = backends.get(request.backend);
-  if (own === undefined) return absentBackend(request.backend, [...request.with, ...Object.keys(request.params)]);
-  return { ...own, providers: mapValues(own.providers, onAnyMachine) as Backend['providers'] };
+  if (own !== undefined && !isAbsent(own))
+    return { ...own, providers: mapValues(own.providers, onAnyMachine) as Backend['providers'] };
+  const resources = [...request.with, ...Object.keys({ ...request.params, ...own?.providers })];
+  return { ...own, ...absentBackend(request.backend, resources) };
 }
 
 /** Refuses a request that cannot be enqueued for a backend which this controller lacks. */
-export function checkWithoutBackend({ options }: Runtime, { backend }: LoggedRequest): void {
-  if (backend === '') throw badRequest("Name the workers' backend in the request.");
-  if (options.budgetMicros === undefined) return;
-  throw badRequest(`A budget needs the prices of the backend "${backend}", which is not here. Is --config missing?`);
+export function checkWithoutBackend({ options }: Runtime, { name, microsPerHour }: Backend): void {
+  if (name === '') throw badRequest("Name the workers' backend in the request.");
+  if (options.budgetMicros === undefined || microsPerHour !== undefined) return;
+  throw badRequest(`A budget needs the prices of the backend "${name}", which is not here. Add --config or --rate.`);
 }

@@ -72,7 +72,7 @@ export async function prepare(
   }
 
   if (parsed.fromRun !== undefined) await findCheckpoint(runtime.store, parsed.fromRun);
-  if (isAbsent(backend)) checkWithoutBackend(runtime, parsed);
+  if (isAbsent(backend)) checkWithoutBackend(runtime, backend);
   const request = isAbsent(backend) ? secrets.hideIn(parsed) : await fitToBackend(secrets.hideIn(parsed), backend);
   return { runId: given.id ?? newId(), retryOf: null, request, backend, task: given.task, stdin: given.stdin, secrets };
 }

@@ -111,6 +111,12 @@ describe('a worker that cannot begin a run', () => {
   });
 });
 
+test('a price that the producer gave stands', async () => {
+  const { controller, another, backend } = setUp();
+  const runId = await another({ backend: { ...backend, microsPerHour: { host: 3_600_000 } } }).enqueue(request);
+  expect((await controller.resume(runId, asWorker)).usage.modelledMaxMicros).toBe(960_000);
+});
+
 test('one id joins the same request, whether it is enqueued or run, before and after a worker has pinned it', async (t) => {
   const { worker, producer } = withFolders(t);
   const job = { id: 'job', backend: 'local', argv: ['true'], input: null };
