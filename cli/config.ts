@@ -23,7 +23,7 @@ export interface Config {
 
 const shapes = 'a backend, an array of backends, or controller options such as { backends, budgetMicros, run }';
 
-function onError(error: unknown): void {
+export function onError(error: unknown): void {
   warn(messageOf(error));
 }
 

@@ -75,10 +75,10 @@ export class CliContext {
     return more[0] ? this.controller(more[0], { backends: [...this.#backends, ...more] }) : this.general;
   }
 
-  /** A run's plan, from its first event alone, so a long log costs no more. The id must be exact. */
+  /** A run's plan, from its first two events alone, so a long log costs no more. The id must be exact. */
   async planOf(runId: string): Promise<Plan> {
     const { stream } = await findRun(this.store, runId);
-    return planOf(decodeChain(stream, (await this.store.read(stream, 0, 1)).slice(0, 1), { seq: 0, hash: '' }));
+    return planOf(decodeChain(stream, (await this.store.read(stream, 0, 2)).slice(0, 2), { seq: 0, hash: '' }));
   }
 
   /** A controller that has the run's backend, at the address that its plan has logged. */

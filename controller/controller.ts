@@ -30,8 +30,8 @@ export interface Controller<Name extends string = string> {
   open(request?: OpenRequest<Name>, options?: Omit<RunOptions, 'out' | 'onOutput'>): Promise<SandboxSession<Name>>;
   /** A handle to a session that any process has opened. One that has ended can still be finished, for its record. */
   attach(runId: string): Promise<SandboxSession<Name>>;
-  /** Logs a run for a worker to drive, and gives its id. Its lifetime starts now. */
-  enqueue(request: RunRequest<Name>): Promise<string>;
+  /** Stores the input, logs a run for any worker of its backend, and gives its id. Its lifetime starts now. */
+  enqueue(request: RunRequest<Name>, options?: Pick<RunOptions, 'signal'>): Promise<string>;
   /** Drives an abandoned or resting run until it is closed or at rest, with its retry, or waits for the driver that has it. */
   resume(runId: string, options?: ResumeOptions): Promise<RunRecord<Name>>;
   /** Cancels a run or its retry, whichever process drives it, and waits for its cleanup. */
@@ -110,8 +110,10 @@ function known<Options extends object>(
   return given ?? {};
 }
 
-/** Makes a controller. It holds no timer or connection of its own while it has no run to drive. */
-export function createController<Name extends string>(options: ControllerOptions<Name>): Controller<Name> {
+/** Makes a controller. It holds no timer or connection of its own while it has no run to drive. A producer's needs no backend. */
+export function createController<Name extends string>(
+  options: ControllerOptions<Name> | Omit<ControllerOptions<Name>, 'backend' | 'backends'>,
+): Controller<Name> {
   const runtime = new Runtime(options as ControllerOptions);
   const { store } = runtime;
   const record = async (runId: string): Promise<RunRecord> => readRecord(store, await findRun(store, runId));
@@ -124,7 +126,10 @@ export function createController<Name extends string>(options: ControllerOptions
     open: async (request = {}, given) =>
       open(runtime, held, request, known('open', given, ['signal', 'onEvent', 'onProgress'])),
     attach: (runId) => attach(runtime, held, runId),
-    enqueue: async (request) => enqueue(runtime, await prepare(runtime, request, false)),
+    async enqueue(request, given) {
+      const { signal } = known('enqueue', given, ['signal']);
+      return enqueue(runtime, await prepare(runtime, request, false), signal);
+    },
     resume: async (runId, given) => resume(runtime, runId, known('resume', given, [...callbacks, 'maxWaitMs'])),
     async cancel(runId) {
       const cancelled = await cancel(runtime, runId);

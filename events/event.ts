@@ -43,9 +43,12 @@ function holds<Data>(meaning: string): Meaning<Data> {
  */
 export const eventTypes = {
   'run.requested': holds<Plan>('The request, the inventory and the reservation were logged'),
-  'run.resumed': holds<{ readonly controllerVersion: string; readonly queued?: boolean }>(
-    'A new driver took over, so every call in flight is unanswered',
-  ),
+  'run.resumed': holds<{
+    readonly controllerVersion: string;
+    readonly queued?: boolean;
+    /** It begins a queued run, whose plan takes these from the driver's own machine and backend. */
+    readonly placement?: Required<Pick<Plan, 'machine' | 'inventory' | 'config'>> & Pick<Plan['request'], 'pin'>;
+  }>('A new driver took over, so every call in flight is unanswered'),
   'run.cancelledLate': holds<Empty>(
     'The run was cancelled after its outcome. The teardown goes on, and there is no retry',
   ),

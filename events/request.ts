@@ -103,6 +103,10 @@ export interface Plan {
   readonly retryOf: string | null;
   /** It was logged for a worker to begin. Format 1 does not say. */
   readonly queued?: boolean;
+  /** The name of the machine on which a queued run began. */
+  readonly machine?: string;
+  /** The input as it was when it was enqueued: an archive among the run's stored bytes, or null if it held nothing. */
+  readonly capturedInput?: { readonly sha256: string; readonly bytes: number } | null;
   /** Every resource of the run carries these. */
   readonly labels: Labels;
   /** In epoch milliseconds. */

@@ -1,5 +1,6 @@
 import { CloseoutError } from '../events/errors.js';
 import { formatVersion, type NewEvent, type TimedEvent, type Transition } from '../events/event.js';
+import { planAfter } from '../events/placement.js';
 import type { RunState } from './state.js';
 import { initialState } from './state.js';
 import { fold, type Stepped } from './step.js';
@@ -28,7 +29,7 @@ export function restore(events: readonly StoredEvent[]): RunState {
 
   // Format 1 does not say whether a run was enqueued. One that has taken no step is left to a worker, while it can start.
   const isUnbegun = first.v === 1 && events.length === 1;
-  return replay(initialState(isUnbegun ? { ...first.data, queued: true } : first.data), events);
+  return replay(initialState(isUnbegun ? { ...first.data, queued: true } : planAfter(first.data, events[1])), events);
 }
 
 /** Carries a state on by events that are in the log already. */

@@ -3,6 +3,7 @@ import { isFunctionTask, type Plan, plannedOf } from '../events/request.js';
 import { foldArtifacts } from './artifacts/context.js';
 import type { CallState } from './call-state.js';
 import { isFar, type Pace } from './call-state.js';
+import { stateFor } from './placement.js';
 import { chartEventType } from './position.js';
 import { foldResource, withRetryAfter } from './resource/context.js';
 import type { RunState } from './state.js';
@@ -16,9 +17,10 @@ export interface Stepped {
 }
 
 /** Takes one event at `now`, in epoch milliseconds. Null if the chart refuses it: then it must not be stored. */
-export function step(state: RunState, event: NewEvent, now: number): Stepped | null {
-  const edge = state.position.follow(chartEventType(event));
-  if (edge === null) return null;
+export function step(before: RunState, event: NewEvent, now: number): Stepped | null {
+  const state = stateFor(before, event);
+  const edge = state?.position.follow(chartEventType(event));
+  if (!state || !edge) return null;
   const { plan } = state;
   const context = fold(plan, state.context, event, now);
   return { state: { plan, position: edge.to, context }, transitions: edge.transitions };

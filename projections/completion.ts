@@ -1,5 +1,6 @@
 import { freeze } from 'immer';
 import type { TimedEvent } from '../events/event.js';
+import { planAfter } from '../events/placement.js';
 import { hostAndDependencies, type Plan } from '../events/request.js';
 import { artifactsProjection } from './artifacts.js';
 import { type CleanupFacts, cleanupProjection } from './cleanup.js';
@@ -28,6 +29,9 @@ export const factsProjection: Projection<Facts> = {
     commandIds: {},
   }),
   apply(facts, event, plan) {
+    const placed = planAfter(plan, event);
+    // A fold that began before the run was placed has the producer's inventory.
+    if (placed !== plan) Object.assign(facts, factsProjection.initial(placed));
     if (event.type === 'task.commandSent' && 'id' in event.data) {
       if (facts.commandIds[`#${event.data.id}`]) return;
       facts.commandIds[`#${event.data.id}`] = true;
@@ -89,6 +93,7 @@ export function assembleRecord(plan: Plan, facts: Facts, requestedAt: string, up
     retryOf: plan.retryOf,
     controllerVersion: plan.controllerVersion,
     backend: request.backend,
+    machine: plan.machine ?? null,
     source: request.source,
     tags: request.tags,
     requestedAt,

@@ -1,6 +1,7 @@
 import { type Draft, produce } from 'immer';
 import { CloseoutError } from '../events/errors.js';
 import type { TimedEvent } from '../events/event.js';
+import { planAfter } from '../events/placement.js';
 import type { Plan } from '../events/request.js';
 
 /** A fold over one run's events. `apply` changes an immer draft. */
@@ -12,7 +13,7 @@ export interface Projection<Value> {
 export function planOf(events: readonly TimedEvent[]): Plan {
   const first = events[0];
   if (first?.type !== 'run.requested') throw new CloseoutError('damaged', 'The log does not start with run.requested.');
-  return first.data;
+  return planAfter(first.data, events[1]);
 }
 
 /** A fold in place, with no draft. It is for the built-in projections, whose initial value nothing else holds. */

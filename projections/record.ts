@@ -205,6 +205,8 @@ export interface RunRecord<Name extends string = string> {
   readonly retryOf: string | null;
   readonly controllerVersion: string;
   readonly backend: string;
+  /** The machine on which a queued run began. Null until then, and for a run that was never queued. */
+  readonly machine: string | null;
   readonly source: string | null;
   readonly tags: Readonly<Record<string, string>>;
   readonly requestedAt: string;

@@ -99,8 +99,8 @@ async function copyBytes(from: Blobs, to: Blobs, runId: string, entries: readonl
 
 function hashesIn({ body }: Entry): string[] {
   try {
-    const { sha256, request } = JSON.parse(body).data;
-    return [sha256, request?.stdin?.sha256].filter((hash) => typeof hash === 'string');
+    const { sha256, request, capturedInput } = JSON.parse(body).data;
+    return [sha256, request?.stdin?.sha256, capturedInput?.sha256].filter((hash) => typeof hash === 'string');
   } catch {
     // A damaged body is copied as it is, and an audit finds it in the target too.
     return [];

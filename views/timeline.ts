@@ -20,6 +20,7 @@ function ownWords({ type, data }: NewEvent, plan: Plan | undefined): string | un
     case 'run.requested':
       return data.queued ? 'requested, and queued' : undefined;
     case 'run.resumed':
+      if (data.placement) return `begun on ${data.placement.machine}`;
       return data.queued ? 'resumed from the queue' : undefined;
     case 'resource.bound':
       return `bound to ${data.instance}`;

@@ -39,7 +39,7 @@ export async function stage(
   }
 }
 
-async function writeTree(root: string, entries: AsyncIterable<TreeEntry>, signal: AbortSignal): Promise<void> {
+export async function writeTree(root: string, entries: AsyncIterable<TreeEntry>, signal: AbortSignal): Promise<void> {
   const pace = createPacer(signal);
   const folders: TreeEntry[] = [];
   for await (const entry of entries) {

@@ -35,6 +35,7 @@ export function listRow(record: RunRecord, colors: Colors, isStuck: boolean): st
     ),
     // Only that instance can clean the run up, and it may be another machine's.
     ...new Set(causes.map(({ instance }) => instance && `on ${plain(instance)}`)),
+    causes.length > 0 && record.machine && `begun on ${plain(record.machine)}`,
     task.parked && sessionDetail(record),
     lateReportNote(task),
     cleanup.status === 'written-off' && 'written off',

@@ -1,5 +1,6 @@
 import { CloseoutError } from '../../events/errors.js';
 import type { RunEvent } from '../../events/event.js';
+import { anyWorker } from '../../events/placement.js';
 import { retryIdOf } from '../../events/request.js';
 import type { Activity, Schedule } from '../../machines/activity.js';
 import { activityOf, scheduleOf } from '../../machines/activity.js';
@@ -147,8 +148,17 @@ export async function readLog(
 /** A scope that none of this many newest runs used is no longer swept. */
 const recentRuns = 100;
 
-/** The scopes in which a backend's open and recent runs have their hosts. A quick look reads only runs that can move. */
-export async function usedScopes(store: Store, backend: string, quick: boolean, now: number): Promise<string[]> {
+/**
+ * The scopes in which a backend's open and recent runs have their hosts. A quick look reads only runs that can move.
+ * With `machine`, the sockets of queued runs that began on any other are left out.
+ */
+export async function usedScopes(
+  store: Store,
+  backend: string,
+  quick: boolean,
+  now: number,
+  machine?: string,
+): Promise<string[]> {
   const heads: Head[] = quick ? [] : [...(await store.heads({ of: 'runs', limit: recentRuns }))];
   for await (const head of allHeads(store, 'open')) {
     const isUnbegun = head.seq === 1 && now < (head.summary?.queuedUntil ?? 0);
@@ -158,7 +168,10 @@ export async function usedScopes(store: Store, backend: string, quick: boolean, 
   const scopes = new Set<string>();
   for (const head of heads.filter(({ summary }) => summary?.backend === backend)) {
     const record = await readIntact(store, head);
-    if (record !== undefined) scopes.add(record.cleanup.resources.host.scope);
+    if (record === undefined) continue;
+    const { scope } = record.cleanup.resources.host;
+    if (!(machine && record.machine && record.machine !== machine && scope.startsWith('unix:'))) scopes.add(scope);
   }
+  scopes.delete(anyWorker);
   return [...scopes];
 }

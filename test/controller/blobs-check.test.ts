@@ -1,6 +1,4 @@
 import { expect, test } from 'vitest';
-import { Outages } from '../../controller/worker/outages.js';
-import { Runs } from '../../controller/worker/runs.js';
 import { CloseoutError } from '../../events/errors.js';
 import { sleep } from '../../util/clock.js';
 import { abandon, request, setUp } from './set-up.js';
@@ -54,16 +52,4 @@ test('a check that hangs does not hold up a cancellation', async () => {
   const controller = another({ store: { ...store, blobs: { ...store.blobs, check } } });
   const record = await controller.run(request, { signal: cancel.signal });
   expect(record).toMatchObject({ task: { outcome: 'cancelled' }, cleanup: { status: 'verified' } });
-});
-
-test("a worker does not take a failed check for its database's outage, and backs off", async () => {
-  const { broken, store, clock } = withBrokenBlobs();
-  const reported = [];
-  const outages = new Outages((error) => reported.push(error));
-  const options = { controller: broken, store: { ...store, queue: () => ({}) }, clock, onError: outages.onError };
-  const runs = new Runs({ ...options, backends: ['fake'] });
-  const first = await runs.turn({ key: await broken.enqueue(request), group: 'fake', data: {} });
-  const second = await runs.turn(first);
-  expect([outages.isRecent(), reported.length]).toEqual([false, 2]);
-  expect(second.afterMs).toBeGreaterThan(first.afterMs);
 });

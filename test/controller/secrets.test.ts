@@ -61,7 +61,7 @@ test('a controller that lacks the secret does not start the task', async () => {
   const { task } = await another({ secrets: () => undefined }).resume(runId);
   expect(task).toMatchObject({
     reason: 'sandbox-unavailable',
-    errors: [{ message: 'the secret TOKEN is not set in this process' }],
+    detail: expect.stringContaining('The secret TOKEN is not set there'),
   });
   expect(backend.world()).toMatchObject({ executions: 0, alive: { host: 0 } });
 });

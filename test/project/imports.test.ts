@@ -121,7 +121,7 @@ test('importing closeout loads no native module, provider SDK or fast-check', as
     imports.map(({ path }) => path.split('/')[0]),
   );
   expect(new Set(packages.filter((name) => !name.startsWith('node:')))).toEqual(
-    new Set(['immer', 'picomatch', 'tar-stream', 'xstate', 'zod']),
+    new Set(['env-paths', 'immer', 'picomatch', 'tar-stream', 'xstate', 'zod']),
   );
 });
 

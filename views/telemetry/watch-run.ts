@@ -14,6 +14,7 @@ import type { Command, Reply } from '../../events/command.js';
 import { CloseoutError } from '../../events/errors.js';
 import type { RunEvent } from '../../events/event.js';
 import type { RunObserver } from '../../events/observer.js';
+import { planAfter } from '../../events/placement.js';
 import type { Plan } from '../../events/request.js';
 import { assembleRecord, type Facts, factsProjection } from '../../projections/completion.js';
 import type { RunRecord } from '../../projections/record.js';
@@ -51,7 +52,7 @@ function markFailed(span: Span, type: string, message = type): void {
 export class RunWatcher implements RunObserver {
   readonly #instruments: Instruments;
   readonly #span: Span;
-  #run: { readonly plan: Plan; readonly facts: Facts; readonly requestedAt: string; updatedAt: string } | undefined;
+  #run: { plan: Plan; readonly facts: Facts; readonly requestedAt: string; updatedAt: string } | undefined;
 
   constructor(instruments: Instruments, runId: string, history: readonly RunEvent[]) {
     this.#instruments = instruments;
@@ -67,6 +68,7 @@ export class RunWatcher implements RunObserver {
       this.#run = { plan, facts: factsProjection.initial(plan), requestedAt: event.at, updatedAt: event.at };
     }
     if (this.#run === undefined) return;
+    this.#run.plan = planAfter(this.#run.plan, event);
     factsProjection.apply(this.#run.facts as Draft<Facts>, event, this.#run.plan);
     this.#run.updatedAt = event.at;
   }
