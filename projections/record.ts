@@ -208,6 +208,8 @@ export interface RunRecord<Name extends string = string> {
   readonly backend: string;
   /** What the task runs. An `argv` is one phase, called `task`. A function and a session have none. */
   readonly command: readonly Phase[];
+  /** The machine on which a queued run began. Null until then, and for a run that was never queued. */
+  readonly machine: string | null;
   readonly source: string | null;
   readonly tags: Readonly<Record<string, string>>;
   readonly requestedAt: string;

@@ -47,6 +47,7 @@ export function listRow(record: RunRecord, plan: Plan, colors: Colors, isStuck: 
     ),
     // Only that instance can clean the run up, and it may be another machine's.
     ...new Set(causes.map(({ instance }) => instance && `on ${plain(instance)}`)),
+    causes.length > 0 && record.machine && `begun on ${plain(record.machine)}`,
     task.parked && sessionDetail(record),
     lateReportNote(task),
     cleanup.status === 'written-off' && 'written off',
