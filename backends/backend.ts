@@ -23,6 +23,16 @@ export interface Backend<Name extends string = string> {
   at?(scope: string): Backend;
 }
 
+/** A backend with no host. It runs no command: `controller.acquire` gives its resources to the caller. */
+export interface HostlessBackend<Name extends string = string> extends Omit<Backend<Name>, 'providers' | 'at'> {
+  readonly providers: { readonly [N in Name]: N extends 'host' ? never : Provider | SharedProvider };
+}
+
+/** A controller keeps both kinds of backend as `Backend`, whose type promises a host. Ask here where there may be none. */
+export function hostOf({ providers }: Backend): Host | undefined {
+  return providers.host;
+}
+
 export function isShared(provider: Provider | SharedProvider): provider is SharedProvider {
   return 'capture' in provider;
 }

@@ -91,7 +91,9 @@ export const eventTypes = {
   'task.stageSent': holds<Sent>('The inputs were sent'),
   'task.staged': holds<Staged & { readonly existing?: Readonly<Record<string, string>> }>('The inputs are in the host'),
   'task.executeSent': holds<Sent>('The task was sent, for the only time'),
-  'task.parked': holds<Empty>('The session is open on its host, and needs no driver between its calls'),
+  'task.parked': holds<Empty>(
+    'The session is open on its host, or a run with no host has its resources. It needs no driver',
+  ),
   'task.commandSent': holds<
     { readonly command: number } & (
       | {
@@ -132,7 +134,9 @@ export const eventTypes = {
     'A trusted report shows a failure',
   ),
   'task.timedOut': holds<{ readonly result: ProcessResult }>('A trusted report shows that the deadline passed'),
-  'task.overran': holds<Empty>('The task was still running when the wait ended'),
+  'task.overran': holds<Empty>(
+    'The task was still running when the wait ended, or nobody released the resources in time',
+  ),
   'task.unavailable': holds<Explained>('The task could not start'),
   'task.unresolved': holds<
     Explained & { readonly cause: 'host-gone' | 'task-lost' | 'call-failed' | 'invalid-report' | 'no-report' }

@@ -61,7 +61,7 @@ export interface LoggedRequest {
   /** The run whose checkpoint is the input. `input` is null then. */
   readonly fromRun?: string;
   readonly workdir?: string;
-  /** It is an interactive task that belongs to no process. It ends after `idleMs` with no call, unless that is null. */
+  /** The task belongs to no process, as in every run with no host. It ends after `idleMs` with no call, unless that is null. */
   readonly session?: { readonly idleMs: number | null };
   /** The task's standard input, which is among the run's stored bytes. */
   readonly stdin?: { readonly sha256: string; readonly bytes: number };
@@ -121,6 +121,11 @@ export function isInteractive(request: LoggedRequest): boolean {
 /** Whether the task is a function, which lives and dies with one process. */
 export function isFunctionTask(request: LoggedRequest): boolean {
   return isInteractive(request) && request.session === undefined;
+}
+
+/** The host among these resources. Without one, the task is the caller's own use of them. */
+export function hostIn<Shape extends ResourceShape>(inventory: readonly Shape[]): Shape | undefined {
+  return inventory.find(({ resource }) => resource === 'host');
 }
 
 /** The host and all that it depends on. They are kept while the host may have the only copy of an artifact. */

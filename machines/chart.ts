@@ -1,15 +1,15 @@
 import { type AnyStateMachine, and, or, setup, stateIn } from 'xstate';
 import type { EventType, Transition } from '../events/event.js';
-import { hostAndDependencies, type ResourceShape } from '../events/request.js';
+import { hostAndDependencies, hostIn, type ResourceShape } from '../events/request.js';
 import { mapValues } from '../util/map-values.js';
 import type { ArtifactsEvent, ArtifactsState } from './artifacts/states.js';
-import { artifactsRegion } from './artifacts/states.js';
-import type { RunGuard } from './region.js';
+import { artifactsRegion, hostlessArtifactsRegion } from './artifacts/states.js';
+import type { RunGuard, Tag } from './region.js';
 import { type Region, statesTagged } from './region.js';
 import type { ResourceEvent, ResourceGuard, ResourceState } from './resource/states.js';
 import { resourceRegion } from './resource/states.js';
 import type { TaskEvent, TaskState } from './task/states.js';
-import { taskRegion } from './task/states.js';
+import { hostlessTaskRegion, taskRegion } from './task/states.js';
 import type { UsageEvent, UsageState } from './usage/states.js';
 import { usageRegion } from './usage/states.js';
 
@@ -37,10 +37,15 @@ export const defaultResources: readonly ResourceShape[] = [
   { resource: 'runner', kind: 'owned', dependsOn: ['host'] },
 ];
 
+function workRegionsOf(resources: readonly ResourceShape[]): Record<'task' | 'artifacts', Region> {
+  return hostIn(resources)
+    ? { task: taskRegion, artifacts: artifactsRegion }
+    : { task: hostlessTaskRegion, artifacts: hostlessArtifactsRegion };
+}
+
 export function regionsOf(resources: readonly ResourceShape[]): Readonly<Record<string, Region>> {
   return {
-    task: taskRegion,
-    artifacts: artifactsRegion,
+    ...workRegionsOf(resources),
     ...Object.fromEntries(resources.map((shape) => [shape.resource, resourceRegion(shape)])),
     usage: usageRegion,
   };
@@ -54,17 +59,20 @@ export function conditionsOf(resources: readonly ResourceShape[]): Readonly<Reco
   const present = (names: readonly string[]): Condition =>
     Object.fromEntries(names.map((name) => [name, ['present' satisfies ResourceState]]));
   const taskIn = (...task: TaskState[]): Condition => ({ task });
-  const saved = statesTagged(artifactsRegion, 'settled');
-  const savedOrHeld = [...saved, ...statesTagged(artifactsRegion, 'resting')];
+  const work = workRegionsOf(resources);
+  const saved = statesTagged(work.artifacts, 'settled');
+  const savedOrHeld = [...saved, ...statesTagged(work.artifacts, 'resting')];
   const held = hostAndDependencies(resources);
 
-  const conditions: Record<RunGuard | ResourceGuard<string>, Condition> = {
+  const conditions: { [Name in RunGuard]?: Condition } & Record<ResourceGuard<string>, Condition> = {
     everyResourceIsPresent: present(resources.map(({ resource }) => resource)),
-    taskIsReady: taskIn('ready'),
-    taskAwaitsReport: taskIn('running', 'watching', 'outOfContact', 'overdue'),
-    taskIsOverdue: taskIn('overdue'),
-    taskIsBeingShutOut: taskIn('claiming'),
-    taskHasOutcome: { task: statesTagged(taskRegion, 'settled') },
+    ...(hostIn(resources) && {
+      taskIsReady: taskIn('ready'),
+      taskAwaitsReport: taskIn('running', 'watching', 'outOfContact', 'overdue'),
+      taskIsOverdue: taskIn('overdue'),
+      taskIsBeingShutOut: taskIn('claiming'),
+    }),
+    taskHasOutcome: { task: statesTagged(work.task, 'settled') },
     everythingIsSettled: {
       artifacts: saved,
       ...Object.fromEntries(resources.map((shape) => [shape.resource, statesTagged(resourceRegion(shape), 'settled')])),
@@ -100,6 +108,19 @@ export function createChart(resources: readonly ResourceShape[] = defaultResourc
     type: 'parallel',
     states: mapValues(regionsOf(resources), withTargets),
   });
+}
+
+const fixedRegions = new Map(Object.entries({ task: taskRegion, artifacts: artifactsRegion, usage: usageRegion }));
+/** A state has the same tags in every resource's region. */
+const anyResource = resourceRegion({ resource: 'any', kind: 'shared', dependsOn: [] });
+
+/** The tags of these states together, as the chart's own snapshot has them. */
+export function tagsOf(value: Partial<ChartValue>): Set<Tag> {
+  return new Set(
+    Object.entries(value).flatMap(
+      ([region, state = '']) => (fixedRegions.get(region) ?? anyResource).states[state]?.tags ?? [],
+    ),
+  );
 }
 
 /** The state of each region after these moves. The log gives states by name, as text. */

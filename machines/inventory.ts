@@ -10,7 +10,9 @@ export function orderInventory<Shape extends ResourceShape>(resources: readonly 
   };
   const byName = new Map(resources.map((shape) => [shape.resource, shape]));
   if (byName.size < resources.length) refuse('Two resources have the same name.');
-  if (byName.get('host')?.kind !== 'owned') refuse('One resource must be called "host": it runs the task.');
+  if (byName.size === 0) refuse('A run needs at least one resource.');
+  if (byName.get('host')?.kind === 'shared')
+    refuse('The resource called "host" runs the task, so it cannot be shared.');
 
   for (const name of byName.keys()) {
     if (/^[a-z][a-zA-Z0-9]{0,23}$/.test(name) && !reserved.has(name)) continue;

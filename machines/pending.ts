@@ -6,6 +6,7 @@ import { interpret } from './interpret.js';
 import { pendingForResource } from './resource/pending.js';
 import type { RunState } from './state.js';
 import { resourceContext } from './state.js';
+import { pendingWithoutHost } from './task/hostless.js';
 import { hostLost, pendingForTask } from './task/pending.js';
 
 const driverDied: Failure = { kind: 'unknown', message: 'the controller stopped before the reply came' };
@@ -35,8 +36,9 @@ export function pending(state: RunState): Due[] {
   const { plan, position, context } = state;
   if (position.value.usage !== 'reserved') return [];
 
+  const forTask = context.resources.host ? pendingForTask : pendingWithoutHost;
   const due = [
-    ...(hostLost(state) ?? awaited(state, 'task', context.task) ?? pendingForTask(state)),
+    ...(hostLost(state) ?? awaited(state, 'task', context.task) ?? forTask(state)),
     ...(awaited(state, 'artifacts', context.artifacts) ?? pendingForArtifacts(state)),
   ];
   for (const planned of plan.inventory) {

@@ -1,3 +1,4 @@
+import { badRequest } from '../events/errors.js';
 import { defaults } from '../events/limits.js';
 import { policy } from '../events/policy.js';
 import type { ArtifactSpec, LoggedRequest, Plan, PlannedResource } from '../events/request.js';
@@ -75,10 +76,13 @@ export function withDefaults(given: PlanOptions['request']): LoggedRequest {
 /** The data of a run's first event, `run.requested`: the request, and each resource's name, key and labels. */
 export function createPlan(options: PlanOptions): Plan {
   const { runId, owner, now, controllerVersion = 'custom', retryOf = null, lateChargeMicros = 0 } = options;
-  const request = withDefaults(options.request);
+  const resources: NonNullable<PlanOptions['resources']> = options.resources ?? defaultResources;
+  const hasHost = resources.some(({ resource }) => resource === 'host');
+  if (!hasHost && options.request.phases.length > 0)
+    throw badRequest('A command needs a resource called "host" to run in.');
+  const request = withDefaults(hasHost ? options.request : { ...options.request, session: { idleMs: null } });
   const expiresAt = now + request.lifetimeMs;
   const labels: Labels = { owner, run: runId, expiry: String(Math.ceil(expiresAt / 1000)) };
-  const resources: NonNullable<PlanOptions['resources']> = options.resources ?? defaultResources;
 
   const inventory = resources.map((given): PlannedResource => {
     const name = given.name ?? `${owner}-${runId}-${given.resource}`;

@@ -48,14 +48,14 @@ export function waitsForOutput({ position }: RunState, { region }: Command): boo
   return region === 'host' && position.is('artifacts', 'settled');
 }
 
-/** A session is open, and waits only for its next call or a time. Then any process may append to its log. */
+/** A session or a run with no host waits only for its caller or a time. Then any process may append to its log. */
 export function isParked(state: RunState): boolean {
   const { position, context } = state;
   return (
     position.value.task === 'parked' &&
     position.value.host !== 'gone' &&
     !awaitsReply(state) &&
-    !resourceContext(context, 'host').suspect
+    !context.resources.host?.suspect
   );
 }
 

@@ -1,6 +1,6 @@
 import { policy } from '../events/policy.js';
 import type { Plan } from '../events/request.js';
-import { plannedOf } from '../events/request.js';
+import { hostIn } from '../events/request.js';
 import type { ArtifactsContext } from './artifacts/context.js';
 import { initialArtifacts } from './artifacts/context.js';
 import type { CallState } from './call-state.js';
@@ -50,7 +50,7 @@ export function callsOf(context: RunContext, region: string): CallState {
 /** The state before a run's first event, which is `run.requested` with this plan. */
 export function initialState(plan: Plan): RunState {
   const { request, expiresAt, inventory } = plan;
-  const { tries } = plannedOf(plan, 'host');
+  const { tries } = hostIn(inventory) ?? policy;
   const context: RunContext = {
     now: 0,
     expiresAt,

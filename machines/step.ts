@@ -42,7 +42,8 @@ export function fold(plan: Plan, before: RunContext, event: NewEvent, now: numbe
     return { ...resumed(plan, before, now), queue: event.data.queued ? 'to-resume' : 'none' };
 
   const context = { ...before, now };
-  const pace = paceOf(plan, 'host', now);
+  // With no host, the task and the artifacts make no call that could be tried again.
+  const pace = before.resources.host ? paceOf(plan, 'host', now) : { now, budget: 0, seed: '' };
   if (event.type === 'task.cancelled' || event.type === 'run.cancelledLate') context.cancelled = true;
   if (isOf('task', event)) context.task = foldTask(before.task, event, plan.request, pace);
   if (event.type === 'task.staged' && event.data.existing) {

@@ -4,7 +4,7 @@ import type { EventType } from '../events/event.js';
 import type { Report, Staged } from '../events/report.js';
 import type { Json, Snapshot } from '../events/resource.js';
 
-/** One value for each resource of a run, which always has a host. */
+/** One value for each resource of a run. A run from `acquire` has no `host`, though the type always names one. */
 type ByResource<Name extends string, Value> = { readonly host: Value } & { readonly [N in Name]: Value };
 
 /** The later event that made an error harmless, such as a read that showed the resource gone. */
@@ -72,7 +72,7 @@ export interface TaskRecord {
   readonly startedAt: string | null;
   /** How many commands and writes an interactive task sent. One that is sent again under its id counts once. */
   readonly commands: number;
-  /** It is a session, and open for calls. */
+  /** It is a session that is open for calls, or a run with no host whose resources are in use. */
   readonly parked: boolean;
   /** What a session was finished with. */
   readonly result: Json;

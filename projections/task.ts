@@ -2,6 +2,7 @@ import type { Draft } from 'immer';
 import type { EventOf, TimedEvent } from '../events/event.js';
 import { isOf } from '../events/event.js';
 import type { ProcessResult } from '../events/report.js';
+import { hostIn, type Plan } from '../events/request.js';
 import { noteError, resolveErrors } from './errors.js';
 import type { Projection } from './projection.js';
 import type { TaskRecord } from './record.js';
@@ -25,14 +26,16 @@ function failedPhaseOf({ failedPhase, phases }: ProcessResult): string | null {
   return failedPhase ?? phases?.at(-1)?.name ?? null;
 }
 
-function applyToTask(task: Draft<TaskRecord>, event: EventOf<'task', TimedEvent>, deadlineMs: number): void {
+function applyToTask(task: Draft<TaskRecord>, event: EventOf<'task', TimedEvent>, plan: Plan): void {
   const { at } = event;
+  const { deadlineMs } = plan.request;
   const timeout: Ending = { outcome: 'failure', reason: 'timeout', exitCode: null, durationMs: deadlineMs };
   const end = (ending: Ending): void => {
     if (task.outcome !== null) return;
     Object.assign(task, { trusted: true, parked: false }, ending);
     if (!('result' in event.data)) return;
     task.readiness.completedAt = at;
+    if (!hostIn(plan.inventory)) task.containment = null;
     resolveErrors(task.errors, event);
   };
 
@@ -53,8 +56,10 @@ function applyToTask(task: Draft<TaskRecord>, event: EventOf<'task', TimedEvent>
       task.commands++;
       return;
     case 'task.parked':
+      Object.assign(task, { parked: true, startedAt: task.startedAt ?? at });
+      return;
     case 'task.interrupted':
-      task.parked = event.type === 'task.parked';
+      task.parked = false;
       return;
     case 'task.returned':
       Object.assign(task, { parked: false, result: event.data.value ?? null });
@@ -72,8 +77,11 @@ function applyToTask(task: Draft<TaskRecord>, event: EventOf<'task', TimedEvent>
     }
     case 'task.timedOut':
       return end({ ...measured(event.data.result), ...timeout, failedPhase: failedPhaseOf(event.data.result) });
-    case 'task.overran':
-      return end({ ...timeout, detail: 'it was still running when the wait ended' });
+    case 'task.overran': {
+      const hasHost = hostIn(plan.inventory) !== undefined;
+      const detail = hasHost ? 'it was still running when the wait ended' : 'the resources were not released in time';
+      return end({ ...timeout, detail });
+    }
     case 'task.unavailable':
       return end({ outcome: 'failure', reason: 'sandbox-unavailable', retryable: true, detail: event.data.detail });
     case 'task.unresolved': {
@@ -139,7 +147,7 @@ export const taskProjection: Projection<TaskRecord> = {
   }),
 
   apply(task, event, plan) {
-    if (isOf('task', event)) applyToTask(task, event, plan.request.deadlineMs);
+    if (isOf('task', event)) applyToTask(task, event, plan);
     else if (event.type === 'run.cancelledLate') task.cancelledLate = true;
     else if ((event.type === 'resource.created' || event.type === 'resource.adopted') && event.data.name === 'host') {
       task.readiness.createdAt = event.at;

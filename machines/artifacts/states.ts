@@ -72,3 +72,15 @@ export const artifactsRegion: Region = {
   initial: 'waiting' satisfies ArtifactsState,
   states: states satisfies States<ArtifactsEvent, RunGuard, ArtifactsState>,
 };
+
+const { 'task.executeSent': _, ...unsent } = states.waiting.on;
+
+/** With no host there are no files, so the region only waits for the outcome. */
+export const hostlessArtifactsRegion: Region = {
+  ...artifactsRegion,
+  states: {
+    waiting: { description: 'There is no host, so there is nothing to save.', on: unsent },
+    complete: states.complete,
+    missing: states.missing,
+  },
+};

@@ -31,7 +31,7 @@ export interface TaskContext extends CallState {
   readonly finishesLeft: number;
   /** The number of the last command. */
   readonly commands: number;
-  /** Set once a session has been sent. */
+  /** Set once a session has been sent, or a run with no host has its resources. */
   readonly session: SessionContext | null;
 }
 
@@ -56,7 +56,9 @@ export function initialTask(tries: number): TaskContext {
 export function foldTask(before: TaskContext, event: EventOf<'task'>, request: LoggedRequest, pace: Pace): TaskContext {
   const context = foldCalls(before, event, request, pace);
   if (request.session === undefined) return context;
-  if (event.type === 'task.executeSent') return { ...context, session: openedSession(request, pace.now) };
+  // A run with no host sends no execute, so its deadline runs from when it is parked.
+  const opens = event.type === 'task.executeSent' || (event.type === 'task.parked' && before.session === null);
+  if (opens) return { ...context, session: openedSession(request, pace.now) };
   if (before.session === null) return context;
   const session = foldSession(before.session, event, request, pace.now);
   // Whatever the answer about a command, the session's tries are kept for its end.

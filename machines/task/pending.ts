@@ -9,7 +9,7 @@ import { endingEvent, exitCodeToTell, functionCutOff } from './function.js';
 const underWay: ReadonlySet<ResourceState> = new Set(['planned', 'captured', 'creating', 'searching', 'present']);
 
 /** What keeps the task from ever starting, if anything does. */
-function obstacle({ plan, position, context }: RunState): string | undefined {
+export function obstacle({ plan, position, context }: RunState): string | undefined {
   if (context.task.functionLost) return 'the process that held the task function died';
   for (const { resource } of plan.inventory) {
     if (position.of(resource) === 'gone') return `the ${resource} disappeared`;
@@ -18,6 +18,12 @@ function obstacle({ plan, position, context }: RunState): string | undefined {
     if (resourceContext(context, resource).secret === 'lost') return `the one-time secret of the ${resource} was lost`;
   }
   return undefined;
+}
+
+/** The end of a task that has not started while its deadline still fitted before expiry. */
+export function tooLate({ context }: RunState): Due {
+  const event = { type: 'task.unavailable', data: { detail: 'the deadline no longer fits in the lifetime' } } as const;
+  return { region: 'task', at: context.tooLateAt, event };
 }
 
 /**
@@ -62,12 +68,7 @@ export function pendingForTask(state: RunState): Due[] {
     const detail = obstacle(state) ?? (stalled ? `a call to prepare the host failed: ${why}` : undefined);
     if (detail !== undefined) return atOnce('task', { type: 'task.unavailable', data: { detail } });
     const until = context.tooLateAt;
-    const tooLate: Due = {
-      region: 'task',
-      at: until,
-      event: { type: 'task.unavailable', data: { detail: 'the deadline no longer fits in the lifetime' } },
-    };
-    return next === undefined ? [tooLate] : [{ ...next, until }, tooLate];
+    return next === undefined ? [tooLate(state)] : [{ ...next, until }, tooLate(state)];
   };
 
   const canFinish = !task.functionLost && task.functionEnd !== 'never-called' && task.finishesLeft > 0;

@@ -127,6 +127,31 @@ const states = {
   cancelled: { description: 'The run was cancelled before the task had an outcome.', ...outcome },
 } as const satisfies States;
 
+const settled = { tags: ['settled'] } as const;
+
+/** With no host there is nothing to prepare or to ask, so the task has only these states. */
+const hostless = {
+  provisioning: {
+    ...states.provisioning,
+    on: { ...beforeStart, 'task.parked': { target: 'parked', guard: 'everyResourceIsPresent' } },
+  },
+  parked: {
+    description:
+      'The caller has the resources, until it releases them or the deadline passes. No process has to drive it.',
+    on: {
+      'task.succeeded': 'succeeded',
+      'task.failed': 'failed',
+      'task.overran': 'timedOut',
+      'task.cancelled': 'cancelled',
+    },
+  },
+  succeeded: { description: 'The resources were released within the deadline.', ...settled },
+  failed: { description: 'The resources were released in time, with an exit code other than 0.', ...settled },
+  timedOut: { description: 'The deadline passed before a release.', ...settled },
+  unavailable: { description: 'A resource could not be had, so the caller got none.', ...settled },
+  cancelled: { description: states.cancelled.description, ...settled },
+} as const satisfies States;
+
 /** A state of the task region. */
 export type TaskState = keyof typeof states;
 export type TaskEvent = EventsOf<typeof states>;
@@ -135,4 +160,9 @@ export const taskRegion: Region = {
   description: 'What the task did.',
   initial: 'provisioning' satisfies TaskState,
   states: states satisfies States<TaskEvent, RunGuard, TaskState>,
+};
+
+export const hostlessTaskRegion: Region = {
+  ...taskRegion,
+  states: hostless satisfies States<TaskEvent, RunGuard, keyof typeof hostless & TaskState>,
 };
