@@ -197,7 +197,8 @@ export const invariants: readonly BareInvariant[] = [
       if (Object.keys(truth.task.files).some((path) => !saved.includes(path))) return `${despite}, a file is not saved`;
       if (artifacts.checkpoint && artifacts.checkpoint.status !== 'collected')
         return `${despite}, there is no checkpoint`;
-      return phase === 'complete' && truth.executes === 1 ? undefined : `${despite}, the run ends as ${phase}`;
+      const executes = truth.resources.host ? 1 : 0;
+      return phase === 'complete' && truth.executes === executes ? undefined : `${despite}, the run ends as ${phase}`;
     },
   },
   {

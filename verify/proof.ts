@@ -10,6 +10,7 @@ import { type SearchResult, search } from './system/search.js';
 import {
   chain,
   groupsOf,
+  hostless,
   modelOf,
   ordered,
   quickSearches,
@@ -28,7 +29,7 @@ import { builtInTimedRuns, playTimed, timedRunsOf } from './timed-runs.js';
 export interface VerifyOptions {
   /** Search every mix of three faults with all resources together, and not only single ones. It takes many minutes. */
   readonly deep?: boolean;
-  /** By default, a key, a host and a runner with several kinds of provider, and a shared resource. */
+  /** By default, a key, a host and a runner with several kinds of provider, a shared resource, and a set with no host. */
   readonly resources?: Resources;
   /** With `resources`: the task is a function. */
   readonly interactive?: boolean;
@@ -97,6 +98,8 @@ async function counterexampleOf(
   if (violation === undefined) return null;
   const { invariant, message } = violation;
   const steps = upToViolation(traceOf(model, space(), result.path), [...builtIn, ...extra]);
+  // A scenario always has a host, so none can replay a run that has none.
+  if (!model.providers.host) return { invariant, message, timeline: linesOf(steps), scenario: {}, reproduces: false };
   const { scenario, shows } = await toScenario(model, steps, {
     last: invariant === liveness.name ? [{ do: 'converge' }] : [],
     options: { invariants: extra },
@@ -173,7 +176,9 @@ export class Prover {
   /** Level 1. */
   async charts(): Promise<Proof['chart']> {
     const charts: ChartProof[] = [];
-    for (const shapes of (this.#custom ? groupsOf(this.#custom) : [chain(true), staged, ordered]).map(shapesOf)) {
+    for (const shapes of (this.#custom ? groupsOf(this.#custom) : [chain(true), staged, ordered, hostless]).map(
+      shapesOf,
+    )) {
       const name = `chart: ${shapes.map(({ resource }) => resource).join(', ')}`;
       await this.#progress(name);
       const proof = proveChart(shapes);
@@ -209,6 +214,7 @@ export class Prover {
   }
 
   async #timed(): Promise<Finding> {
+    if (this.#custom && !this.#custom.providers.host) return nothing;
     for (const run of this.#custom ? timedRunsOf(this.#custom) : builtInTimedRuns()) {
       if (this.timedRuns++ % 32 === 0) await this.#progress('timed runs of the controller');
       const found = await playTimed(run);

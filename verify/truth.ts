@@ -1,6 +1,6 @@
 import type { NewEvent } from '../events/event.js';
 import type { ProcessResult } from '../events/report.js';
-import type { Plan } from '../events/request.js';
+import { hostIn, type Plan } from '../events/request.js';
 import type { FakeFile, FakeResource, World } from '../fake-backend/provider-state.js';
 
 /**
@@ -21,6 +21,8 @@ export interface ControllerSide {
   /** An adapter has answered with nonsense in place of the task's report. */
   readonly garbled?: boolean;
   readonly session?: SessionTruth;
+  /** In a run with no host: no living process has a secret that only a create's answer held. */
+  readonly secretLost?: boolean;
 }
 
 /** What has really happened to a session, and to the one command that its callers send. */
@@ -103,11 +105,12 @@ export function truthOf(world: World, { labels, inventory, request }: Plan, now:
   const result = process === null || running ? null : process.result;
   const outlivedWait = process !== null && now >= side.waitEndsAt && process.endsAt > side.waitEndsAt;
   const ranOver = result !== null && (result.timedOut === true || result.durationMs > request.deadlineMs);
+  const heldTooLong = !hostIn(inventory) && side.session?.isPastDeadline === true;
   return {
     resources,
     executes,
     taskStarted: process !== null,
-    taskTimedOut: ranOver || (running && outlivedWait),
+    taskTimedOut: ranOver || (running && outlivedWait) || heldTooLong,
     foreignDeleted,
     unguardedDeletes,
     task: { running, result, outlivedWait, files: process?.files ?? {}, prepared: host?.prepared ?? 'no', ...side },

@@ -54,7 +54,7 @@ test('every defect still fits the source', async () => {
 });
 
 const isFirstOfItsInvariant = (defect) => defect === defects.find(({ caughtBy }) => caughtBy === defect.caughtBy);
-const tried = defects.filter((defect) => isThorough || defect.chart || isFirstOfItsInvariant(defect));
+const tried = defects.filter((defect) => isThorough || defect.chart || defect.inCi || isFirstOfItsInvariant(defect));
 
 test.for(tried)('the proof fails when $name', async (defect) => {
   const proof = await verifyWith(defect);

@@ -8,6 +8,8 @@ const streaming = { host: { readsInBulk: true } };
 const idempotent = { host: { idempotentCreate: true } };
 /** A scenario has no session, so it cannot replay these. */
 const session = { interactive: true, replays: false };
+/** Nor is there a scenario with no host. */
+const hostless = { resources: { database: { oneTimeSecret: true } }, replays: false };
 
 export const defects = [
   {
@@ -427,5 +429,44 @@ export const defects = [
       ],
     ],
     ...session,
+  },
+  {
+    name: 'a release after the deadline is a success',
+    caughtBy: 'timeout-never-succeeds',
+    edits: [['machines/task/hostless.ts', 'if (leftMs <= 0) return overran;', '']],
+    ...hostless,
+    inCi: true,
+  },
+  {
+    name: 'a release with an exit code is a success',
+    caughtBy: 'outcome-true',
+    edits: [['machines/task/hostless.ts', 'exitCode === 0', 'true']],
+    ...hostless,
+  },
+  {
+    name: 'resources with no host time out before their deadline',
+    caughtBy: 'outcome-true',
+    edits: [['machines/task/hostless.ts', 'at: session.deadlineAt', 'at: 0']],
+    ...hostless,
+  },
+  {
+    name: 'resources with no host are kept past their deadline',
+    caughtBy: 'nothing-hidden',
+    edits: [['machines/task/hostless.ts', 'at: session.deadlineAt', 'at: context.expiresAt']],
+    ...hostless,
+    inCi: true,
+  },
+  {
+    name: 'resources are handed out before they exist',
+    caughtBy: 'gates-kept',
+    edits: [['machines/task/states.ts', "{ target: 'parked', guard: 'everyResourceIsPresent' }", "'parked'"]],
+    ...hostless,
+  },
+  {
+    name: 'resources are handed out without their one-time secret',
+    caughtBy: 'gates-kept',
+    edits: [['machines/task/hostless.ts', 'detail !== undefined', "detail?.includes('secret') === false"]],
+    ...hostless,
+    inCi: true,
   },
 ];

@@ -41,8 +41,15 @@ test("a user's own invariant is checked on a user's own resources, and its count
   ]);
 });
 
+test("a user's own resources with no host are proved", async () => {
+  const { ok, searches } = await verify({ resources: { staging: { shared: true } } });
+  expect(ok).toBe(true);
+  expect(searches.map(({ name }) => name)).toContain('custom: any faults in staging, task');
+});
+
 test.each([
-  [{ key: {} }, /must be called "host"/],
+  [{}, /at least one resource/],
+  [{ host: { shared: true } }, /cannot be shared/],
   [{ host: { dependsOn: ['key'] }, key: { dependsOn: ['host'] } }, /in a circle: host → key → host/],
   [{ host: {}, task: {} }, /cannot be called "task"/],
 ])('a resource set that makes no chart is refused: %j', async (resources, message) => {

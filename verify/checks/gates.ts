@@ -152,8 +152,19 @@ function wrongRetry({ state, record, truth, readings }: BareMoment): string | un
   return problem && `a retry is made ${problem}`;
 }
 
+/** With no host, parking is what hands the resources to the caller, so it has the gate that an execute has. */
+function wrongHandout({ before, truth, search }: BareMoment): string | undefined {
+  const problem = firstFalse({
+    'before every one exists': Object.values(before.cleanup.resources).every(({ status }) => status === 'present'),
+    'without a one-time secret': !truth.task.secretLost,
+    'too late for the deadline to fit': !search?.tooLate,
+  });
+  return problem && `the resources are handed out ${problem}`;
+}
+
 export function brokenGate(moment: BareMoment): string | undefined {
-  const { event, search, readings } = moment;
+  const { event, search, readings, truth } = moment;
+  if (event?.type === 'task.parked' && !truth.resources.host) return wrongHandout(moment);
   if (event === undefined || !event.type.endsWith('Sent') || !('call' in event.data)) return wrongRetry(moment);
   const name = 'name' in event.data ? event.data.name : 'host';
   const command = search?.command;

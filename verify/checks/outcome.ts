@@ -5,8 +5,10 @@ type Ending = NonNullable<TaskRecord['reason']> | 'success' | 'cancelled';
 
 /** How the task's process really ended, by the order of precedence that the manual gives. */
 function realEnding({ truth }: BareMoment): Ending | 'nonsense' | undefined {
-  const { result, outlivedWait } = truth.task;
+  const { result, outlivedWait, function: ended } = truth.task;
   if (truth.taskTimedOut) return 'timeout';
+  // With no host there is no process, and the caller's release is all that ends the task.
+  if (!truth.resources.host && ended !== null) return ended === 'passed' ? 'success' : 'exit-code';
   if (result === null) return outlivedWait ? 'timeout' : undefined;
   if (result.signal !== null || result.outOfMemory) return 'killed';
   if (result.integrityFailed) return 'integrity';
@@ -33,7 +35,7 @@ function isTrue(said: Ending, moment: BareMoment): boolean {
     case 'timeout':
       return (real === said || outlivedWait || ended === 'outlived') && isTasksOwn;
     case 'sandbox-unavailable':
-      return !truth.taskStarted;
+      return !truth.taskStarted && (truth.resources.host !== undefined || record.task.startedAt === null);
     case 'cancelled':
       return event?.type === 'task.cancelled';
     case 'idle':
@@ -49,11 +51,11 @@ function isTrue(said: Ending, moment: BareMoment): boolean {
 /** The fields that go with an ending, as the manual gives them. */
 function fieldsOf(said: Ending, { truth, state }: BareMoment): Partial<TaskRecord> {
   const { result } = truth.task;
-  const measured = {
-    signal: result?.signal,
-    durationMs: result?.durationMs,
-    outOfMemory: result?.outOfMemory ?? false,
-  };
+  const measured = truth.resources.host
+    ? { signal: result?.signal, durationMs: result?.durationMs, outOfMemory: result?.outOfMemory ?? false }
+    : { signal: null, containment: null };
+  // In the search, a release that is no pass has the exit code 1.
+  const exitCode = truth.resources.host ? result?.exitCode : 1;
   const failure = { outcome: 'failure', retryable: false, trusted: true } as const;
   switch (said) {
     case 'success':
@@ -61,7 +63,7 @@ function fieldsOf(said: Ending, { truth, state }: BareMoment): Partial<TaskRecor
     case 'exit-code':
     case 'killed':
     case 'integrity':
-      return { ...failure, ...measured, exitCode: result?.exitCode === 0 ? null : result?.exitCode };
+      return { ...failure, ...measured, exitCode: exitCode === 0 ? null : exitCode };
     case 'timeout':
       return { ...failure, exitCode: null, durationMs: state.plan.request.deadlineMs };
     case 'sandbox-unavailable':

@@ -34,7 +34,7 @@ export function readingsOf(state: RunState): Readings {
     died: scheduleOf(state, now, true),
     unconfirmedScopes: unconfirmedScopes(state),
     paused,
-    isHostBusy: resources.host?.suspect === true || resources.host?.inFlight !== null,
+    isHostBusy: resources.host !== undefined && (resources.host.suspect || resources.host.inFlight !== null),
     isParkedDriverLeaving: left.parkedUntil !== undefined && waitOrLeave(state, pending(state), now, {}) === 'leave',
     retry: retryOf(state, { hasFunction: true }),
     retriesWithoutFunction: retryOf(state, { hasFunction: false }) !== undefined,

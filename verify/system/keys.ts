@@ -47,7 +47,7 @@ export class Keys {
     const canon = this.#canon;
     const task = canon.number(system.projection.parts.task ?? '');
     const artifacts = canon.number(system.projection.parts.artifacts ?? '');
-    const provider = canon.number(providerOf(system, 'host'));
+    const provider = canon.number(system.world.host ?? '');
     const saving = position.is('artifacts', 'settled')
       ? this.atRisk(system)
       : `${canon.number(context.artifacts)} ${context.expiresAt > now} ${artifacts}`;

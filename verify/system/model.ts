@@ -6,7 +6,7 @@ import { now } from './time.js';
 
 /** A set of resources to verify, with what each provider states. */
 export interface Model {
-  /** Each has `dependsOn`. One is the host. */
+  /** Each has `dependsOn`. With no `host`, the task is the caller's own use of them. */
   readonly providers: Readonly<Record<string, FakeProvider>>;
   readonly interactive?: boolean;
   /** The request asks for a retry. The search then tells apart closed runs that differ only in their outcome. */
@@ -35,15 +35,18 @@ export function planOf({ providers, interactive, retry, checkpoint, session }: M
     owner: 'proof',
     now,
     lateChargeMicros: 7,
-    request: {
-      phases: interactive ? [] : [{ name: 'task', argv: ['task'] }],
-      deadlineMs,
-      artifacts: artifacts.map((spec) => ({ ...spec, sha256: wordFor(files[spec.path] ?? '') })),
-      retry,
-      session: session && { idleMs: session === 'idles' ? 1 : null },
-      checkpoint: checkpoint && { when: checkpoint, maxBytes: 10 * maxBytes },
-      pin: { runtimeId: 'fake-runtime-1' },
-    },
+    request:
+      providers.host === undefined
+        ? { phases: [], deadlineMs }
+        : {
+            phases: interactive ? [] : [{ name: 'task', argv: ['task'] }],
+            deadlineMs,
+            artifacts: artifacts.map((spec) => ({ ...spec, sha256: wordFor(files[spec.path] ?? '') })),
+            retry,
+            session: session && { idleMs: session === 'idles' ? 1 : null },
+            checkpoint: checkpoint && { when: checkpoint, maxBytes: 10 * maxBytes },
+            pin: { runtimeId: 'fake-runtime-1' },
+          },
     resources: Object.entries(providers).map(([resource, traits]) => ({
       resource,
       kind: traits.shared ? 'shared' : 'owned',

@@ -12,7 +12,7 @@ import { running } from './canonical.js';
 import { functionMoves } from './function-moves.js';
 import type { Memo } from './memo.js';
 import type { Move } from './move.js';
-import { askingMoves, sessionMoves } from './session-moves.js';
+import { askingMoves, releaseMoves, sessionMoves } from './session-moves.js';
 import { altered, providerOf, type System, stepped, withContext, withProvider } from './system.js';
 import { now, past } from './time.js';
 import { noCreateCanAppear, timeMoves, worldMoves } from './time-moves.js';
@@ -142,7 +142,8 @@ export function movesOf(system: System, withFaults = true): Move[] {
   for (const due of state.due) moves.push(dueMove(system, due));
   const inFlight = Object.values(system.calls).filter((command) => command !== undefined);
   for (const command of inFlight) inFlightMoves(system, command, moves, withFaults);
-  if (system.side.session) sessionMoves(system, system.side.session, moves, withFaults);
+  if (system.world.host === undefined) releaseMoves(system, moves, withFaults);
+  else if (system.side.session) sessionMoves(system, system.side.session, moves, withFaults);
   timeMoves(system, moves);
   operatorMoves(system, moves);
   if (withFaults) crashMoves(system, inFlight, moves);

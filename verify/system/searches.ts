@@ -6,7 +6,7 @@ import type { Violation } from '../monitor.js';
 import type { Model } from './model.js';
 import { focusedOn, type Space, together } from './spaces.js';
 
-/** A set of resources by name, with what each one's provider states. One must be `host`. */
+/** A set of resources by name, with what each one's provider states. Without a `host`, they are those of `acquire`. */
 export type Resources = Readonly<
   Record<
     string,
@@ -68,13 +68,14 @@ export function modelOf(resources: Resources, interactive = false): Model {
   return { providers: Object.fromEntries(entries), interactive };
 }
 
-/** The product of more than three resources is too large, so such a set is taken as each resource with the host. */
+/** The product of more than three resources is too large, so such a set is taken as each resource with the host, or else with the first. */
 export function groupsOf(model: Model): Model[] {
   const names = Object.keys(model.providers);
   if (names.length <= 3) return [model];
   const needs = (name: string): string[] =>
     (model.providers[name]?.dependsOn ?? []).flatMap((other) => [other, ...needs(other)]);
-  const pairs = names.filter((name) => name !== 'host').map((name) => ['host', name]);
+  const [first = ''] = model.providers.host ? ['host'] : names;
+  const pairs = names.filter((name) => name !== first).map((name) => [first, name]);
   return pairs.map((pair) => {
     const entries = pair.map((name) => [
       name,
@@ -108,6 +109,7 @@ export function inTurn(label: string, model: Model, work: Work): Search[] {
     model,
     space: () => focusedOn(resource, ...also),
   });
+  if (!model.providers.host) return names.map((name) => focus(name, 'task'));
   return [...names.map((name) => focus(name)), focus('host', ...work)];
 }
 
@@ -166,12 +168,25 @@ export function sessionOn(session: Model['session'], host: Resources[string] = {
   return { ...modelOf({ host }, true), session };
 }
 
+/** Resources with no host: a database, and a user of it that has a one-time password and must go first. */
+export const hostless: Model = modelOf({
+  database: { idempotentCreate: true, deleteAfter: ['user'] },
+  user: { dependsOn: ['database'], ...secret },
+});
+
 /** How many of the built-in searches take only a second or two. */
 export const quickSearches = 4;
 
 /** The quickest come first. Between them, the built-in searches give each mix of idempotent or not and window or not a lagging provider. */
 export function searchesOf(custom: Model | undefined, deep: boolean): Search[] {
   const all: Work = ['task', 'artifacts'];
+  if (custom && !custom.providers.host)
+    return [
+      ...joint('custom', custom, 0),
+      ...joint('custom', custom, 1).map(repeated),
+      ...(deep ? joint('custom', custom, 3) : []),
+      ...inTurn('custom', custom, all),
+    ];
   if (custom)
     return [
       ...joint('custom', custom, 0),
@@ -187,6 +202,9 @@ export function searchesOf(custom: Model | undefined, deep: boolean): Search[] {
     ...joint('bulk, checkpoint on failure', streaming('failure'), 1),
     ...joint('interactive', staged, 1),
     ...joint('session', sessionOn('stays'), 1),
+    ...joint('no host', hostless, 0),
+    ...joint('no host', hostless, deep ? 3 : 2),
+    ...inTurn('no host', modelOf({ database: { ...secret, ...window } }), all),
     ...joint('not idempotent', chain(false), 1).map(repeated),
     ...joint('idempotent', chain(true), 1),
     ...inTurn('not idempotent', chain(false, { ...lag, ...window }, lag, { ...secret, ...bound }), some),

@@ -5,13 +5,14 @@ import { answer } from '../../fake-backend/world.js';
 import { isParked } from '../../machines/queries.js';
 import { resourceContext } from '../../machines/state.js';
 import { endingEvent } from '../../machines/task/function.js';
+import { releaseEvent } from '../../machines/task/hostless.js';
 import { sendingOf } from '../../machines/task/session.js';
 import type { SessionTruth } from '../truth.js';
 import { replied, scripted, unbiddenEndings } from './call-moves.js';
 import type { Move } from './move.js';
 import { altered, providerOf, type System, stepped, withProvider } from './system.js';
 import { now } from './time.js';
-import { withSession } from './time-moves.js';
+import { sessionLater, withSession } from './time-moves.js';
 
 /** The one command that the session's callers have, which two processes may send, or one before and after a crash. */
 const command = { id: 'step', argv: ['step'], spawned: false };
@@ -48,6 +49,20 @@ export function askingMoves(
       apply,
     });
   }
+}
+
+/** What the caller can do in a run with no host. One that dies just makes no move, and then the deadline passes. */
+export function releaseMoves(system: System, moves: Move[], withFaults: boolean): void {
+  if (!isParked(system.state)) return;
+  const add = (kind: Move['kind'], what: string, from: System, exitCode: number): void => {
+    const side = { ...from.side, function: exitCode === 0 ? 'passed' : 'failed' } as const;
+    const apply = (): System[] => [stepped(altered(from, { side }), releaseEvent(from.state, exitCode, now))];
+    moves.push({ region: 'task', kind, note: { kind: 'function', what, task: {} }, apply });
+  };
+  add('step', 'the resources are released', system, 0);
+  if (!withFaults) return;
+  add('fault', 'the resources are released with exit code 1', system, 1);
+  add('fault', 'the deadline passes while a release is on its way to the log', sessionLater(system, true), 0);
 }
 
 /**

@@ -115,7 +115,7 @@ export function focusedOn(resource: string, ...work: readonly ('task' | 'artifac
     key({ system }) {
       const { position } = system.state;
       const start = `${position.value.usage} ${position.is('task', 'settled')}`;
-      if (resource !== 'host') return `${start} ${keys.resource(system, resource)}`;
+      if (resource !== 'host' && work.length === 0) return `${start} ${keys.resource(system, resource)}`;
       if (isTearingDownHost(system)) return `${start} ${keys.resource(system, resource)} ${keys.atRisk(system)}`;
       return `${start} ${keys.resource(system, resource)} ${keys.work(system)}`;
     },

@@ -1,6 +1,6 @@
 import type { Command } from '../../events/command.js';
 import type { NewEvent, Transition } from '../../events/event.js';
-import { isInteractive } from '../../events/request.js';
+import { hostIn, isInteractive } from '../../events/request.js';
 import { emptyProviderState, type FakeProviderState, type World } from '../../fake-backend/provider-state.js';
 import type { ResourceContext } from '../../machines/resource/context.js';
 import type { RunContext } from '../../machines/state.js';
@@ -38,9 +38,23 @@ export interface System {
       };
 }
 
+/** A one-time secret dies with the process that got it, and a resource that only a search found never gave one. */
+function losesSecret({ state, projection }: System, event: NewEvent): boolean {
+  const { resources } = projection.record.cleanup;
+  return state.plan.inventory.some(
+    ({ resource, oneTimeSecret }) =>
+      oneTimeSecret &&
+      (event.type === 'run.resumed'
+        ? resources[resource]?.id !== null
+        : event.type === 'resource.adopted' && event.data.name === resource),
+  );
+}
+
 /** The controller's side of the ground truth after an event. No process is a session's own, so none dies with it. */
-function sideAfter({ state, projection, side }: System, event: NewEvent): ControllerSide {
-  const { request } = state.plan;
+function sideAfter(system: System, event: NewEvent): ControllerSide {
+  const { state, projection, side } = system;
+  const { request, inventory } = state.plan;
+  if (!hostIn(inventory)) return losesSecret(system, event) ? { ...side, secretLost: true } : side;
   if (!isInteractive(request) || projection.record.task.startedAt === null) return side;
   const { session } = side;
   if (session === undefined)
@@ -103,7 +117,7 @@ export function initialSystem(model: Model): System {
       function: null,
       cutOff: false,
       died: false,
-      ...(model.session && { session: { claims: [], isRunning: false, isIdle: false, isPastDeadline: false } }),
+      ...(plan.request.session && { session: { claims: [], isRunning: false, isIdle: false, isPastDeadline: false } }),
     }),
     trouble: 'none',
     last: undefined,

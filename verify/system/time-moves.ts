@@ -94,7 +94,7 @@ export function withSession(system: System, change: Partial<SessionTruth>): Syst
 }
 
 /** The system once a session's idle time has passed, which comes first, and perhaps its deadline too. */
-function sessionLater(system: System, isPastDeadline: boolean): System {
+export function sessionLater(system: System, isPastDeadline: boolean): System {
   const { task } = system.state.context;
   if (task.session === null) return system;
   const { idleAt, deadlineAt } = task.session;
@@ -114,13 +114,16 @@ export function timeMoves(system: System, moves: Move[]): void {
     moves.push({ region, kind: 'stall', note: { kind: 'time', what }, apply: () => [next()] });
   };
   const artifacts = position.value.artifacts;
-  if (artifacts === 'waiting' && context.tooLateAt > now) {
+  if (artifacts === 'waiting' && position.value.task !== 'parked' && context.tooLateAt > now) {
     add('run', 'the deadline no longer fits in the lifetime', () => withContext(system, { tooLateAt: past }));
   } else if (position.value.task === 'parked') {
     const { idleAt = null, deadlineAt = 0 } = context.task.session ?? {};
     if (idleAt !== null && idleAt > now)
       add('task', 'the session has had no call for its idle time', () => sessionLater(system, false));
-    if (deadlineAt > now) add('task', "the session's deadline passes", () => sessionLater(system, true));
+    if (deadlineAt > now)
+      add('task', context.resources.host ? "the session's deadline passes" : 'the deadline passes', () =>
+        sessionLater(system, true),
+      );
   } else if (artifacts === 'expected' && context.task.waitEndsAt > now && position.value.task !== 'running') {
     add('task', "the controller's wait ends", () => {
       const later = sessionLater(system, true);
