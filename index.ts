@@ -1,4 +1,4 @@
-export type { Backend } from './backends/backend.js';
+export type { Backend, HostlessBackend } from './backends/backend.js';
 export type {
   CommandPage,
   CommandSpec,
@@ -35,6 +35,7 @@ export type { ResumeOptions } from './controller/operations/decisions.js';
 export type { PruneReport } from './controller/operations/prune.js';
 export type { SweepOptions, SweepReport, SweptOrphan } from './controller/operations/sweep.js';
 export type {
+  AcquireRequest,
   ArtifactRequest,
   CommandResult,
   ExecOptions,
@@ -53,6 +54,7 @@ export type {
   SecretSource,
   Validator,
 } from './controller/runtime/options.js';
+export type { HeldResource, HeldResources } from './controller/sessions/acquire.js';
 export type { FinishOptions, SandboxSession } from './controller/sessions/session.js';
 export type { CallName, MissingReason } from './events/command.js';
 export { CloseoutError, type ErrorCode, type FailureKind, ProviderError } from './events/errors.js';

@@ -11,9 +11,10 @@ import { type CleanupOptions, type CleanupReport, cleanup } from './operations/c
 import { applyDecision, cancel, type ResumeOptions, reconcileUsage, resume } from './operations/decisions.js';
 import { type PruneReport, prune } from './operations/prune.js';
 import { type SweepOptions, type SweepReport, sweep } from './operations/sweep.js';
-import type { OpenRequest, RunRequest } from './requests/request.js';
-import type { ControllerOptions, RunOptions } from './runtime/options.js';
+import type { AcquireRequest, OpenRequest, RunRequest } from './requests/request.js';
+import type { ControllerOptions, RunOptions, WithAnyBackends } from './runtime/options.js';
 import { Runtime } from './runtime/runtime.js';
+import { acquire, type HeldResources } from './sessions/acquire.js';
 import { HeldSessions } from './sessions/held.js';
 import type { SandboxSession } from './sessions/session.js';
 import { attach, open } from './sessions/session.js';
@@ -30,6 +31,11 @@ export interface Controller<Name extends string = string> {
   open(request?: OpenRequest<Name>, options?: Omit<RunOptions, 'out' | 'onOutput'>): Promise<SandboxSession<Name>>;
   /** A handle to a session that any process has opened. One that has ended can still be finished, for its record. */
   attach(runId: string): Promise<SandboxSession<Name>>;
+  /**
+   * Creates the resources of a backend with no host, or joins the run with this id and request. It throws, after the
+   * cleanup, if one could not be had or the run has ended.
+   */
+  acquire(request?: AcquireRequest<Name>, options?: Omit<RunOptions, 'out' | 'onOutput'>): Promise<HeldResources<Name>>;
   /** Logs a run for a worker to drive, and gives its id. Its lifetime starts now. */
   enqueue(request: RunRequest<Name>): Promise<string>;
   /** Drives an abandoned or resting run until it is closed or at rest, with its retry, or waits for the driver that has it. */
@@ -80,7 +86,7 @@ export interface Controller<Name extends string = string> {
 
   /**
    * Takes no more runs, gives those under way `graceMs` to finish (default 0), and leaves the rest in the log for
-   * another controller to resume. Their tasks keep running, and sessions stay open. It does not close the store.
+   * another controller to resume. Their tasks keep running, and parked runs stay open. It does not close the store.
    */
   close(options?: { graceMs?: number }): Promise<void>;
 }
@@ -110,8 +116,15 @@ function known<Options extends object>(
   return given ?? {};
 }
 
-/** Makes a controller. It holds no timer or connection of its own while it has no run to drive. */
-export function createController<Name extends string>(options: ControllerOptions<Name>): Controller<Name> {
+/** Makes a controller, whose backends may lack a host. It holds no timer or connection while it has no run to drive. */
+export function createController<Name extends string>(
+  options: WithAnyBackends<ControllerOptions<Name>, Name>,
+): Controller<Name>;
+/** The same, where every backend has a host. */
+export function createController<Name extends string>(options: ControllerOptions<Name>): Controller<Name>;
+export function createController<Name extends string>(
+  options: WithAnyBackends<ControllerOptions<Name>, Name>,
+): Controller<Name> {
   const runtime = new Runtime(options as ControllerOptions);
   const { store } = runtime;
   const record = async (runId: string): Promise<RunRecord> => readRecord(store, await findRun(store, runId));
@@ -124,6 +137,8 @@ export function createController<Name extends string>(options: ControllerOptions
     open: async (request = {}, given) =>
       open(runtime, held, request, known('open', given, ['signal', 'onEvent', 'onProgress'])),
     attach: (runId) => attach(runtime, held, runId),
+    acquire: async (request = {}, given) =>
+      acquire(runtime, held, request, known('acquire', given, ['signal', 'onEvent', 'onProgress'])),
     enqueue: async (request) => enqueue(runtime, await prepare(runtime, request, false)),
     resume: async (runId, given) => resume(runtime, runId, known('resume', given, [...callbacks, 'maxWaitMs'])),
     async cancel(runId) {

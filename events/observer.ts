@@ -11,5 +11,13 @@ export interface RunObserver {
   stopped?(error: unknown): void;
 }
 
-/** Called each time a controller starts to drive a run, with the events that were in the log already. */
-export type Observer = (runId: string, history: readonly RunEvent[]) => RunObserver;
+/** Watches the runs of a controller. */
+export interface Observer {
+  /** Called each time the controller starts to drive a run, with the events that were in the log already. */
+  (runId: string, history: readonly RunEvent[]): RunObserver;
+  /** A parked run has no driver. This is called as the controller takes a handle to one, and adds or finds events there. */
+  parked?(runId: string, eventsAfter: (seq: number) => Promise<readonly RunEvent[]>): unknown;
+}
+
+/** The stored event behind each event that a run actor sends to its chart. Only closeout's own inspector looks here. */
+export const mirroredEvents = new WeakMap<object, RunEvent>();

@@ -3,14 +3,14 @@ import { resolve } from 'node:path';
 import * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
 import { patternProblem } from '../../backends/file-patterns.js';
-import { badRequest } from '../../events/errors.js';
+import { badRequest, refuseUnknown } from '../../events/errors.js';
 import { defaults, limits } from '../../events/limits.js';
 import { policy } from '../../events/policy.js';
 import type { LoggedRequest } from '../../events/request.js';
 import type { PlanOptions } from '../../machines/plan.js';
 import { withDefaults } from '../../machines/plan.js';
 import { pathProblem, tidyPath } from '../../util/paths.js';
-import type { RunRequest } from './request.js';
+import type { AcquireRequest, RunRequest } from './request.js';
 
 const text = z.string().refine((value) => !value.includes('\0'), 'contains a NUL byte');
 const variable = z.string().regex(/^[A-Za-z_]\w*$/, 'is not a name for an environment variable');
@@ -153,6 +153,22 @@ function resultsOf(data: Parsed): Pick<PlanOptions['request'], 'artifacts' | 'ex
     throw badRequest('An artifact that starts with "!" leaves files out of the others, and there is no other.');
   }
   return { artifacts, excludedArtifacts: exclusions.map(({ path }) => path), checkpoint: when && { when, maxBytes } };
+}
+
+/** As `parseRequest`, for a backend with no host. It refuses the parts of a request that only a host could use. */
+export function parseAcquireRequest(given: AcquireRequest, defaultBackend: string): LoggedRequest {
+  if (typeof given !== 'object' || given === null) throw badRequest('acquire takes a request, such as { deadlineMs }.');
+  refuseUnknown("acquire's request", given, [
+    'id',
+    'backend',
+    'deadlineMs',
+    'lifetimeMs',
+    'params',
+    'with',
+    'tags',
+    'source',
+  ]);
+  return parseRequest({ ...given, input: null }, defaultBackend, { idleMs: null });
 }
 
 /** Checks a request, fills in its defaults, and gives each part one spelling, so that equal requests compare equal. */

@@ -1,8 +1,8 @@
 import { hash } from 'node:crypto';
 import { createRequire } from 'node:module';
-import { type Backend, isShared } from '../../backends/backend.js';
+import { type Backend, hostOf, isShared } from '../../backends/backend.js';
 import type { Host, HostFeature } from '../../backends/host.js';
-import type { ProviderTraits } from '../../backends/provider.js';
+import type { Provider, ProviderTraits, SharedProvider } from '../../backends/provider.js';
 import { badRequest } from '../../events/errors.js';
 import { pinMismatches } from '../../events/report.js';
 import type { LoggedRequest, Plan, ResourceShape } from '../../events/request.js';
@@ -82,9 +82,14 @@ function featuresLacking(request: LoggedRequest, host: Host): string[] {
   ];
 }
 
-/** Lets the backend refuse a request before anything is logged, and adds the backend's own pin to it. */
-export async function fitToBackend(request: LoggedRequest, backend: Backend): Promise<LoggedRequest> {
-  const { host } = backend.providers;
+/** Refuses a request that the backend's host cannot serve, and adds the host's own pin to it. */
+function fitToHost(request: LoggedRequest, backend: Backend): LoggedRequest {
+  const host = hostOf(backend);
+  if (host === undefined) {
+    throw badRequest(
+      `The backend "${backend.name}" has no host, so it runs nothing. controller.acquire gives its resources.`,
+    );
+  }
   if (request.session && host.sessions === undefined) {
     const advice = host.interact ? ' It can run a task function.' : '';
     throw badRequest(`The host of the backend "${backend.name}" has no sessions, so it cannot keep one open.${advice}`);
@@ -100,22 +105,35 @@ export async function fitToBackend(request: LoggedRequest, backend: Backend): Pr
   const mismatches = pinMismatches(request.pin, own, { partial: true });
   if (mismatches.length > 0) throw badRequest(`The pin disagrees with the backend's own: ${mismatches.join('; ')}.`);
 
-  for (const { resource } of resourcesOf(backend, request)) {
-    try {
-      await backend.providers[resource]?.check?.(request.params[resource] ?? {});
-    } catch (error) {
-      throw badRequest(messageOf(error), error);
-    }
-  }
   const { pin } = request;
   const runtimeId = pin.runtimeId ?? own.runtimeId;
   const merged = { tools: { ...own.tools, ...pin.tools }, assets: { ...own.assets, ...pin.assets } };
   return { ...request, pin: runtimeId === undefined ? merged : { runtimeId, ...merged } };
 }
 
+/** Lets the backend refuse a request before anything is logged. */
+export async function fitToBackend(given: LoggedRequest, backend: Backend): Promise<LoggedRequest> {
+  const request = fitToHost(given, backend);
+  await checkParams(request, backend);
+  return request;
+}
+
+/** Lets each provider refuse its params before anything is logged. */
+export async function checkParams(request: LoggedRequest, backend: Backend): Promise<void> {
+  const resources = resourcesOf(backend, request);
+  if (resources.length === 0) throw badRequest(`Every resource of "${backend.name}" is optional. Name one in "with".`);
+  for (const { resource } of resources) {
+    try {
+      await backend.providers[resource]?.check?.(request.params[resource] ?? {});
+    } catch (error) {
+      throw badRequest(messageOf(error), error);
+    }
+  }
+}
+
 export function planRun(request: LoggedRequest, backend: Backend, options: Omit<PlanOptions, 'request'>): Plan {
   const resources = resourcesOf(backend, request).map((shape) => {
-    const provider = backend.providers[shape.resource] ?? backend.providers.host;
+    const provider = backend.providers[shape.resource] as Provider | SharedProvider;
     return {
       name: resourceName({ owner: options.owner, run: options.runId }, shape.resource),
       scope: scopeOf(provider, request.params[shape.resource] ?? {}),

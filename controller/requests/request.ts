@@ -141,6 +141,13 @@ export interface RunRequest<Name extends string = string> {
   readonly retry?: boolean;
 }
 
+/** What to acquire from a backend with no host. The deadline runs from when every resource exists. */
+export interface AcquireRequest<Name extends string = string>
+  extends Pick<
+    RunRequest<Name>,
+    'id' | 'backend' | 'deadlineMs' | 'lifetimeMs' | 'params' | 'with' | 'tags' | 'source'
+  > {}
+
 /** What session to open. It is a run's request with no command. */
 export interface OpenRequest<Name extends string = string>
   extends Omit<RunRequest<Name>, 'argv' | 'phases' | 'task' | 'finally' | 'stdin' | 'retry'> {

@@ -1,4 +1,4 @@
-import type { Backend } from '../../backends/backend.js';
+import { type Backend, type HostlessBackend, hostOf } from '../../backends/backend.js';
 import type { OutputChunk } from '../../backends/host.js';
 import { badRequest, refuseUnknown } from '../../events/errors.js';
 import type { RunEvent } from '../../events/event.js';
@@ -68,6 +68,14 @@ export interface ControllerOptions<Name extends string = string> {
   readonly clock?: Clock;
 }
 
+/** The same options, where any backend may lack a host. */
+export type WithAnyBackends<Options, Name extends string> = Omit<Options, 'backend' | 'backends'> & {
+  /** The backend of a request that names none. */
+  readonly backend: Backend<Name> | HostlessBackend<Name>;
+  /** Other backends, for requests and stored runs that name them. */
+  readonly backends?: readonly (Backend | HostlessBackend)[];
+};
+
 /** The callbacks with which a caller follows a run, and the signal that cancels it. */
 export interface RunCallbacks {
   /** Aborting cancels the run. The promise still waits for the cleanup, and gives the record. */
@@ -134,9 +142,14 @@ export function checkOptions(options: ControllerOptions): void {
   if (options.maxUnconfirmedCreates !== Infinity) checkWhole('maxUnconfirmedCreates', options.maxUnconfirmedCreates);
 
   for (const backend of [options.backend, ...(options.backends ?? [])]) {
-    if (typeof backend?.name !== 'string' || typeof backend.providers?.host?.execute !== 'function') {
-      throw badRequest('A backend needs a name, and providers.host, which runs the task.');
+    if (typeof backend?.name !== 'string' || Object.keys(backend.providers ?? {}).length === 0) {
+      throw badRequest('A backend needs a name, and providers: a host, which runs the task, or resources to acquire.');
     }
+    if ('host' in backend.providers && typeof hostOf(backend)?.execute !== 'function') {
+      throw badRequest(`providers.host runs the task, but that of the backend "${backend.name}" has no execute.`);
+    }
+    if (backend.at && !hostOf(backend))
+      throw badRequest(`"at" moves a host, and the backend "${backend.name}" has none.`);
     const { optional = [], dependsOn = {}, deleteAfter = {}, microsPerHour = {} } = backend;
     const stray = [...optional, ...Object.keys({ ...dependsOn, ...deleteAfter, ...microsPerHour })].find(
       (name) => !backend.providers[name],

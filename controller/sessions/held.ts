@@ -2,6 +2,7 @@ import { isConflict, takeOver } from '../driving/takeover.js';
 import { findRun } from '../log/history.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { everyOf } from '../runtime/system-clock.js';
+import { acquiredSecrets } from '../task/acquired-secrets.js';
 import { hasEnded } from './session-log.js';
 
 const tickMs = 250;
@@ -9,7 +10,7 @@ const tickMs = 250;
 const lookAgainMs = 5000;
 
 /**
- * Ends the sessions that one controller has handles to, once they are idle or past their deadline. Until then it makes no
+ * Ends the parked runs that one controller has handles to, once they are idle or past their deadline. Until then it makes no
  * call, and keeps no process alive.
  */
 export class HeldSessions {
@@ -40,6 +41,7 @@ export class HeldSessions {
   /** For a session that has closed. */
   forget(runId: string): void {
     this.#held.delete(runId);
+    acquiredSecrets(this.#runtime).delete(runId);
   }
 
   #tick(): void {
@@ -60,7 +62,7 @@ export class HeldSessions {
         .then((dueAt) => {
           if (dueAt !== undefined) return void Object.assign(entry, { dueAt });
           entry.ended.abort();
-          this.#held.delete(runId);
+          this.forget(runId);
         });
     }
   }

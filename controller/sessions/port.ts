@@ -9,14 +9,15 @@ import { endingEvent } from '../../machines/task/function.js';
 import { backoffMs } from '../../util/backoff.js';
 import { sleep } from '../../util/clock.js';
 import { ask } from '../calls/answers.js';
-import { Call, unwatched } from '../calls/call.js';
+import type { Call } from '../calls/call.js';
 import { assertOwnInstances } from '../driving/reach.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { everyOf } from '../runtime/system-clock.js';
-import { type CallingRun, providerOf } from '../task/driven-run.js';
+import { providerOf } from '../task/driven-run.js';
 import { learnSecrets, loggedFailure } from '../task/gather-secrets.js';
 import type { SandboxPort } from '../task/sandbox.js';
 import { RunSecrets } from '../task/secrets.js';
+import { callingRunOf } from './parked.js';
 import type { SessionLog } from './session-log.js';
 
 /** A session's way to its log and its host. `ended` sees a session out that is found to have ended, and gives the error for that. */
@@ -31,16 +32,8 @@ export async function portOf(
   const { request } = plan;
   const idleMs = request.session?.idleMs ?? null;
   const secrets = new RunSecrets();
-  const newCall = (resource: string): Call => new Call(clock, request.params[resource] ?? {}, unwatched, secrets);
-  const run: CallingRun = {
-    runtime,
-    backend: runtime.backend(request.backend, plan),
-    journal: log,
-    secrets,
-    newCall,
-    unreachable: undefined,
-    isHandle: true,
-  };
+  const run = callingRunOf(runtime, log, secrets);
+  const { newCall } = run;
   const host = providerOf(run, 'host') as Host;
   const id = resourceContext(log.state.context, 'host').id ?? '';
   // A command's arguments are logged, so this process must know the secrets that they could hold, or withhold them.

@@ -54,29 +54,52 @@ export function hasEnded({ position, context }: RunState): boolean {
 export class SessionLog {
   /** Called whenever this view finds that the session has ended. */
   onEnded: () => void = () => {};
+  readonly runId: string;
   readonly #runtime: Runtime;
-  readonly #runId: string;
   #known: Known;
   #turn: Promise<unknown> = Promise.resolve();
 
   private constructor(runtime: Runtime, runId: string, known: Known) {
     this.#runtime = runtime;
-    this.#runId = runId;
+    this.runId = runId;
     this.#known = known;
   }
 
   static async open(runtime: Runtime, runId: string): Promise<SessionLog> {
     const known = await load(runtime.store, await findRun(runtime.store, runId));
-    if (known.state.plan.request.session) return new SessionLog(runtime, runId, known);
-    throw new CloseoutError('not-allowed', `Run ${runId} is no session, so nothing can attach to it.`);
+    if (!known.state.plan.request.session)
+      throw new CloseoutError('not-allowed', `Run ${runId} is no session, so nothing can attach to it.`);
+    const log = new SessionLog(runtime, runId, known);
+    log.#tellObservers();
+    return log;
   }
 
   get state(): RunState {
     return this.#known.state;
   }
 
+  get seq(): number {
+    return this.#known.last.seq;
+  }
+
   get hasEnded(): boolean {
     return hasEnded(this.state);
+  }
+
+  /** The stored events after this one, each checked against its own hash and the one before. */
+  readonly eventsAfter = async (seq: number): Promise<RunEvent[]> => {
+    const entries = await this.#runtime.store.read(this.runId, Math.max(0, seq - 1));
+    const [anchor, ...later] = entries;
+    if (anchor === undefined) return [];
+    return seq === 0 ? decodeChain(this.runId, entries, { seq, hash: '' }) : decodeChain(this.runId, later, anchor);
+  };
+
+  /** Takes in what other processes have logged. */
+  catchUp(): Promise<void> {
+    return this.#inTurn(async () => {
+      await this.#catchUp();
+      if (this.hasEnded) this.onEnded();
+    });
   }
 
   /** Waits until the session is parked, and drives it there if nobody does. False if it has ended. */
@@ -98,6 +121,7 @@ export class SessionLog {
         );
         if (!isStored) continue;
         this.#known = { state: journal.state, last: journal.events.at(-1) as RunEvent };
+        this.#tellObservers();
         return true;
       }
       return false;
@@ -114,7 +138,7 @@ export class SessionLog {
     const runtime = this.#runtime;
     for (let pauses = 0; !this.hasEnded; pauses++) {
       runtime.assertOpen();
-      const head = await findRun(runtime.store, this.#runId);
+      const head = await findRun(runtime.store, this.runId);
       if (head.seq > this.#known.last.seq) await this.#catchUp();
       const now = Math.max(runtime.clock.now(), this.state.context.now);
       const isParked = now < (scheduleOf(this.state, now, false).parkedUntil ?? 0);
@@ -130,7 +154,13 @@ export class SessionLog {
 
   async #catchUp(): Promise<void> {
     const { state, last } = this.#known;
-    const events = decodeChain(this.#runId, await this.#runtime.store.read(this.#runId, last.seq), last);
+    const events = decodeChain(this.runId, await this.#runtime.store.read(this.runId, last.seq), last);
     this.#known = { state: replay(state, events), last: events.at(-1) ?? last };
+    if (events.length > 0) this.#tellObservers();
+  }
+
+  #tellObservers(): void {
+    for (const observer of this.#runtime.options.observers ?? [])
+      this.#runtime.guarded(() => observer.parked?.(this.runId, this.eventsAfter));
   }
 }

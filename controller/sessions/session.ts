@@ -1,8 +1,7 @@
-import * as z from 'zod';
 import { badRequest, CloseoutError, refuseUnknown } from '../../events/errors.js';
 import { limits } from '../../events/limits.js';
+import { hostIn } from '../../events/request.js';
 import type { Json } from '../../events/resource.js';
-import { scheduleOf } from '../../machines/activity.js';
 import type { RunRecord } from '../../projections/record.js';
 import { whenSettled } from '../driving/attempts.js';
 import { begin, prepare } from '../driving/submit.js';
@@ -14,6 +13,7 @@ import { sandboxOf } from '../task/sandbox.js';
 import { checkFolder, saveArtifacts } from '../task/save-artifacts.js';
 import type { RunSecrets } from '../task/secrets.js';
 import type { HeldSessions } from './held.js';
+import { exitCodeOf, holdingOf, type Watch } from './parked.js';
 import { portOf } from './port.js';
 import { SessionLog } from './session-log.js';
 
@@ -34,9 +34,9 @@ export interface SandboxSession<Name extends string = string> extends Sandbox {
    * verdict stands, and a session that has ended otherwise keeps that outcome.
    */
   finish(options?: FinishOptions): Promise<RunRecord<Name>>;
+  /** @internal */
+  readonly watch: Watch;
 }
-
-const exitCodes = z.int().min(0).max(255).default(0);
 
 function asJson(given: unknown): Json | undefined {
   try {
@@ -66,24 +66,15 @@ function endedError({ runId, task }: RunRecord): CloseoutError {
 }
 
 async function handleOf(runtime: Runtime, held: HeldSessions, log: SessionLog): Promise<SandboxSession> {
-  const runId = log.state.plan.labels.run;
-  const signal = held.hold(runId, scheduleOf(log.state, runtime.clock.now(), false).dueAt ?? 0);
-  async function seeOut(): Promise<RunRecord> {
-    held.ended(runId);
-    const record = await join(runtime, runId, {});
-    if (record.usage.reservation.status === 'released') held.forget(runId);
-    return record;
-  }
-  log.onEnded = () => held.ended(runId);
-  if (log.hasEnded) log.onEnded();
+  const { signal, watch, seeOut } = holdingOf(runtime, held, log);
   const port = await portOf(runtime, log, signal, async () => endedError(await seeOut()));
 
   return {
     ...sandboxOf(port),
+    watch,
     async finish(options = {}) {
       refuseUnknown('finish', options, ['exitCode', 'result', 'out']);
-      const exitCode = exitCodes.safeParse(options.exitCode).data;
-      if (exitCode === undefined) throw badRequest("finish's exitCode must be a whole number from 0 to 255.");
+      const exitCode = exitCodeOf('finish', options.exitCode);
       const result = resultOf(asJson(options.result), port.run.secrets);
       if (options.out !== undefined) await checkFolder(options.out);
       await log.append(() => ({
@@ -100,6 +91,10 @@ async function handleOf(runtime: Runtime, held: HeldSessions, log: SessionLog): 
 export async function attach(runtime: Runtime, held: HeldSessions, runId: string): Promise<SandboxSession> {
   runtime.assertOpen();
   const log = await SessionLog.open(runtime, runId);
+  if (!hostIn(log.state.plan.inventory)) {
+    const advice = 'Acquire the same id to join it, or cancel it to remove its resources.';
+    throw new CloseoutError('not-allowed', `Run ${runId} has no host, so it is no session. ${advice}`);
+  }
   await log.whenParked();
   return handleOf(runtime, held, log);
 }
