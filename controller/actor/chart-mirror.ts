@@ -1,5 +1,6 @@
 import { type AnyActorRef, type AnyActorScope, createActor } from 'xstate';
 import type { RunEvent } from '../../events/event.js';
+import { mirroredEvents } from '../../events/observer.js';
 import type { ChartValue } from '../../machines/chart.js';
 import { afterMoves, createChart } from '../../machines/chart.js';
 import { chartEventType } from '../../machines/position.js';
@@ -8,9 +9,10 @@ import { chartEventType } from '../../machines/position.js';
 export class ChartMirror {
   /** The state of each region, by the stored transitions, which hold even if the chart has changed since. */
   regions: Partial<ChartValue> = {};
+  /** Of the last event that it has had. */
+  seq = 0;
   readonly #scope: AnyActorScope;
   #chart: AnyActorRef | undefined;
-  #seq = 0;
 
   constructor(scope: AnyActorScope) {
     this.#scope = scope;
@@ -26,13 +28,15 @@ export class ChartMirror {
         parent: this.#scope.self,
       }).start();
       this.regions = this.#chart.getSnapshot().value;
-      this.#seq = 0;
+      this.seq = 0;
     }
-    if (event.seq <= this.#seq) return false;
-    this.#seq = event.seq;
+    if (event.seq <= this.seq) return false;
+    this.seq = event.seq;
     this.regions = afterMoves(this.regions, event.transitions);
     // The data stays behind, since it holds the request, and an inspector may be someone else's page.
-    this.#chart?.send({ type: chartEventType(event), seq: event.seq, at: event.at });
+    const bare = { type: chartEventType(event), seq: event.seq, at: event.at };
+    mirroredEvents.set(bare, event);
+    this.#chart?.send(bare);
     return true;
   }
 

@@ -1,8 +1,9 @@
 import { createInspector, type StatelyInspectionEvent } from '@statelyai/inspect';
 import { expect, test, vi } from 'vitest';
 import { type AnyActorRef, assign, createActor, sendTo, setup, toPromise, waitFor } from 'xstate';
-import { type RunLogic, runLogic } from '../../controller/actor/index.js';
+import { type RunLogic, type RunSnapshot, runLogic } from '../../controller/actor/index.js';
 import { systemClock } from '../../controller/runtime/system-clock.js';
+import { runChart } from '../../core.js';
 import { type FakeOptions, fakeBackend } from '../../fake-backend/index.js';
 import { createController, type RunRecord, type RunRequest } from '../../index.js';
 import { memoryStore } from '../../stores/memory/index.js';
@@ -193,4 +194,61 @@ test("a user's inspector gets the real chart and each event, and no value of a v
     })),
   );
   expect(JSON.stringify(sent)).not.toMatch(/env-value|secret-value/);
+});
+
+test("a snapshot has the value, matches and tags of the real chart's, also when it is restored", async () => {
+  const { logic } = setUp({ faults: [{ on: 'runner.delete', fault: 'refused' }] });
+  const actor = createActor(logic, { input: request });
+  const snapshots: RunSnapshot[] = [];
+  actor.subscribe((snapshot) => snapshots.push(snapshot));
+  await toPromise(actor.start());
+  const restored = createActor(logic, { input: request, snapshot: persisted(actor) }).getSnapshot();
+
+  const answersOf = (snapshot: Pick<RunSnapshot, 'matches' | 'hasTag'>) => [
+    snapshot.matches({ task: 'running', host: 'present' }),
+    snapshot.matches({ task: 'running', host: 'gone' }),
+    snapshot.hasTag('settled'),
+    snapshot.hasTag('resting'),
+  ];
+  const [first, ...logged] = snapshots;
+  expect([first?.value, first && answersOf(first)]).toEqual([{}, [false, false, false, false]]);
+  for (const snapshot of [...logged, restored])
+    expect(answersOf(snapshot)).toEqual(answersOf(runChart.resolveState({ value: snapshot.value, context: {} })));
+  expect(logged.map(answersOf)).toContainEqual([true, false, false, false]);
+  expect(answersOf(restored)).toEqual([false, false, true, true]);
+});
+
+test('each event is emitted under its own type', async () => {
+  const actor = createActor(setUp().logic, { input: request });
+  const names: string[] = [];
+  actor.on('resource.created', ({ data }) => names.push(data.name));
+  await toPromise(actor.start());
+  expect(names).toEqual(['key', 'host', 'runner']);
+});
+
+test('with onClose: suspend, a parent that is saved on every snapshot outlasts several deploys', async () => {
+  const { newController, backend } = setUp(endless);
+  let snapshot: ReturnType<typeof persisted>;
+  function deploy() {
+    const controller = newController();
+    const logic = runLogic(controller, { onClose: 'suspend' });
+    const parent = createActor(parentOf(logic), { snapshot });
+    parent.subscribe(() => (snapshot = persisted(parent)));
+    return { controller, logic, parent };
+  }
+  // The first closes before the run is logged, the second has started it, and the third has resumed it.
+  for (const awaited of [undefined, 'task.executeSent', 'task.seenRunning'] as const) {
+    const { controller, logic, parent } = deploy();
+    const heard = new Promise((resolve) => parent.getSnapshot().children.run?.on(awaited ?? '*', resolve));
+    parent.start();
+    if (awaited) await heard;
+    await controller.close();
+    expect(await logic.settled()).toEqual([]);
+    expect(snapshot).toMatchObject({ status: 'active', value: 'busy' });
+  }
+
+  const { parent } = deploy();
+  parent.start().send({ type: 'cancel' });
+  expect((await toPromise(parent)).record).toMatchObject(cancelled);
+  expect(backend.world()).toMatchObject({ executions: 1, created: { host: 1 }, alive: nothing });
 });
