@@ -1,6 +1,5 @@
 import { existsSync } from 'node:fs';
-import type { RunEvent } from '../../events/event.js';
-import { startInspector } from '../../views/inspector/index.js';
+import { type Inspector, startInspector } from '../../views/inspector/index.js';
 import { withController } from '../context.js';
 import type { CommonFlags } from '../flags/run.js';
 import { aborted, catchInterrupts } from '../signals.js';
@@ -11,22 +10,33 @@ interface InspectFlags extends CommonFlags {
   readonly port?: number;
 }
 
-async function serve(events: readonly RunEvent[], { port }: InspectFlags): Promise<number> {
+/** `show` may go on until its signal aborts. */
+async function serve(
+  { port }: InspectFlags,
+  show: (inspector: Inspector, signal: AbortSignal) => unknown,
+): Promise<number> {
   const inspector = await startInspector({ port, keepAlive: true });
   const { signal } = catchInterrupts();
-  inspector.replay(events);
   await stdout.lines([inspector.url]);
   warn('open that address in a browser on this machine. Ctrl-C ends this');
-  await aborted(signal);
-  await inspector.close();
+  await Promise.all([show(inspector, signal), aborted(signal)]).finally(inspector.close);
   return 0;
 }
 
 export async function inspect(flags: InspectFlags, target: string): Promise<number> {
   // No run's id has a slash, but one may end in ".json".
   const isFile = target.includes('/') || (/\.json$/i.test(target) && existsSync(target));
-  if (isFile) return serve((await simulateFile(target, flags)).events, flags);
-  return withController(flags, async (controller) =>
-    serve(await controller.events(await controller.find(target)), flags),
-  );
+  if (isFile) {
+    const { events } = await simulateFile(target, flags);
+    return serve(flags, (inspector) => inspector.replay(events));
+  }
+  return withController(flags, async (controller) => {
+    const runId = await controller.find(target);
+    const history = await controller.events(runId);
+    return serve(flags, async (inspector, signal) => {
+      // An open run, such as a session, moves on in other processes.
+      const shown = inspector.observer(runId, history);
+      for await (const event of controller.follow(runId, { afterSeq: history.length, signal })) shown.event?.(event);
+    });
+  });
 }

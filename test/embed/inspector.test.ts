@@ -4,7 +4,9 @@ import { get, type IncomingMessage } from 'node:http';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
-import type { RunEvent } from '../../index.js';
+import { fakeBackend, virtualClock } from '../../fake-backend/index.js';
+import { createController, type RunEvent } from '../../index.js';
+import { memoryStore } from '../../stores/memory/index.js';
 import { simulate } from '../../verify/index.js';
 import { maxEvents, maxStoppedRuns } from '../../views/inspector/backlog.js';
 import { type Inspector, startInspector } from '../../views/inspector/index.js';
@@ -140,4 +142,27 @@ test('with keepAlive, a process that has nothing else to do goes on serving', as
   child.stdin.end();
   await once(lines, 'line');
   expect((await ask(url)).statusCode).toBe(200);
+});
+
+const isStep = ({ type }: { type: string }) => type === '@xstate.snapshot';
+
+test("an open session's commands are shown as they are sent, also by a controller that only attached", async () => {
+  const [opener, attacher] = [await start(), await start()];
+  const clock = virtualClock();
+  const options = { backend: fakeBackend({ clock }), clock, store: clock.still(memoryStore()) };
+  const controllers = [opener, attacher].map(({ observer }) => createController({ ...options, observers: [observer] }));
+  await (await controllers[0].open({ id: 'job', input: null })).exec(['secret-word']);
+  await (await controllers[1].attach('job')).exec(['secret-word']);
+  await Promise.all(controllers.map((controller) => controller.close()));
+
+  const logged = await controllers[0].events('job');
+  const stepsOf = async (inspector: Inspector, seq: number) =>
+    (await messagesOf(await ask(streamOf(inspector.url)), (one) => isStep(one) && one.event?.seq === seq)).filter(
+      isStep,
+    );
+  const firstEnd = logged.find(({ type }) => type === 'task.commandEnded')?.seq ?? 0;
+  expect((await stepsOf(opener, firstEnd)).at(-1)).toMatchObject({ snapshot: { value: { task: 'parked' } } });
+  const steps = await stepsOf(attacher, logged.length);
+  expect(steps.map(({ event }) => event.seq)).toEqual(logged.map(({ seq }) => seq));
+  expect(JSON.stringify(steps)).not.toContain('secret-word');
 });

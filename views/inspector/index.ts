@@ -1,6 +1,8 @@
+import type { InspectionEvent } from 'xstate';
 import { CloseoutError, refuseUnknown } from '../../events/errors.js';
 import type { RunEvent } from '../../events/event.js';
 import type { Observer } from '../../events/observer.js';
+import { inspectInto } from './actors.js';
 import { Backlog } from './backlog.js';
 import { openBridge } from './bridge.js';
 
@@ -18,8 +20,10 @@ export interface InspectorOptions {
 export interface Inspector {
   /** The page to open. It holds a token, and whoever has it can watch from this machine. */
   readonly url: string;
-  /** Put it in a controller's `observers` to show that controller's runs as they happen. */
+  /** Put it in a controller's `observers` to show that controller's runs and sessions as they happen. */
   readonly observer: Observer;
+  /** Give it to `createActor` as `inspect`, to show your own machine and its runs. No context or payload is sent. */
+  readonly inspect: (event: InspectionEvent) => void;
   /** Shows one run from all of its events, such as `controller.events(id)` or a simulation's `events`. */
   replay(events: readonly RunEvent[]): void;
   /** Sends open pages what they lack, for 2 s at most, and stops listening. */
@@ -43,13 +47,21 @@ export async function startInspector(options: InspectorOptions = {}): Promise<In
   const { url, close } = await openBridge(backlog, { port, keepAlive, viewer: parseViewer(viewerUrl) });
   let replays = 0;
 
+  const observer: Observer = (runId, history) => {
+    for (const event of history) backlog.add(runId, event);
+    return { event: (event) => backlog.add(runId, event), stopped: () => backlog.stop(runId) };
+  };
+  observer.parked = async (runId, eventsAfter) => {
+    const events = await eventsAfter(backlog.actors.get(runId)?.seq ?? 0);
+    for (const event of events) backlog.add(runId, event);
+    if (events.length > 0) backlog.stop(runId);
+  };
+
   return {
     url,
     close,
-    observer(runId, history) {
-      for (const event of history) backlog.add(runId, event);
-      return { event: (event) => backlog.add(runId, event), stopped: () => backlog.stop(runId) };
-    },
+    observer,
+    inspect: inspectInto(backlog),
     replay(events) {
       const [first] = events;
       if (

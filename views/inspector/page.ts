@@ -6,6 +6,8 @@ const style = `
 body { display: flex; flex-direction: column; height: 100vh; margin: 0; }
 p { margin: 0; padding: 0.4em 0.8em; }
 iframe { flex: 1; border: 0; }
+section { padding: 1em 0; font-size: 1.15em; }
+section:not([hidden]) + iframe { visibility: hidden; }
 `;
 
 function allow(text: string): string {
@@ -21,6 +23,11 @@ export function pageFor(viewer: URL): { readonly html: string; readonly policy: 
 <title>closeout inspector</title>
 <style>${style}</style>
 <p role="status"></p>
+<section role="alert" hidden>
+<p>This browser may be offline, or a proxy may block that address.</p>
+<p><code>closeout report --html runs.html</code> writes one page that replays stored runs on their charts, and needs no network.</p>
+<p>If the viewer is only slow, the charts appear here once it answers.</p>
+</section>
 <iframe title="Stately inspector" data-src="${encodeURIComponent(viewer.href)}"></iframe>
 <script>${script}</script>
 </html>

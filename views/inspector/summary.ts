@@ -24,6 +24,7 @@ export function summaryOf(event: RunEvent): Summary {
   if ('call' in data) details.call = data.call;
   if ('error' in data && typeof data.error === 'object' && data.error !== null) details.error = data.error.kind;
   if (event.type === 'task.failed' || event.type === 'artifacts.refused') details.reason = event.data.reason;
+  if (event.type === 'task.cancelled' && event.data.reason) details.reason = event.data.reason;
   if (event.type === 'task.unresolved') details.cause = event.data.cause;
   if (event.type === 'task.threw') details.byPlatform = event.data.byPlatform;
   if (event.type === 'task.interrupted') details.by = event.data.by;

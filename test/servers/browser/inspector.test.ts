@@ -5,13 +5,14 @@ import { createInspector } from '@statelyai/inspect';
 import { build } from 'esbuild';
 import type { Page } from 'playwright-core';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
-import { createActor, toPromise } from 'xstate';
-import { runLogic } from '../../../controller/actor/index.js';
+import { createActor, setup, toPromise, waitFor } from 'xstate';
+import { resourcesLogic, runLogic, sessionLogic } from '../../../controller/actor/index.js';
 import { fakeBackend, virtualClock } from '../../../fake-backend/index.js';
 import { createController, type Observer, type RunEvent } from '../../../index.js';
 import { memoryStore } from '../../../stores/memory/index.js';
 import { simulate } from '../../../verify/index.js';
 import { startInspector } from '../../../views/inspector/index.js';
+import { hostless } from '../../embed/hostless.js';
 import { launchChromium } from './chromium.js';
 
 async function bundle(contents: string) {
@@ -140,4 +141,79 @@ test("a user's createBrowserInspector shows the chart of a run actor", async () 
 
   expect(await expectShown(page, await controller.events('job'))).not.toMatch(/env-value|secret-value/);
   expect({ errors, blocked }).toEqual({ errors: [], blocked: [] });
+});
+
+test("a user's machine shows with its session and its resources under it, and none of its data", async () => {
+  const inspector = await startInspector({ viewerUrl });
+  onTestFinished(inspector.close);
+  const { page, errors, blocked } = await chromium.open();
+  await page.goto(inspector.url);
+
+  // One controller has the observer too, which must not show its run twice.
+  const databases = hostless({}, { observers: [inspector.observer] }).controller;
+  const sandboxes = controllerWith([]);
+  const actors = { resources: resourcesLogic(databases), session: sessionLogic(sandboxes) };
+  const machine = setup({ actors, guards: { isAllowed: () => true } }).createMachine({
+    id: 'review',
+    context: { token: 'private-word' },
+    meta: { note: 'private-word' },
+    initial: 'input',
+    states: {
+      input: {
+        invoke: [
+          { id: 'db', src: 'resources', input: { id: 'database' } },
+          { id: 'box', src: 'session', input: { id: 'sandbox', input: null, env: { A: 'private-word' } } },
+        ],
+        after: { 3600000: 'over' },
+        on: { close: { target: 'over', guard: { type: 'isAllowed', params: 'private-word' } } },
+      },
+      over: { type: 'final' },
+    },
+  });
+  const parent = createActor(machine, { inspect: inspector.inspect }).start();
+  const { db, box } = parent.getSnapshot().children;
+  await waitFor(db, ({ resources }) => resources);
+  await (await waitFor(box, ({ session }) => session)).session.exec(['echo', 'private-word']);
+  await expectShown(page, await sandboxes.events('sandbox'));
+  parent.send({ type: 'close', comment: 'private-word' });
+  await Promise.all([actors.resources.settled(), actors.session.settled()]);
+
+  await expectShown(page, await databases.events('database'));
+  const text = await expectShown(page, await sandboxes.events('sandbox'));
+  const received: { type: string; name: string; sessionId: string; definition: string }[] = JSON.parse(text);
+  const [review, ...runs] = received.filter(({ type }) => type === '@xstate.actor');
+  expect(review?.name).toBe('review');
+  expect(JSON.parse(review?.definition ?? '').states.input.on.close).toMatchObject([
+    { target: 'over', guard: 'isAllowed' },
+  ]);
+  expect(runs.sort((a, b) => a.name.localeCompare(b.name))).toMatchObject([
+    { name: 'database', parentId: review?.sessionId },
+    { name: 'sandbox', parentId: review?.sessionId },
+  ]);
+  expect(received.findLast(({ sessionId }) => sessionId === review?.sessionId)).toMatchObject({
+    event: { type: 'close' },
+    snapshot: { status: 'done', value: 'over' },
+  });
+  expect(text).not.toMatch(/private-word|secret-of/);
+  expect({ errors, blocked }).toEqual({ errors: [], blocked: [] });
+});
+
+test('a page whose viewer cannot be reached points to the report, and still connects if the viewer comes', async () => {
+  const inspector = await startInspector({ viewerUrl });
+  onTestFinished(inspector.close);
+  const { page } = await chromium.open();
+  await page.route(viewerUrl, (route) => route.abort('internetdisconnected'));
+  await page.clock.install();
+  await page.goto(inspector.url);
+  await page.clock.runFor(5000);
+  expect(await page.getByRole('alert').innerText()).toContain('closeout report --html');
+  expect(await page.getByRole('status').innerText()).toMatch(/has not answered/);
+
+  await page.unroute(viewerUrl);
+  await page
+    .locator('iframe')
+    .evaluate((frame: HTMLIFrameElement, url) => Object.assign(frame, { src: url }), viewerUrl);
+  await page.getByText('Connected to closeout').waitFor();
+  expect(await page.getByRole('alert').count()).toBe(0);
+  expect(await page.locator('iframe').isVisible()).toBe(true);
 });
