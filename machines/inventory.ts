@@ -1,4 +1,5 @@
 import { CloseoutError } from '../events/errors.js';
+import { limits } from '../events/limits.js';
 import type { ResourceShape } from '../events/request.js';
 
 const reserved = new Set(['task', 'artifacts', 'usage', 'run', 'resource', 'sweep', 'constructor']);
@@ -13,6 +14,8 @@ export function orderInventory<Shape extends ResourceShape>(resources: readonly 
   if (byName.size === 0) refuse('A run needs at least one resource.');
   if (byName.get('host')?.kind === 'shared')
     refuse('The resource called "host" runs the task, so it cannot be shared.');
+
+  if (byName.size > limits.resources) refuse(`A run can have ${limits.resources} resources, not ${byName.size}.`);
 
   for (const name of byName.keys()) {
     if (/^[a-z][a-zA-Z0-9]{0,23}$/.test(name) && !reserved.has(name)) continue;
