@@ -1,4 +1,4 @@
-import type { Backend } from '../backends/backend.js';
+import { type Backend, hostOf } from '../backends/backend.js';
 import { localBackend } from '../backends/local/index.js';
 import type { Config } from './config.js';
 import { badUsage } from './failures.js';
@@ -29,7 +29,7 @@ export async function backendCalled({ backends }: Config, name: string): Promise
 }
 
 /** The backend that a command works on. Falling back to `local` among several would run a task with no sandbox. */
-export async function chooseBackend(config: Config, flags: Pick<RunFlags, 'backend' | 'rate'>): Promise<Backend> {
+async function namedBackend(config: Config, flags: Pick<RunFlags, 'backend' | 'rate'>): Promise<Backend> {
   const names = config.backends.map(({ name }) => name);
   const chosen = flags.backend ?? config.options.backend?.name;
   if (chosen === undefined && names.length > 1) {
@@ -41,7 +41,14 @@ export async function chooseBackend(config: Config, flags: Pick<RunFlags, 'backe
   return { ...backend, microsPerHour: { ...backend.microsPerHour, ...rates } };
 }
 
+/** The backend for a command that needs its host. */
+export async function chooseBackend(config: Config, flags: Pick<RunFlags, 'backend' | 'rate'>): Promise<Backend> {
+  const backend = await namedBackend(config, flags);
+  if (hostOf(backend)) return backend;
+  throw badUsage(`The backend "${backend.name}" has no host, so it runs nothing. Choose another with --backend.`);
+}
+
 /** The backend whose resources `verify` and `diagram` use. Undefined means the default key, host and runner. */
 export async function modelledBackend(config: Config, asked: string | undefined): Promise<Backend | undefined> {
-  return asked === undefined && config.backends.length === 0 ? undefined : chooseBackend(config, { backend: asked });
+  return asked === undefined && config.backends.length === 0 ? undefined : namedBackend(config, { backend: asked });
 }

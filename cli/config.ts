@@ -29,7 +29,7 @@ function onError(error: unknown): void {
 
 function isBackend(value: unknown): value is Backend {
   const { name, providers } = Object(value);
-  return typeof name === 'string' && typeof providers?.host === 'object';
+  return typeof name === 'string' && Object.keys(providers ?? {}).length > 0;
 }
 
 function optionsOf(file: string, given: unknown): Partial<ControllerOptions> {
@@ -65,7 +65,7 @@ export async function loadConfig(flags: CommonFlags): Promise<Config> {
 
   const given = optionsOf(file, main ?? named);
   const listed = [...new Set([given.backend ?? [], given.backends ?? []].flat())];
-  if (!listed.every(isBackend)) throw badUsage(`Each backend in ${file} needs a name and providers.host.`);
+  if (!listed.every(isBackend)) throw badUsage(`Each backend in ${file} needs a name and providers.`);
   const backends = listed.map((backend) => ({ config: resolve(file), ...backend }));
   const options = { ...given, ...(given.backend && { backend: backends[0] }) };
   const twice = backends.find(({ name }, at) => backends.findIndex((other) => other.name === name) < at);

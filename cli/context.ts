@@ -3,7 +3,7 @@ import { localBackend } from '../backends/local/index.js';
 import { type Controller, createController } from '../controller/controller.js';
 import { findRun, usedScopes } from '../controller/log/history.js';
 import type { ControllerOptions } from '../controller/runtime/options.js';
-import { type Plan, plannedOf } from '../events/request.js';
+import { hostIn, type Plan } from '../events/request.js';
 import { planOf } from '../projections/projection.js';
 import { decodeChain } from '../stores/codec.js';
 import type { Store } from '../stores/store.js';
@@ -85,7 +85,8 @@ export class CliContext {
   async reaching(plan: Plan): Promise<Controller> {
     const { backend: name } = plan.request;
     const load = this.#backends.some((backend) => backend.name === name) ? undefined : onDemand.get(name);
-    return load ? this.controller(await load(plannedOf(plan, 'host').scope)) : this.general;
+    const host = hostIn(plan.inventory);
+    return load && host ? this.controller(await load(host.scope)) : this.general;
   }
 
   /** Closes the controllers and the store. A run that is still under way stays in the log, for the next command. */

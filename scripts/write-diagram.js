@@ -48,6 +48,7 @@ generated from the chart that runs. \`closeout diagram\` prints the same picture
     `An arrow is an event, and a name in brackets is a [guard](#guards). A state with a thick green border is settled: its
 region is done. One with a dashed amber border is resting: it cannot move until an operator or a worker acts.`,
     ...section('Task', 'task', defaultResources),
+    ...section('Task, with no host', 'task', [{ resource: 'database', kind: 'owned', dependsOn: [] }]),
     ...section('Artifacts', 'artifacts', defaultResources),
     ...section(
       'An owned resource',

@@ -30,8 +30,9 @@ export function show(flags: CommonFlags, prefix: string): Promise<number> {
     if (await isStuck(controller, record.runId)) {
       const why = parked ? 'it is due to end: idle, cancelled or past its deadline' : 'it has no driver';
       await stdout.lines(['', `Next: closeout cleanup ${run}  # ${why}`]);
-    } else if (parked)
-      await stdout.lines(['', `Next: closeout exec ${run} -- COMMAND`, `  or: closeout finish ${run}`]);
+    } else if (parked && !record.cleanup.resources.host)
+      await stdout.lines(['', `Next: closeout cancel ${run}  # if nothing will release its resources`]);
+    else if (parked) await stdout.lines(['', `Next: closeout exec ${run} -- COMMAND`, `  or: closeout finish ${run}`]);
     return 0;
   });
 }

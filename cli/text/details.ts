@@ -62,10 +62,11 @@ export function resourceDetail(resource: ResourceRecord, record: RunRecord): str
 }
 
 /** What a parked session has done, and how long it can go on. */
-export function sessionDetail({ task, deadlineMs, requestedAt }: RunRecord): string {
+export function sessionDetail({ task, cleanup, deadlineMs, requestedAt }: RunRecord): string {
   const deadline = new Date(Date.parse(task.startedAt ?? requestedAt) + deadlineMs);
   const isPast = deadline.getTime() <= Date.now();
-  return `${counted(task.commands, 'command')}, deadline ${isPast ? 'passed ' : ''}at ${time(deadline.toISOString())}`;
+  const commands = cleanup.resources.host ? `${counted(task.commands, 'command')}, ` : '';
+  return `${commands}deadline ${isPast ? 'passed ' : ''}at ${time(deadline.toISOString())}`;
 }
 
 function ending({ task, deadlineMs }: RunRecord): string {

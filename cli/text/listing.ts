@@ -18,8 +18,8 @@ function row(cells: readonly string[], paintThird: (text: string) => string = St
 
 export const listHeading = row(['RUN', 'REQUESTED', 'PHASE', 'TASK', 'NOTES']);
 
-function outcomeOf({ task: { outcome, reason, exitCode, threw, parked } }: RunRecord): string {
-  if (parked) return 'session';
+function outcomeOf({ cleanup, task: { outcome, reason, exitCode, threw, parked } }: RunRecord): string {
+  if (parked) return cleanup.resources.host ? 'session' : 'in use';
   if (reason === 'exit-code') return threw ? 'threw' : `exit ${exitCode}`;
   return reason === 'sandbox-unavailable' ? 'unavailable' : (reason ?? outcome ?? '-');
 }
@@ -58,7 +58,8 @@ export interface StuckGroup {
 }
 
 function causesOf({ phase, task, cleanup, artifacts }: RunRecord): Omit<StuckGroup, 'runIds'>[] {
-  const { host } = cleanup.resources;
+  // A run from `acquire` has no host, so its first resource stands for it.
+  const host = cleanup.resources.host ?? Object.values(cleanup.resources)[0];
   if (phase !== 'needs-reconciliation') {
     const bound = [host, ...Object.values(cleanup.resources)].find((one) => one.instance !== null && isOpen(one));
     const cause = task.parked ? 'due to end' : 'no driver';

@@ -3,8 +3,9 @@ import { plain } from '../../views/plain.js';
 import { artifactsDetail, checkpointDetail, isOpen, resourceDetail, taskDetail, usageDetail } from './details.js';
 import { type Colors, colorsOf, table, time } from './words.js';
 
-export function phaseWords({ phase, task }: RunRecord): string {
-  return task.parked ? 'open session' : phase.replace('-', ' ');
+export function phaseWords({ phase, task, cleanup }: RunRecord): string {
+  if (task.parked) return cleanup.resources.host ? 'open session' : 'resources in use';
+  return phase.replace('-', ' ');
 }
 
 export function paintPhase({ phase }: RunRecord, colors: Colors): (text: string) => string {

@@ -22,7 +22,7 @@ export class CallError extends ProviderError {}
 /** What keeps a run's secrets out of the log. */
 export interface Redactor {
   /** Keeps the secrets that a resource gives the task, and masks them from then on. They have not been checked. */
-  grant(secrets: unknown): void;
+  grant(resource: string, secrets: unknown): void;
   /** An adapter's free text, masked and capped. It is withheld if it may quote a secret that is not known. */
   redact(text: string): string;
   /** Text with every known secret masked. */

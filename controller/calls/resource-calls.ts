@@ -30,7 +30,11 @@ export async function listAll(provider: Provider, query: Query, call: Call): Pro
   return { kind: 'listed', resources, complete: false };
 }
 
-async function callOnce(provider: Provider | SharedProvider, command: ResourceCall, call: Call): Promise<Reply> {
+async function callOnce(
+  provider: Provider | SharedProvider,
+  command: ResourceCall & { readonly resource: string },
+  call: Call,
+): Promise<Reply> {
   const owned = provider as Provider;
   const shared = provider as SharedProvider;
   const secrets = Call.secretsOf(call);
@@ -40,7 +44,7 @@ async function callOnce(provider: Provider | SharedProvider, command: ResourceCa
       return { kind: 'identified', instance: await instanceOf(provider, call) };
     case 'create': {
       const answer = await ask(provider, 'create', call, () => owned.create(command.intent, call));
-      if (answer.secrets !== undefined) secrets.grant(answer.secrets);
+      if (answer.secrets !== undefined) secrets.grant(command.resource, answer.secrets);
       return {
         kind: 'created',
         id: answer.id,

@@ -8,7 +8,7 @@ import { interpret } from '../../machines/interpret.js';
 import { cancellation } from '../../machines/operator.js';
 import { pending } from '../../machines/pending.js';
 import { isClosed, taskProcess } from '../../machines/queries.js';
-import { type RunState, resourceContext } from '../../machines/state.js';
+import type { RunState } from '../../machines/state.js';
 import { recordOf } from '../../projections/completion.js';
 import type { RunRecord } from '../../projections/record.js';
 import { Call } from '../calls/call.js';
@@ -33,7 +33,7 @@ export interface DriverOptions extends Patience {
 
 /** A host that is a folder may be what fills the store's disk, and a store that fails cannot be asked where it is. */
 function namingHost(error: unknown, { context, position }: RunState): unknown {
-  const { id } = resourceContext(context, 'host');
+  const id = context.resources.host?.id;
   const isOutage = error instanceof CloseoutError && error.code === 'store-unavailable';
   if (!isOutage || !id?.startsWith('/') || position.value.host === 'gone') return error;
   return new CloseoutError(error.code, `${error.message} The run's host is ${id}.`, { cause: error });

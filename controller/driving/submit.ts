@@ -35,7 +35,7 @@ export interface Submission {
 }
 
 /** 64 random bits, from the two ends of a UUID, whose bytes Node draws in bulk. */
-function newId(): string {
+export function newId(): string {
   const uuid = randomUUID();
   return uuid.slice(0, 8) + uuid.slice(-8);
 }

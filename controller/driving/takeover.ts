@@ -14,6 +14,7 @@ import { controllerVersion } from '../requests/plan.js';
 import { checkBlobs } from '../runtime/blobs-check.js';
 import type { RunCallbacks } from '../runtime/options.js';
 import type { Runtime } from '../runtime/runtime.js';
+import { acquiredSecrets } from '../task/acquired-secrets.js';
 import { RunSecrets } from '../task/secrets.js';
 import { Driver, type DriverOptions } from './driver.js';
 import { assertOwnInstances, assertOwnScopes, onOtherInstances } from './reach.js';
@@ -79,7 +80,7 @@ export async function takeOver(
   if (queue === 'to-begin' && !isEnding) await checkBlobs(runtime.store.blobs);
 
   // Whatever can be resolved now is known in time to be kept out of error text.
-  const secrets = new RunSecrets();
+  const secrets = acquiredSecrets(runtime).get(head.stream) ?? new RunSecrets();
   // An empty value is what CI gives for a secret that it lacks, and it masks nothing that the first driver knew.
   const source = async (name: string): Promise<string | undefined> => (await runtime.secrets(name)) || undefined;
   const asking = new Call(runtime.clock, {}, unwatched, secrets);

@@ -158,7 +158,7 @@ export async function usedScopes(store: Store, backend: string, quick: boolean, 
   const scopes = new Set<string>();
   for (const head of heads.filter(({ summary }) => summary?.backend === backend)) {
     const record = await readIntact(store, head);
-    if (record !== undefined) scopes.add(record.cleanup.resources.host.scope);
+    if (record?.cleanup.resources.host) scopes.add(record.cleanup.resources.host.scope);
   }
   return [...scopes];
 }

@@ -1,7 +1,7 @@
 import type { Backend } from '../../backends/backend.js';
 import { CloseoutError } from '../../events/errors.js';
 import type { Plan } from '../../events/request.js';
-import { plannedOf } from '../../events/request.js';
+import { hostIn } from '../../events/request.js';
 import { configFlag } from '../../projections/next-steps.js';
 import type { RunRecord } from '../../projections/record.js';
 import type { Store } from '../../stores/store.js';
@@ -74,7 +74,8 @@ export class Runtime {
   /** The backend of this name. With a run's plan, it is the one at the address that the plan has logged. */
   backend(name: string, plan?: Plan): Backend {
     const backend = this.backends.get(name);
-    if (backend !== undefined) return plan ? this.backendAt(backend, plannedOf(plan, 'host').scope) : backend;
+    const host = plan && hostIn(plan.inventory);
+    if (backend !== undefined) return host ? this.backendAt(backend, host.scope) : backend;
     const advice = plan?.config ? `Add${configFlag(plan)}` : 'Is --config missing?';
     const known = [...this.backends.keys()].join(', ');
     throw new CloseoutError('bad-request', `There is no backend called "${name}", only ${known}. ${advice}`);

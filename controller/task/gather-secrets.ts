@@ -28,7 +28,7 @@ async function askFor(run: CallingRun, resource: string, maxMs: number): Promise
   const timeoutMs = Math.min(maxMs, timeoutMsOf(provider, 'secrets'));
   const answer = await call.within(timeoutMs, async () => provider.secrets?.(id, call));
   if (answer === undefined || answer === null) return false;
-  run.secrets.grant(answer);
+  run.secrets.grant(resource, answer);
   run.secrets.asked.set(resource, Promise.resolve(true));
   return true;
 }
@@ -63,7 +63,8 @@ export async function learnSecrets(run: CallingRun, { again }: { readonly again:
   const lacksOne = run.isHandle
     ? Object.values(journal.state.context.resources).some(({ secret }) => secret !== 'none')
     : hasLostSecret(journal.state);
-  secrets.unknown = unknown ?? (lacksOne ? 'a one-time secret that this process never had' : undefined);
+  secrets.unknown =
+    unknown ?? (lacksOne && !secrets.sawEveryCreate ? 'a one-time secret that this process never had' : undefined);
 }
 
 /** What an adapter threw, fit for the log. */

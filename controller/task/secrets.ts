@@ -20,12 +20,15 @@ export class RunSecrets implements Redactor {
   /** Every value known so far. A new value makes a new list, since the masker remembers its search for each list. */
   values: readonly string[] = [];
   readonly #named = new Map<string, string>();
-  readonly #granted: Secrets[] = [];
+  /** What each resource has given. */
+  readonly granted = new Map<string, Secrets>();
   #pinned: readonly (string | undefined)[] = [];
   /** Why the task cannot have its secrets, if a resource gave malformed ones. */
   malformed: unknown;
   /** A secret of the run that this driver does not know, and so could not mask. */
   unknown: string | undefined;
+  /** It has every one-time secret of the run, even once the log calls them lost. */
+  sawEveryCreate = false;
   /** For each resource that can give its secrets again and has been asked: whether it did. */
   readonly asked = new Map<string, Promise<boolean>>();
 
@@ -44,10 +47,14 @@ export class RunSecrets implements Redactor {
     return names.filter((name) => !this.#named.has(name));
   }
 
-  grant(given: unknown): void {
+  grant(resource: string, given: unknown): void {
     try {
       const secrets = checked('secrets', given, this);
-      this.#granted.push(secrets);
+      const { env, files } = this.granted.get(resource) ?? {};
+      this.granted.set(resource, {
+        ...((env ?? secrets.env) && { env: { ...env, ...secrets.env } }),
+        ...((files ?? secrets.files) && { files: { ...files, ...secrets.files } }),
+      });
       for (const value of Object.values(secrets.env ?? {})) this.#learn(value);
       for (const { content } of Object.values(secrets.files ?? {})) this.#learn(content.trim());
     } catch (error) {
@@ -123,7 +130,7 @@ export class RunSecrets implements Redactor {
     const holding = Object.entries(mapValues(request.env, reveal)).filter(
       ([name, value]) => request.env[name] !== value,
     );
-    const granted = this.#granted;
+    const granted = [...this.granted.values()];
     return {
       runId: labels.run,
       phases: request.phases.map((phase) => ({ ...phase, argv: phase.argv.map(reveal) })),

@@ -2,7 +2,7 @@ import { badRequest, refuseUnknown } from '../../events/errors.js';
 import type { QueuedStore } from '../../stores/queue.js';
 import { type Controller, createController } from '../controller.js';
 import type { SweepReport } from '../operations/sweep.js';
-import type { ControllerOptions } from '../runtime/options.js';
+import type { ControllerOptions, WithAnyBackends } from '../runtime/options.js';
 import { checkWhole, controllerOptionNames } from '../runtime/options.js';
 import { systemClock } from '../runtime/system-clock.js';
 import { Consumer } from './consumer.js';
@@ -41,7 +41,15 @@ const superviseMs = 500;
 const adoptMs = 5000;
 
 /** Drives the store's enqueued, abandoned and resting runs, and sweeps. It rejects if the database is out of reach. */
-export async function startWorker<Name extends string>(options: WorkerOptions<Name>): Promise<Worker<Name>> {
+export function startWorker<Name extends string>(
+  options: WithAnyBackends<WorkerOptions<Name>, Name>,
+): Promise<Worker<Name>>;
+/** The same, where every backend has a host. */
+export function startWorker<Name extends string>(options: WorkerOptions<Name>): Promise<Worker<Name>>;
+export async function startWorker<Name extends string>(
+  given: WithAnyBackends<WorkerOptions<Name>, Name>,
+): Promise<Worker<Name>> {
+  const options = given as WorkerOptions<Name>;
   const { concurrency = 64, sweepEveryMs = 300_000, onSweep, ...shared } = options;
   const { store, leaseMs = defaultLeaseMs, clock = systemClock } = shared;
   refuseUnknown<WorkerOptions<Name> & ControllerOptions<Name>>('startWorker', options, [

@@ -7,7 +7,7 @@ import { root } from './sources.js';
 const unexported = [
   // Parts and bases of exported types.
   ...['ArtifactsEvent', 'ResourceEvent', 'TaskEvent', 'UsageEvent', 'HostCall', 'ResourceCall'],
-  ...['CommonOptions', 'Fault', 'RunCallbacks', 'CallReply', 'FileReply', 'WantedFile'],
+  ...['CommonOptions', 'Fault', 'RunCallbacks', 'CallReply', 'FileReply', 'WantedFile', 'WithAnyBackends'],
   // Helpers that compute a type.
   ...['ByResource', 'EventsOf', 'Value'],
   // The inner parts of the chart, the fake world and the proof.

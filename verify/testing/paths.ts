@@ -1,3 +1,4 @@
+import { badRequest } from '../../events/errors.js';
 import type { NewEvent } from '../../events/event.js';
 import { afterMoves, regionsOf } from '../../machines/chart.js';
 import { chartEventType } from '../../machines/position.js';
@@ -153,6 +154,7 @@ export async function coveringPaths(
   options: { readonly resources?: Resources; readonly interactive?: boolean } = {},
 ): Promise<Coverage> {
   const custom = options.resources && modelOf(options.resources, options.interactive);
+  if (custom && !custom.providers.host) throw badRequest('Paths are scenarios, so one resource must be called "host".');
   const regions = regionsOf(shapesOf(custom ?? chain(false)));
   const all = allTransitions(regions);
   const survey = new Survey();
