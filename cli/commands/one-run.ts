@@ -34,6 +34,8 @@ async function otherSteps(context: CliContext, { runId, task, cleanup }: RunReco
     const why = task.parked ? 'it is due to end: idle, cancelled or past its deadline' : 'it has no driver';
     return [[`closeout cleanup ${run}`, why]];
   }
+  if (task.parked && !cleanup.resources.host)
+    return [[`closeout cancel ${run}`, 'if nothing will release its resources']];
   const commands = task.parked ? [`closeout exec ${run} -- COMMAND`, `closeout finish ${run}`] : [];
   return commands.map((command) => [command, '']);
 }

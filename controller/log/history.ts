@@ -179,8 +179,8 @@ export async function usedScopes(
   const scopes = new Set<string>();
   for (const head of heads.filter(({ summary }) => summary?.backend === backend)) {
     const record = await readIntact(store, head);
-    if (record === undefined) continue;
-    const { scope } = record.cleanup.resources.host;
+    const scope = record?.cleanup.resources.host?.scope;
+    if (record === undefined || scope === undefined) continue;
     if (!(machine && record.machine && record.machine !== machine && scope.startsWith('unix:'))) scopes.add(scope);
   }
   scopes.delete(anyWorker);

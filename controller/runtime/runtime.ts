@@ -2,7 +2,7 @@ import type { Backend } from '../../backends/backend.js';
 import { badRequest, CloseoutError } from '../../events/errors.js';
 import { anyWorker } from '../../events/placement.js';
 import type { Plan } from '../../events/request.js';
-import { plannedOf } from '../../events/request.js';
+import { hostIn } from '../../events/request.js';
 import { configFlag } from '../../projections/next-steps.js';
 import type { RunRecord } from '../../projections/record.js';
 import type { Store } from '../../stores/store.js';
@@ -79,7 +79,7 @@ export class Runtime {
   /** The backend of this name. With a run's plan, it is the one at the address that the plan has logged. */
   backend(name: string, plan?: Plan): Backend {
     const backend = this.backends.get(name);
-    const scope = plan && plannedOf(plan, 'host').scope;
+    const scope = plan && hostIn(plan.inventory)?.scope;
     if (backend !== undefined) return !scope || scope === anyWorker ? backend : this.backendAt(backend, scope);
     // A run that no worker has placed has no resource, so closing it takes no call.
     if (scope === anyWorker || (plan?.queued && plan.machine === undefined)) return absentBackend(name);
