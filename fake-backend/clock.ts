@@ -59,13 +59,13 @@ export function virtualClock(startMs: number = Date.UTC(2026, 0, 5, 10)): Virtua
   };
 }
 
-/** The same object with each method call wrapped, and a store's `blobs` too. */
+/** The same object with each method call wrapped, and a store's `blobs` and a host's `sessions` too. */
 export function aroundCalls<Target extends object>(target: Target, around: (call: () => unknown) => unknown): Target {
   return new Proxy(target, {
     get(object, key) {
       const value: unknown = Reflect.get(object, key);
       if (typeof value === 'function') return (...args: unknown[]) => around(() => value.apply(object, args));
-      return key === 'blobs' ? aroundCalls(value as object, around) : value;
+      return value && (key === 'blobs' || key === 'sessions') ? aroundCalls(value as object, around) : value;
     },
   });
 }

@@ -127,14 +127,18 @@ export function transportOf(given: Fault | undefined): Transport {
 export class FaultScript<Entry extends Pick<ScriptedFault, 'on' | 'times' | 'after'> = ScriptedFault> {
   /** By names such as `host.create`. */
   readonly calls = new Map<string, number>();
-  #left: { readonly fault: Entry; after: number; times: number }[];
+  #left: { readonly fault: Entry; after: number; times: number }[] = [];
 
   constructor(faults: readonly Entry[]) {
-    this.#left = faults.map((fault) => ({
+    for (const fault of faults) this.add(fault);
+  }
+
+  add(fault: Entry): void {
+    this.#left.push({
       fault,
       after: fault.after ?? 0,
       times: fault.times === 'always' ? Infinity : (fault.times ?? 1),
-    }));
+    });
   }
 
   heal(): void {

@@ -145,11 +145,14 @@ export type Disruption = z.output<typeof disruption>;
 export type Nonsense = z.output<typeof nonsense>;
 
 export function checkScenario(value: unknown): CheckedScenario {
-  const parsed = schema.safeParse(value);
+  return checkedBy(schema, value, 'scenario');
+}
+
+/** The value as the schema reads it. An error names the first few places that are wrong. */
+export function checkedBy<Schema extends z.ZodType>(shape: Schema, value: unknown, name: string): z.output<Schema> {
+  const parsed = shape.safeParse(value);
   if (parsed.success) return parsed.data;
-  const problems = parsed.error.issues
-    .slice(0, 5)
-    .map(({ path, message }) => `${toDotPath(path) || 'scenario'}: ${message}`);
+  const problems = parsed.error.issues.slice(0, 5).map(({ path, message }) => `${toDotPath(path) || name}: ${message}`);
   throw new CloseoutError('bad-request', problems.join('; '));
 }
 

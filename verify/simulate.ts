@@ -14,6 +14,7 @@ import { converge } from './converge.js';
 import { Fleet } from './fleet.js';
 import { type Invariant, invariants, liveness } from './invariants.js';
 import { Monitor, type Violation } from './monitor.js';
+import { ReturnedRecords } from './returned-records.js';
 import {
   type CheckedScenario,
   checkScenario,
@@ -30,7 +31,10 @@ import { unrulyBackend } from './unruly-backend.js';
 export interface SimulateOptions {
   /** An empty store. By default, one in memory. */
   readonly store?: Store;
-  /** Makes the controller, again after each crash or shutdown. Pass your own, to put a service's wrapper of it under test. */
+  /**
+   * Makes the controller, again after each crash or shutdown. Pass your own, to put a service's wrapper of it under test:
+   * the records that it returns are compared with the log.
+   */
   readonly createController?: (options: ControllerOptions) => Controller;
   /** Checked beside the built-in ones. */
   readonly invariants?: readonly Invariant[];
@@ -186,6 +190,7 @@ function setUp(scenario: CheckedScenario, options: SimulateOptions): Setup {
   const named = secretNamesOf(scenario);
   const backend = unrulyBackend(fake.backend, fake.live, scenario, named);
   const monitor = new Monitor(fake.live, [...invariants, ...(options.invariants ?? [])]);
+  const returned = new ReturnedRecords((message) => monitor.report('returns-the-truth', message));
 
   let isLogged = (): void => {};
   const logged = new Promise<void>((resolve) => {
@@ -193,6 +198,7 @@ function setUp(scenario: CheckedScenario, options: SimulateOptions): Setup {
   });
   const store = new SharedStore(clock.still(options.store ?? memoryStore()), clock, (event) => {
     monitor.committed(event);
+    returned.committed(event);
     if (event.seq === 1) isLogged();
   });
   const { ofController, ofRun: callbacks } = hooksOf(scenario);
@@ -202,7 +208,7 @@ function setUp(scenario: CheckedScenario, options: SimulateOptions): Setup {
     store,
     clock,
     maxSilenceMs: Number(scenario.request?.deadlineMs ?? 0) + 3 * 3_600_000,
-    create: options.createController ?? createController,
+    create: (given) => returned.watch((options.createController ?? createController)(given)),
     options: (replacesAnother) => ({
       backend,
       owner: 'simulation',

@@ -1,4 +1,4 @@
-// The controller in an HTTP service. It runs whatever its clients send, so it wants a token, and listens on loopback.
+// The service of jobs.js, over HTTP. It runs whatever its clients send, so it wants a token, and listens on loopback.
 //   STATE_DIR=DIR SERVICE_TOKEN=TOKEN node server.js
 import { createHash, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
@@ -6,39 +6,35 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
-import { createController } from 'closeout';
 import { localBackend } from 'closeout/local';
 import { sqliteStore } from 'closeout/sqlite';
+import { startJobs } from './jobs.js';
 
 const { STATE_DIR, SERVICE_TOKEN } = process.env;
 if (!STATE_DIR || !SERVICE_TOKEN) throw new Error('Set STATE_DIR and SERVICE_TOKEN.');
 
 const store = sqliteStore(join(STATE_DIR, 'runs.db'));
-const controller = createController({ backend: localBackend({ root: join(STATE_DIR, 'sandboxes') }), store });
+const jobs = startJobs({ backend: localBackend({ root: join(STATE_DIR, 'sandboxes') }), store }, console.error);
 
 const routes = {
   async 'PUT /runs/ID'(id, request, response) {
-    const { argv, deadlineMs, artifacts } = Object(await json(request));
-    // The client chooses the id, so a request that it sends again joins the run and starts no other.
-    const { runId, done } = await controller.start({ id, argv, deadlineMs, artifacts, input: null });
-    done.catch((error) => error.code === 'closed' || console.error(error));
-    send(response, 202, { runId });
+    send(response, 202, await jobs.submit(id, Object(await json(request))));
   },
   async 'GET /runs/ID/events'(id, request, response) {
     // An unknown id must fail before the headers go out.
-    await controller.record(id);
+    await jobs.read(id);
     const gone = new AbortController();
     response.on('close', () => gone.abort());
     response.writeHead(200, { 'content-type': 'text/event-stream', connection: 'close' });
     const afterSeq = Number(request.headers['last-event-id']) || 0;
     await pipeline(async function* () {
-      for await (const event of controller.follow(id, { afterSeq, signal: gone.signal })) {
+      for await (const event of jobs.follow(id, { afterSeq, signal: gone.signal })) {
         yield `id: ${event.seq}\ndata: ${JSON.stringify(event)}\n\n`;
       }
     }, response);
   },
-  'GET /runs/ID': async (id, _, response) => send(response, 200, await controller.record(id)),
-  'POST /runs/ID/cancel': async (id, _, response) => send(response, 200, await controller.cancel(id)),
+  'GET /runs/ID': async (id, _, response) => send(response, 200, await jobs.read(id)),
+  'POST /runs/ID/cancel': async (id, _, response) => send(response, 200, await jobs.cancel(id)),
 };
 
 const statuses = { 'bad-request': 400, 'not-found': 404, 'admission-refused': 429, closed: 503 };
@@ -64,14 +60,8 @@ const server = createServer(async (request, response) => {
   }
 });
 
-// Whatever the last process left open is resumed while this one serves.
-const resumed = controller.cleanup().catch((error) => error.code === 'closed' || console.error(error));
-
 process.once('SIGTERM', async () => {
-  const closed = once(server.close(), 'close');
-  // Runs that outlast the grace stay in the log for the next process, and their tasks keep running.
-  await controller.close({ graceMs: 200 });
-  await Promise.all([closed, resumed]);
+  await Promise.all([once(server.close(), 'close'), jobs.shutDown()]);
   await store.close();
 });
 

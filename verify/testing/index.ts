@@ -5,3 +5,6 @@ export type { Probe } from './conformance/probes.js';
 export type { Conformance, RuleResult } from './conformance/rules.js';
 export { type FaultyBackend, type InjectOptions, injectFaults } from './inject-faults.js';
 export { type Coverage, coveringPaths, type Path } from './paths.js';
+export type { ServiceAnswer, ServiceContext, ServiceUnderTest } from './service/contract.js';
+export { checkService, type ServiceCheck, type ServiceCheckOptions } from './service/index.js';
+export type { ServiceStep } from './service/script.js';
