@@ -4,12 +4,20 @@ import { createController } from 'closeout';
 import { createChart } from 'closeout/core';
 import { fakeBackend, virtualClock } from 'closeout/fake';
 import { memoryStore } from 'closeout/memory';
-import { coveringPaths, injectFaults, scenarioArbitrary } from 'closeout/testing';
+import { checkService, coveringPaths, injectFaults, scenarioArbitrary } from 'closeout/testing';
 import { simulate, verify } from 'closeout/verify';
 import fc from 'fast-check';
 import { createActor } from 'xstate';
+import { conversationsUnderTest } from './conversation/under-test.js';
+import { jobsUnderTest } from './service/under-test.js';
 
-// The service under test: it wraps a controller, and tags every run.
+for (const start of [jobsUnderTest, conversationsUnderTest]) {
+  const { ok, report } = await checkService(start, { seed: 1 });
+  assert.ok(ok, report);
+  console.log(`${start.name}: ${report}`);
+}
+
+// A service of another kind: it wraps a controller, and tags every run.
 function myService(options) {
   const controller = createController(options);
   return { ...controller, run: (request, more) => controller.run({ ...request, tags: { team: 'ci' } }, more) };
@@ -24,7 +32,7 @@ for (const { title, steps, scenario } of paths) {
     actor.send({ type: chartEvent });
     assert.deepEqual(actor.getSnapshot().value, value, title);
   }
-  // Your own service, under the same faults.
+  // Your own service, through the same transition.
   const { mismatches, violations } = await simulate(scenario, { createController: myService });
   assert.deepEqual([...mismatches, ...violations], [], title);
 }

@@ -9,6 +9,8 @@ import type { FakeProvider, FakeProviderState } from './provider-state.js';
 import { fakeProvider, fakeSharedProvider } from './providers.js';
 import type { FakeTask } from './world-host.js';
 
+export const defaultLatencyMs = 10;
+
 /** How to script a fake backend. */
 export interface FakeOptions {
   /** The controller's clock. */
@@ -81,7 +83,7 @@ function summarise(live: LiveWorld): WorldSummary {
 
 /** A fake backend, and the world behind it. */
 export function fakeSystem(options: FakeOptions): { readonly backend: FakeBackend; readonly live: LiveWorld } {
-  const { clock, faults = [], latenciesMs = [10], onCall, task = {}, command = () => ({}) } = options;
+  const { clock, faults = [], latenciesMs = [defaultLatencyMs], onCall, task = {}, command = () => ({}) } = options;
   const providers = providersOf(options.providers);
   const live = new LiveWorld({ clock, providers, faults, latenciesMs, onCall });
   const entries = Object.entries(providers);

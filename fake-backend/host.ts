@@ -92,8 +92,8 @@ export function fakeHost(live: LiveWorld, traits: FakeProvider, script: HostScri
       return (await live.call<'staged'>('host', { call: 'stage', id })).staged;
     },
     async execute(id, spec, { signal }) {
-      await start(id, script.task(spec), spec);
-      return reportAfter(id, Infinity, signal);
+      const { report } = await start(id, script.task(spec), spec);
+      return report.state === 'not-started' ? report : reportAfter(id, Infinity, signal);
     },
     workspacePath: () => '/workspace',
     sessions,

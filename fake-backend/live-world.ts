@@ -23,6 +23,16 @@ export interface Arrival {
   readonly fault: Fault | undefined;
 }
 
+/** How a call that was held back goes on. `denied`: it takes effect, and the provider says that it did not. */
+export interface Turn {
+  readonly denied?: boolean | undefined;
+}
+
+function denial({ call }: WorldCall): Reply {
+  if (call === 'execute' || call === 'report') return { kind: 'report', report: { state: 'not-started' } };
+  return { kind: 'failed', error: { kind: 'refused', message: '403 forbidden' } };
+}
+
 export interface LiveWorldOptions {
   readonly clock: Clock;
   readonly providers: Readonly<Record<string, FakeProvider>>;
@@ -50,6 +60,8 @@ export class LiveWorld {
   readonly clock: Clock;
   /** Called as each call leaves the controller, before any time has passed. */
   onSend: ((arrival: Arrival) => void) | undefined;
+  /** Holds a call, such as `host.create`, back as it arrives, if it gives a promise. */
+  turnOf: ((on: string) => Promise<Turn> | undefined) | undefined;
   /** The calls, by their context, that another instance answered. It also answers their question of which it is. */
   readonly misdirected = new WeakSet<CallContext>();
   /** The controllers' clock is not always the true one, so the times in a log may not be true either. */
@@ -106,13 +118,15 @@ export class LiveWorld {
     const arrival = { resource, call: call.call, runId: runOf(this.provider(resource), call), fault };
     this.onSend?.(arrival);
     await this.#travel(call);
+    const held = this.turnOf?.(`${resource}.${call.call}`);
+    const turn = held && (await held);
     const { provider, reply } = answer(this.provider(resource), call, fault, this.clock.now());
     this.replace(provider);
     if (transportOf(fault).effect === 'now' && targetOf(provider, call)) effect?.();
     this.#options.onCall?.(arrival);
     if (fault?.fault === 'hang') await new Promise(() => {});
     await this.#travel(call);
-    return unwrap<Kind>(reply, fault);
+    return unwrap<Kind>(turn?.denied ? denial(call) : reply, fault);
   }
 
   /** The host with this id. It throws once the host is gone, as a connection to it would. */

@@ -21,6 +21,10 @@ const task = z.strictObject({
   commands: z.int().min(1).max(1000).optional(),
   /** The function of an interactive task throws an error of its own after its commands. */
   throws: z.boolean().optional(),
+  /** The function of an interactive task does not wait for its commands. */
+  leavesCommands: z.boolean().optional(),
+  /** Makes it a session, which takes the calls in `order` and is then finished with `exitCode`. */
+  session: z.strictObject({ idleMs: ms.min(1).optional() }).optional(),
 });
 
 const provider = z.strictObject({
@@ -78,6 +82,21 @@ const step = z.discriminatedUnion('do', [
   z.strictObject({ do: z.literal('reconcile-usage'), micros: z.int().min(0) }),
 ]);
 
+const orderAction = z.discriminatedUnion('do', [
+  z.strictObject({ do: z.enum(['cancel', 'shutdown', 'cleanup', 'exec', 'list-files']), by: nth }),
+  z.strictObject({ do: z.literal('heal') }),
+  z.strictObject({ do: z.literal('wait'), ms }),
+]);
+const orderStep = z.union(
+  [
+    z.string(),
+    z.strictObject({ on: z.string(), denied: z.boolean().optional() }),
+    z.strictObject({ until: z.string() }),
+    orderAction,
+  ],
+  'must be a call, { "on", "denied" }, { "until" }, { "do": "wait", "ms" }, or "do" with heal, cancel, shutdown, cleanup, exec or list-files',
+);
+
 const schema = z
   .strictObject({
     title: z.string().optional(),
@@ -96,18 +115,41 @@ const schema = z
     quotesSecrets: z.boolean().optional(),
     /** A controller that takes the place of another lacks the secrets that the request names. */
     losesSecrets: z.boolean().optional(),
+    /** The order in which calls are answered, and what happens between them. */
+    order: z.array(orderStep).max(1000).optional(),
     meanwhile: z.array(disruption).max(1000).optional(),
     afterwards: z.array(step).max(1000).optional(),
     expect: z.record(z.string(), z.json()).optional(),
   })
   .superRefine(
-    ({ providers, faults = [], nonsense = [], meanwhile = [], controllers = 1, runs = 1, task }, context) => {
+    (
+      {
+        providers,
+        faults = [],
+        nonsense = [],
+        meanwhile = [],
+        controllers = 1,
+        runs = 1,
+        task,
+        order = [],
+        afterwards = [],
+      },
+      context,
+    ) => {
       const refuse = (path: (string | number)[], message: string): void =>
         context.addIssue({ code: 'custom', path, message });
       const all = providersOf(providers);
       if (all.host === undefined || all.host.shared) refuse(['providers', 'host'], 'every run needs a host of its own');
       if (task?.throws && task.commands === undefined)
         refuse(['task', 'throws'], 'only a task with commands can throw');
+      if (task?.leavesCommands && task.commands === undefined)
+        refuse(['task', 'leavesCommands'], 'only a task with commands can leave them');
+      const hasOtherRuns = runs > 1 || afterwards.some((one) => one.do === 'new-run');
+      if (task?.session && (task.commands !== undefined || meanwhile.length > 0 || hasOtherRuns))
+        refuse(
+          ['task', 'session'],
+          'a session takes no "commands", "meanwhile" or other runs: put its calls in "order"',
+        );
 
       function checkCall(
         path: (string | number)[],
@@ -129,6 +171,20 @@ const schema = z
       nonsense.forEach(({ on }, index) => {
         checkCall(['nonsense', index], on, (resource) => (providers?.[resource]?.rereadableSecret ? ['secrets'] : []));
       });
+      order.forEach((given, index) => {
+        const one = typeof given === 'string' ? { on: given } : given;
+        const path = ['order', index];
+        if ('on' in one) {
+          const call = checkCall(path, one.on, () => []);
+          if ('denied' in one && call !== undefined && !['create', 'change', 'execute', 'report'].includes(call))
+            refuse(path, 'only a create, a change, an execute or a report can be denied');
+        }
+        if (!('do' in one)) return;
+        if ('by' in one && (one.by ?? 1) > controllers) refuse([...path, 'by'], `"controllers" is only ${controllers}`);
+        if (!task?.session && (one.do === 'exec' || one.do === 'list-files'))
+          refuse(path, `${one.do} needs task.session`);
+        if (task?.session && one.do === 'shutdown') refuse(path, 'a session takes no shutdown');
+      });
       meanwhile.forEach((one, index) => {
         if ('by' in one && (one.by ?? 1) > controllers)
           refuse(['meanwhile', index, 'by'], `"controllers" is only ${controllers}`);
@@ -142,6 +198,8 @@ export type Scenario = z.input<typeof schema>;
 export type CheckedScenario = z.output<typeof schema>;
 export type Step = z.output<typeof step>;
 export type Disruption = z.output<typeof disruption>;
+export type OrderStep = z.output<typeof orderStep>;
+export type OrderAction = Exclude<z.output<typeof orderAction>, { do: 'wait' }>;
 export type Nonsense = z.output<typeof nonsense>;
 
 export function checkScenario(value: unknown): CheckedScenario {

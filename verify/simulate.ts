@@ -1,9 +1,10 @@
 import { type Controller, createController } from '../controller/controller.js';
 import type { RunRequest, TaskFunction } from '../controller/requests/request.js';
 import type { ControllerOptions, RunCallbacks } from '../controller/runtime/options.js';
+import type { SandboxSession } from '../controller/sessions/session.js';
 import { CloseoutError, ProviderError } from '../events/errors.js';
 import type { RunEvent } from '../events/event.js';
-import { type FakeBackend, fakeSystem, type WorldSummary } from '../fake-backend/backend.js';
+import { defaultLatencyMs, type FakeBackend, fakeSystem, type WorldSummary } from '../fake-backend/backend.js';
 import { type VirtualClock, virtualClock } from '../fake-backend/clock.js';
 import { defaultFaultMs } from '../fake-backend/faults.js';
 import type { RunRecord } from '../projections/record.js';
@@ -14,12 +15,14 @@ import { converge } from './converge.js';
 import { Fleet } from './fleet.js';
 import { type Invariant, invariants, liveness } from './invariants.js';
 import { Monitor, type Violation } from './monitor.js';
+import { Order } from './order.js';
 import { ReturnedRecords } from './returned-records.js';
 import {
   type CheckedScenario,
   checkScenario,
   type Disruption,
   mismatches,
+  type OrderAction,
   type Scenario,
   type Step,
 } from './scenario.js';
@@ -66,11 +69,15 @@ function secretNamesOf({ request }: CheckedScenario): string[] {
 
 function requestOf(scenario: CheckedScenario, id: string, monitor: Monitor): RunRequest {
   const { request, task = {} } = scenario;
-  const { commands, exitCode = 0, throws } = task;
+  const { commands, exitCode = 0, throws, leavesCommands, session } = task;
   const quoted = scenario.quotesSecrets ? secretNamesOf(scenario).map(namedSecret) : [];
   const interactive: TaskFunction = async (sandbox) => {
     try {
-      for (let sent = 0; sent < (commands ?? 0); sent++) await sandbox.exec(['step', String(sent + 1), ...quoted]);
+      for (let sent = 0; sent < (commands ?? 0); sent++) {
+        const running = sandbox.exec(['step', String(sent + 1), ...quoted]);
+        if (leavesCommands) running.catch(() => {});
+        else await running;
+      }
       if (throws) throw new Error(['the function failed', ...quoted].join(' with '));
     } catch (error) {
       monitor.functionEnded(
@@ -82,7 +89,7 @@ function requestOf(scenario: CheckedScenario, id: string, monitor: Monitor): Run
     monitor.functionEnded(sandbox.runId, exitCode === 0 ? 'passed' : 'failed');
     return exitCode ?? false;
   };
-  const work = commands !== undefined ? { task: interactive } : request?.phases ? {} : { argv: ['task'] };
+  const work = commands !== undefined ? { task: interactive } : request?.phases || session ? {} : { argv: ['task'] };
   const deadlineMs = 120_000;
   return { ...work, deadlineMs, artifacts: ['report.json'], maxArtifactBytes: 2 ** 20, input: null, ...request, id };
 }
@@ -110,6 +117,7 @@ interface Setup {
   readonly fleet: Fleet;
   readonly monitor: Monitor;
   readonly secrets: SecretSearch;
+  readonly order: Order;
   readonly callbacks: RunCallbacks;
   /** Resolves once the first run is in the log. */
   readonly logged: Promise<void>;
@@ -173,6 +181,47 @@ async function disrupt({ scenario, store, fleet, callbacks, run }: Setup, step: 
   }
 }
 
+/** Makes a call in the scenario's session. One that the host fails is part of the scenario. */
+function inSession(scenario: CheckedScenario, call: (sandbox: SandboxSession) => Promise<unknown>) {
+  return async (controller: Controller): Promise<unknown> =>
+    call(await controller.attach(idOf(scenario, 1))).catch((error: unknown) => {
+      if (!(error instanceof ProviderError)) throw error;
+    });
+}
+
+function act({ scenario, backend, fleet }: Setup, action: OrderAction): unknown {
+  if (action.do === 'heal') return backend.heal();
+  const { by = 1 } = action;
+  switch (action.do) {
+    case 'cancel':
+      return fleet.act(by, (controller) => controller.cancel(idOf(scenario, 1)));
+    case 'shutdown':
+      return fleet.shutDown(by, 0, defaultFaultMs);
+    case 'cleanup':
+      // The fleet's check of a cleanup would take a parked session for a stuck run.
+      return fleet.act(by, (controller) => (scenario.task?.session ? controller.cleanup() : fleet.cleanup(controller)));
+    case 'exec':
+      return fleet.act(
+        by,
+        inSession(scenario, (sandbox) => sandbox.exec(['step'])),
+      );
+    case 'list-files':
+      return fleet.act(
+        by,
+        inSession(scenario, (sandbox) => sandbox.listFiles()),
+      );
+  }
+}
+
+async function finishSession({ scenario, fleet, monitor }: Setup): Promise<void> {
+  const exitCode = scenario.task?.exitCode ?? 0;
+  const finish = (sandbox: SandboxSession): Promise<unknown> => {
+    monitor.functionEnded(sandbox.runId, exitCode === 0 ? 'passed' : 'failed');
+    return sandbox.finish({ exitCode });
+  };
+  await fleet.toRest(inSession(scenario, finish));
+}
+
 function setUp(scenario: CheckedScenario, options: SimulateOptions): Setup {
   const clock = virtualClock();
   const { durationMs = 5000, commands = 1 } = scenario.task ?? {};
@@ -190,6 +239,8 @@ function setUp(scenario: CheckedScenario, options: SimulateOptions): Setup {
   const named = secretNamesOf(scenario);
   const backend = unrulyBackend(fake.backend, fake.live, scenario, named);
   const monitor = new Monitor(fake.live, [...invariants, ...(options.invariants ?? [])]);
+  const order = new Order(scenario.order ?? [], clock, Math.max(...(scenario.latenciesMs ?? [defaultLatencyMs])));
+  fake.live.turnOf = (on) => order.turnOf(on);
   const returned = new ReturnedRecords((message) => monitor.report('returns-the-truth', message));
 
   let isLogged = (): void => {};
@@ -199,6 +250,7 @@ function setUp(scenario: CheckedScenario, options: SimulateOptions): Setup {
   const store = new SharedStore(clock.still(options.store ?? memoryStore()), clock, (event) => {
     monitor.committed(event);
     returned.committed(event);
+    order.committed(event);
     if (event.seq === 1) isLogged();
   });
   const { ofController, ofRun: callbacks } = hooksOf(scenario);
@@ -222,8 +274,13 @@ function setUp(scenario: CheckedScenario, options: SimulateOptions): Setup {
   });
 
   let runs = 0;
+  const { session } = scenario.task ?? {};
+  const begin = (controller: Controller, request: RunRequest): Promise<unknown> =>
+    session
+      ? controller.open({ ...request, ...session }, { onEvent: callbacks.onEvent })
+      : controller.run(request, callbacks);
   const run = (controller: Controller, nth = ++runs): Promise<unknown> =>
-    controller.run(requestOf(scenario, idOf(scenario, nth), monitor), callbacks).catch((error: unknown) => {
+    begin(controller, requestOf(scenario, idOf(scenario, nth), monitor)).catch((error: unknown) => {
       // The request was good enough for the first controller, so only the lost secrets can be wrong with it.
       const lacksSecrets =
         losesSecrets && store.runs.size > 0 && error instanceof CloseoutError && error.code === 'bad-request';
@@ -233,7 +290,7 @@ function setUp(scenario: CheckedScenario, options: SimulateOptions): Setup {
     (name) => providers[name]?.oneTimeSecret || providers[name]?.rereadableSecret,
   );
   const secrets = new SecretSearch(store.reliable, named, withSecrets);
-  return { scenario, clock, backend, store, fleet, monitor, secrets, callbacks, logged, run };
+  return { scenario, clock, backend, store, fleet, monitor, secrets, order, callbacks, logged, run };
 }
 
 /** Runs the real controller against a scripted fake world, on a virtual clock, and checks every invariant on the way. */
@@ -249,11 +306,12 @@ async function checkSecrets({ secrets, monitor }: Setup): Promise<void> {
   if (problem !== undefined) monitor.report('no-secret-in-the-log', problem);
 }
 
-/** Starts the runs, plays what happens meanwhile, and waits until all is at rest. */
-async function playRuns(setup: Setup): Promise<void> {
-  const { scenario, clock, fleet, logged, run } = setup;
+/** Starts the runs, plays what happens meanwhile, and waits until all is at rest. It gives what it could not play. */
+async function playRuns(setup: Setup): Promise<string[]> {
+  const { scenario, clock, fleet, order, logged, run } = setup;
   const started = Promise.all(Array.from({ length: scenario.runs ?? 1 }, (_, index) => fleet.act(index + 1, run)));
   await Promise.race([logged, started]);
+  const unplayed = order.play((action) => void act(setup, action));
   await Promise.all(
     (scenario.meanwhile ?? []).map(async (step) => {
       await sleep(clock, step.atMs);
@@ -262,7 +320,10 @@ async function playRuns(setup: Setup): Promise<void> {
       await checkSecrets(setup);
     }),
   );
+  await unplayed;
   await fleet.rest();
+  if (scenario.task?.session) await finishSession(setup);
+  return unplayed;
 }
 
 async function play(setup: Setup): Promise<Simulation> {
@@ -273,7 +334,7 @@ async function play(setup: Setup): Promise<Simulation> {
     await checkSecrets(setup);
   }
 
-  await playRuns(setup);
+  const unplayed = await playRuns(setup);
   await check();
   const afterwards: Simulation['afterwards'][number][] = [];
   for (const step of scenario.afterwards ?? []) {
@@ -290,7 +351,7 @@ async function play(setup: Setup): Promise<Simulation> {
     afterwards,
   };
   const { violations } = monitor;
-  const unmet = mismatches(scenario.expect ?? {}, { ...output, violations });
+  const unmet = [...unplayed, ...mismatches(scenario.expect ?? {}, { ...output, violations })];
   return {
     title: scenario.title ?? null,
     ok: unmet.length + violations.length === 0,

@@ -112,6 +112,11 @@ function scenarioOf(model: Model, steps: readonly TraceStep[], timing: Timing): 
   };
 }
 
+/** The model's providers and request, with nothing going wrong. */
+export function plainScenario(model: Model): Scenario {
+  return scenarioOf(model, [], { cancelsEarly: false, lateMs: 0, taskMs: undefined });
+}
+
 /** A scenario for a path, and its simulation. `shows` is false if no timing that was tried made the real controller follow it. */
 export async function toScenario(
   model: Model,
@@ -119,10 +124,16 @@ export async function toScenario(
   goal: {
     readonly last?: Scenario['afterwards'];
     readonly options?: SimulateOptions;
+    /** Tried if the likeliest timing does not show the goal, and before the others. */
+    readonly fallback?: Scenario | undefined;
+    /** Only the likeliest timing is tried. */
+    readonly isHopeless?: boolean;
     shows(simulation: Simulation): boolean;
   },
 ): Promise<{ readonly scenario: Scenario; readonly simulation: Simulation | undefined; readonly shows: boolean }> {
-  const texts = new Set(timings.map((timing) => JSON.stringify(scenarioOf(model, steps, timing))));
+  const [likeliest, ...others] = timings.map((timing) => scenarioOf(model, steps, timing));
+  const guesses = [likeliest, ...(goal.fallback ? [goal.fallback] : []), ...(goal.isHopeless ? [] : others)];
+  const texts = new Set(guesses.map((scenario) => JSON.stringify(scenario)));
   const tried: Awaited<ReturnType<typeof toScenario>>[] = [];
   for (const text of texts) {
     const scenario: Scenario = JSON.parse(text);

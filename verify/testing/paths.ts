@@ -1,9 +1,13 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { NewEvent } from '../../events/event.js';
-import { afterMoves, regionsOf } from '../../machines/chart.js';
+import type { Plan } from '../../events/request.js';
+import { afterMoves, type ChartEvent, regionsOf } from '../../machines/chart.js';
 import { chartEventType } from '../../machines/position.js';
 import type { RunState } from '../../machines/state.js';
 import { initialState } from '../../machines/state.js';
+import { step } from '../../machines/step.js';
 import { allTransitions } from '../chart-proof.js';
+import { answersOf } from '../returned-records.js';
 import type { Scenario } from '../scenario.js';
 import type { Simulation } from '../simulate.js';
 import { planOf } from '../system/model.js';
@@ -12,8 +16,9 @@ import type { Space } from '../system/spaces.js';
 import { focusedOn } from '../system/spaces.js';
 import type { System } from '../system/system.js';
 import { stepped } from '../system/system.js';
-import { toScenario } from '../system/to-scenario.js';
+import { plainScenario, toScenario } from '../system/to-scenario.js';
 import { type TraceStep, traceOf } from '../system/trace.js';
+import { orderedScenario, whyNeverTaken } from './orders.js';
 import { type Place, Survey, taken } from './survey.js';
 
 type Value = RunState['position']['value'];
@@ -24,11 +29,9 @@ export interface Path {
   readonly title: string;
   /** From `run.requested` on. Feed `event` to `step`, or send `chartEvent` to an actor of the chart, and expect `value`. */
   readonly steps: readonly { readonly event: NewEvent; readonly chartEvent: string; readonly value: Value }[];
-  /** The same faults for `simulate`. Its `expect` is what closeout's own controller makes of them. */
+  /** The same transition for `simulate`, if not always by the same way. Its `expect` is what closeout's own controller makes of them. */
   readonly scenario: Scenario;
-  /**
-   * Whether `scenario` takes the transition in the title. False if that needs an order of replies that it cannot fix.
-   */
+  /** Whether `scenario` takes the transition in the title. If not, the coverage's `stepsOnly` says why. */
   readonly scenarioCovers: boolean;
 }
 
@@ -38,6 +41,8 @@ export interface Coverage {
   readonly covered: readonly string[];
   /** Transitions whose event never occurs with these providers and this kind of task. None by default. */
   readonly uncovered: readonly string[];
+  /** The covered transitions that some path's `steps` take, and no scenario does. */
+  readonly stepsOnly: readonly { readonly transition: string; readonly reason: string }[];
 }
 
 function takenBy(
@@ -57,40 +62,57 @@ function stepsOfSimulation(initial: Value, { events }: Simulation): { event: New
 }
 
 function expectationOf({ record, world }: Simulation): NonNullable<Scenario['expect']> {
-  const { phase, task, artifacts, cleanup } = record;
-  const resources = Object.fromEntries(
-    Object.entries(cleanup.resources).map(([name, { status }]) => [name, { status }]),
-  );
   return {
-    record: {
-      phase,
-      task: { outcome: task.outcome, reason: task.reason },
-      artifacts: { status: artifacts.status },
-      cleanup: { status: cleanup.status, resources },
-    },
+    record: answersOf(record),
     world: { alive: { ...world.alive }, executions: world.executions, foreignDeleted: 0 },
   };
 }
 
+/** A path, and the transitions that its steps take and that its scenario does. */
 async function pathOf(
   { model }: Search,
   title: string,
   trace: readonly TraceStep[],
-  all: ReadonlySet<string>,
-): Promise<Path> {
+  { all, anyTraits }: { readonly all: ReadonlySet<string>; readonly anyTraits: boolean },
+): Promise<{ readonly path: Path; readonly stepped: string[]; readonly played: string[] }> {
   const initial = initialState(planOf(model)).position.value;
   const steps = trace
     .flatMap(({ events }) => events)
     .map(({ event, system }) => ({ event, chartEvent: chartEventType(event), value: system.state.position.value }));
+  const playedBy = (result: Simulation): string[] => takenBy(all, initial, stepsOfSimulation(initial, result));
+  const plain = plainScenario(model);
   const { scenario, simulation, shows } = await toScenario(model, trace, {
-    shows: (result) => takenBy(all, initial, stepsOfSimulation(initial, result)).includes(title),
+    fallback: orderedScenario(title, plain, anyTraits),
+    isHopeless: whyNeverTaken(title, plain) !== undefined,
+    shows: (result) => result.ok && playedBy(result).includes(title),
   });
+  const expect = simulation && expectationOf(simulation);
   return {
-    title,
-    steps,
-    scenario: { title, ...scenario, expect: simulation && expectationOf(simulation) },
-    scenarioCovers: shows,
+    path: { title, steps, scenario: { title, ...scenario, expect }, scenarioCovers: shows },
+    stepped: takenBy(all, initial, steps),
+    played: simulation ? playedBy(simulation) : [],
   };
+}
+
+/**
+ * Puts the step that takes a path's title into one of the other paths, if it leaves the chart as it was. Then no path has
+ * to bear a title that its scenario does not take. False if none of them comes by the right state.
+ */
+function addToOther(paths: Path[], { title, steps }: Path, all: ReadonlySet<string>): boolean {
+  const takesTitle = (from: Value | undefined, event: NewEvent) => from && taken(all, from, event).includes(title);
+  const index = steps.findIndex(({ event }, at) => takesTitle(steps[at - 1]?.value, event));
+  const [before, own] = [steps[index - 1], steps[index]];
+  if (before === undefined || own === undefined || !isDeepStrictEqual(before.value, own.value)) return false;
+  for (const [position, other] of paths.entries()) {
+    let state = initialState(other.steps[0]?.event.data as Plan);
+    for (const [at, { event, value }] of other.steps.entries()) {
+      state = step(state, event, 0)?.state ?? state;
+      if (!takesTitle(value, own.event) || state.position.follow(own.chartEvent as ChartEvent) === null) continue;
+      paths[position] = { ...other, steps: other.steps.toSpliced(at + 1, 0, { ...own, value }) };
+      return true;
+    }
+  }
+  return false;
 }
 
 function defaultSearches(): Search[] {
@@ -164,20 +186,40 @@ export async function coveringPaths(
     searches.push({ name: '', model: { providers, interactive: true, session: 'idles' }, space: sessionsOnly });
   for (const one of searches) await survey.add(one, regions, all);
 
-  const covered = new Set<string>();
+  const [covered, played] = [new Set<string>(), new Set<string>()];
   const paths: Path[] = [];
-  const add = async (one: Search, title: string, trace: readonly TraceStep[]): Promise<void> => {
-    const path = await pathOf(one, title, trace, all);
-    for (const name of takenBy(all, initialState(planOf(one.model)).position.value, path.steps)) covered.add(name);
-    paths.push(path);
+  const unplayed = new Map<string, Awaited<ReturnType<typeof pathOf>>>();
+  const keep = (made: Awaited<ReturnType<typeof pathOf>>): void => {
+    for (const name of made.stepped) covered.add(name);
+    for (const name of made.played) played.add(name);
+    paths.push(made.path);
+  };
+  const add = async (one: Search, title: string, trace: () => readonly TraceStep[]): Promise<void> => {
+    if ((covered.has(title) && played.has(title)) || unplayed.has(title)) return;
+    const made = await pathOf(one, title, trace(), { all, anyTraits: custom === undefined });
+    if (made.path.scenarioCovers) keep(made);
+    else unplayed.set(title, made);
   };
   // The transitions found last have the longest paths, which cover many of the others, so they go first.
-  for (const [title, { search: one, path }] of [...survey.taken].reverse()) {
-    if (!covered.has(title)) await add(one, title, traceOf(one.model, one.space(), path));
-  }
+  for (const [title, { search: one, path }] of [...survey.taken].reverse())
+    await add(one, title, () => traceOf(one.model, one.space(), path));
   for (const [title, place] of survey.enabled) {
     const event = survey.sample(place.type);
-    if (!covered.has(title) && event !== undefined) await add(place.search, title, traceWithEvent(place, event));
+    if (event !== undefined) await add(place.search, title, () => traceWithEvent(place, event));
   }
-  return { paths, covered: [...covered].sort(), uncovered: [...all].filter((name) => !covered.has(name)) };
+  for (const [title, made] of unplayed) {
+    if (covered.has(title)) continue;
+    if (addToOther(paths, made.path, all)) covered.add(title);
+    else keep(made);
+  }
+
+  const plain = plainScenario(custom ?? chain(false));
+  const names = [...covered].sort();
+  const stepsOnly = names
+    .filter((transition) => !played.has(transition))
+    .map((transition) => ({
+      transition,
+      reason: whyNeverTaken(transition, plain) ?? 'no scenario was found that takes it with these providers',
+    }));
+  return { paths, covered: names, uncovered: [...all].filter((name) => !covered.has(name)), stepsOnly };
 }

@@ -82,6 +82,7 @@ export async function checkService(
   if (typeof start !== 'function') throw badRequest('checkService needs a function that starts the service.');
   refuseUnknown('checkService', options, ['script', 'seed', 'scripts', 'maxSteps', 'providers', 'ignore']);
   const { seed, scripts = 100, maxSteps = 20, providers = { runner: null }, ignore = [] } = options;
+  checkWhole('seed', seed, -(2 ** 31));
   checkWhole('scripts', scripts, 1);
   checkWhole('maxSteps', maxSteps, 1);
   const unknown = [ignore].flat().find((name) => !serviceRules.some((rule) => rule === name));
