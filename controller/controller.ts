@@ -121,7 +121,9 @@ export function createController<Name extends string>(
   options: WithAnyBackends<ControllerOptions<Name>, Name>,
 ): Controller<Name>;
 /** A producer's controller, which only enqueues, needs no backend. */
-export function createController<Name extends string>(options: Omit<ControllerOptions<Name>, 'backend' | 'backends'>): Controller<Name>;
+export function createController<Name extends string>(
+  options: Omit<ControllerOptions<Name>, 'backend' | 'backends'>,
+): Controller<Name>;
 /** Makes a controller whose backends all have a host. */
 export function createController<Name extends string>(options: ControllerOptions<Name>): Controller<Name>;
 export function createController<Name extends string>(
