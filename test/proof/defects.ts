@@ -77,8 +77,8 @@ export const defects = [
     edits: [
       [
         'machines/resource/pending.ts',
-        'labels: plan.labels, idempotencyKey,',
-        "labels: plan.labels, idempotencyKey: idempotencyKey + resourceContext(context, 'host').sends,",
+        'labels, idempotencyKey, expiresAt',
+        "labels, idempotencyKey: idempotencyKey + resourceContext(context, 'host').sends, expiresAt",
       ],
     ],
     resources: idempotent,
