@@ -6,7 +6,7 @@ const mark = (holds: boolean | null): string => (holds === null ? '?' : holds ? 
 
 /** A proof as lines of text for a terminal. */
 export function describeProof(proof: Proof): string[] {
-  const { bounds, rates, counterexample } = proof;
+  const { bounds, counterexample } = proof;
   const width = Math.max(...proof.searches.map(({ name }) => name.length));
   const verdict = proof.ok
     ? 'The proof holds'
@@ -25,11 +25,8 @@ export function describeProof(proof: Proof): string[] {
     'The closed system',
     ...proof.invariants.map(({ name, holds }) => `  ${mark(holds)} ${name}`),
     '',
-    `Bounds: ${bounds.tries} tries a step; any durations; any number of faults in each region in turn; ${bounds.faultsTogether} with all together.`,
+    `Bounds: ${bounds.tries} tries a step; any durations; any number of faults in each region in turn; any ${bounds.faultsTogether} with all together.`,
     `${count(proof.timedRuns)} timed runs of the real controller checked what depends on real times.`,
-    ...(rates
-      ? [`@xstate/graph repeated a search of ${count(rates.states)} states, and found ${count(rates.libraryStates)}.`]
-      : []),
     ...(counterexample
       ? ['', `${counterexample.invariant}: ${counterexample.message}`, '', ...counterexample.timeline, '']
       : []),

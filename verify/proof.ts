@@ -1,8 +1,10 @@
+import { availableParallelism } from 'node:os';
 import { setImmediate } from 'node:timers/promises';
 import { CloseoutError, refuseUnknown } from '../events/errors.js';
 import { type ChartProof, chartProperties, proveChart } from './chart-proof.js';
 import { invariants as builtIn, type Invariant, liveness } from './invariants.js';
 import type { Scenario } from './scenario.js';
+import { SecondThread } from './second-thread.js';
 import { searchSweep } from './sweep-search.js';
 import type { Model } from './system/model.js';
 import { tries } from './system/model.js';
@@ -20,14 +22,15 @@ import {
   shapesOf,
   staged,
 } from './system/searches.js';
-import { libraryStatesOf } from './system/second-search.js';
 import { toScenario } from './system/to-scenario.js';
 import { linesOf, traceOf, upToViolation } from './system/trace.js';
 import { builtInTimedRuns, playTimed, timedRunsOf } from './timed-runs.js';
 
+const defaultMaxStates = 15_000_000;
+
 /** What to verify. */
 export interface VerifyOptions {
-  /** Search every mix of three faults with all resources together, and not only single ones. It takes many minutes. */
+  /** Search every mix of three faults with all resources together, and not only every pair. It takes many minutes. */
   readonly deep?: boolean;
   /** By default, a key, a host and a runner with several kinds of provider, a shared resource, and a set with no host. */
   readonly resources?: Resources;
@@ -51,7 +54,7 @@ export interface Counterexample {
   readonly reproduces: boolean;
 }
 
-/** The states that this search and `@xstate/graph` each found in one space. Only the first checks the invariants, so the rates do not compare. */
+/** The states that this search and `@xstate/graph` each found in one space. */
 export interface Rates {
   readonly states: number;
   readonly libraryStates: number;
@@ -85,6 +88,7 @@ export interface Proof {
   readonly searches: readonly { readonly name: string; readonly states: number; readonly transitions: number }[];
   /** How many runs of the real controller, on a virtual clock, checked the rules that depend on real times. */
   readonly timedRuns: number;
+  /** Always null: the benchmark compares the rates. */
   readonly rates: Rates | null;
   readonly counterexample: Counterexample | null;
 }
@@ -150,17 +154,12 @@ function wherePossible(invariant: Invariant): Invariant {
   return { ...invariant, check };
 }
 
-function perSecond(count: number, startedAt: number): number {
-  return Math.round((count / (performance.now() - startedAt)) * 1000);
-}
-
 /** One proof in the making: its options, and the size of each search so far. */
 export class Prover {
   readonly searches: Proof['searches'][number][] = [];
   timedRuns = 0;
   readonly #options: VerifyOptions;
   readonly #custom: Model | undefined;
-  #toRepeat: (Search & Pick<Rates, 'states' | 'statesPerSecond'>) | undefined;
 
   constructor(options: VerifyOptions) {
     this.#options = options;
@@ -189,16 +188,14 @@ export class Prover {
   }
 
   async #search(one: Search): Promise<Finding> {
-    const { invariants: given = [], maxStates = 15_000_000 } = this.#options;
+    const { invariants: given = [], maxStates = defaultMaxStates } = this.#options;
     const { name, model, space, stuck } = one;
     const isPart = Object.keys(model.providers).length < Object.keys(this.#custom?.providers ?? {}).length;
     const extra = isPart ? given.map(wherePossible) : given;
     const onProgress = (states: number): Promise<void> => this.#progress(name, states);
-    const startedAt = performance.now();
     const result = await search(model, space(), { invariants: [...builtIn, ...extra], maxStates, stuck, onProgress });
     const { states, transitions } = result;
     this.searches.push({ name, states, transitions });
-    if (one.isRepeated) this.#toRepeat = { ...one, states, statesPerSecond: perSecond(states, startedAt) };
     const counterexample = await counterexampleOf(one, result, extra);
     const violated = result.violations.map(({ invariant }) => invariant);
     return { counterexample, violated, exhaustive: result.exhaustive && counterexample === null };
@@ -228,9 +225,14 @@ export class Prover {
     return nothing;
   }
 
-  /** Level 2 and the timed runs, up to the first violation. */
-  async system(): Promise<Finding> {
-    const stages = searchesOf(this.#custom, this.#options.deep ?? false).map((one) => () => this.#search(one));
+  /** Level 2 and the timed runs, up to the first violation. A search that holds in `second` is not repeated. */
+  async system(second?: SecondThread): Promise<Finding> {
+    const stages = searchesOf(this.#custom, this.#options.deep ?? false).map((one, index) => async () => {
+      const size = await second?.sizeOf(index, (states) => this.#progress(one.name, states));
+      if (size === undefined) return this.#search(one);
+      this.searches.push({ name: one.name, ...size });
+      return nothing;
+    });
     // The built-in proof has its long searches last. With a user's resources, a search gives the shorter counterexample.
     stages.splice(
       this.#custom ? stages.length : quickSearches,
@@ -244,35 +246,27 @@ export class Prover {
     }
     return nothing;
   }
-
-  /** Has `@xstate/graph` repeat one of the searches. */
-  async secondSearch(): Promise<Rates | null> {
-    if (this.#toRepeat === undefined) return null;
-    const { model, space, states, statesPerSecond } = this.#toRepeat;
-    await this.#progress('a second search, with @xstate/graph');
-    const startedAt = performance.now();
-    const libraryStates = libraryStatesOf(model, space());
-    return { states, libraryStates, statesPerSecond, libraryStatesPerSecond: perSecond(libraryStates, startedAt) };
-  }
 }
 
 /** Proves the chart, and then the real core against the fake world's ground truth. It stops at the first violation. */
 export async function verify(options: VerifyOptions = {}): Promise<Proof> {
-  const { deep = false, invariants: extra = [] } = options;
+  const { deep = false, invariants: extra = [], maxStates = defaultMaxStates } = options;
   if (!Array.isArray(extra) || extra.some((one) => typeof one?.name !== 'string' || typeof one.check !== 'function')) {
     throw new CloseoutError('bad-request', 'invariants must be an array, each with a name and a check function.');
   }
   refuseUnknown('verify', options, ['deep', 'resources', 'interactive', 'invariants', 'maxStates', 'onProgress']);
   const startedAt = performance.now();
   const prover = new Prover(options);
-  const chart = await prover.charts();
-  const { exhaustive, violated, counterexample } = await prover.system();
-  const rates = exhaustive ? await prover.secondSearch() : null;
+  // A user's invariant is a function, which cannot be sent to another thread.
+  const isShared = options.resources === undefined && extra.length === 0 && availableParallelism() > 1;
+  const second = isShared ? new SecondThread(deep, maxStates) : undefined;
+  const both = async () => ({ chart: await prover.charts(), ...(await prover.system(second)) });
+  const { chart, exhaustive, violated, counterexample } = await both().finally(() => second?.stop());
   const { searches, timedRuns } = prover;
   return {
     ok: exhaustive && chart.every(({ holds }) => holds),
     exhaustive,
-    bounds: { tries, faultsInEachRegion: 'unlimited', faultsTogether: deep ? 3 : 1, time: 'abstract' },
+    bounds: { tries, faultsInEachRegion: 'unlimited', faultsTogether: deep ? 3 : 2, time: 'abstract' },
     states: searches.reduce((sum, { states }) => sum + states, 0),
     transitions: searches.reduce((sum, { transitions }) => sum + transitions, 0),
     seconds: Math.round((performance.now() - startedAt) / 100) / 10,
@@ -284,7 +278,7 @@ export async function verify(options: VerifyOptions = {}): Promise<Proof> {
     chart,
     searches,
     timedRuns,
-    rates,
+    rates: null,
     counterexample,
   };
 }

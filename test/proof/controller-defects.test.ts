@@ -1,17 +1,6 @@
-import { execFile } from 'node:child_process';
-import { mkdir, mkdtemp, readFile, rm } from 'node:fs/promises';
-import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { promisify } from 'node:util';
-import { build } from 'esbuild';
-import { afterAll, expect, test } from 'vitest';
-import { simulateStrictly } from '../../verify/strictly.js';
-
-const root = fileURLToPath(new URL('../..', import.meta.url));
-// A bundle has to lie inside the package, to find its dependencies.
-await mkdir(join(root, '.cache'), { recursive: true });
-const scratch = await mkdtemp(join(root, '.cache', 'controller-defects-'));
-afterAll(() => rm(scratch, { recursive: true }));
+import { expect, test } from 'vitest';
+import { simulateStrictly } from '../../dist/verify/strictly.js';
+import { runSeeded } from './seeded.js';
 
 const shutdown = { do: 'shutdown', atMs: 1000 };
 const outage = { do: 'store-outage', atMs: 4000, ms: 600_000 };
@@ -63,28 +52,10 @@ const defects = [
   },
 ];
 
-/** Plays a scenario in a process of its own, on the source with the defect in it. */
-async function violationsWith({ name, edit: [file, from, to], scenario }) {
-  const source = await readFile(join(root, file), 'utf8');
-  expect(source).toContain(from);
-  const seed = (bundle) =>
-    bundle.onLoad({ filter: /\.ts$/ }, ({ path }) =>
-      path === join(root, file) ? { contents: source.replace(from, to), loader: 'ts' } : undefined,
-    );
-  const outfile = join(scratch, `${name.replace(/\W+/g, '-')}.mjs`);
-  const contents = `import { simulateStrictly } from './verify/strictly.ts';
+function violationsWith({ edit, scenario }) {
+  const main = `import { simulateStrictly } from './verify/strictly.ts';
     console.log(JSON.stringify((await simulateStrictly(${JSON.stringify(scenario)})).violations));`;
-  await build({
-    stdin: { contents, resolveDir: root },
-    outfile,
-    bundle: true,
-    format: 'esm',
-    platform: 'node',
-    packages: 'external',
-    logLevel: 'error',
-    plugins: [{ name: 'seed', setup: seed }],
-  });
-  return JSON.parse((await promisify(execFile)(process.execPath, [outfile], { timeout: 100_000 })).stdout);
+  return runSeeded(main, [edit]);
 }
 
 test.for(defects)('a scenario fails when $name', async (defect) => {

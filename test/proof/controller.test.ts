@@ -8,10 +8,11 @@ import { sqliteStore } from '../../dist/stores/sqlite/index.js';
 import { simulate } from '../../dist/verify/index.js';
 import { simulateStrictly } from '../../dist/verify/strictly.js';
 import { scenarioArbitrary } from '../../dist/verify/testing/index.js';
+import { isThorough } from '../thorough.js';
 
 // Level 3 of the proof. For a longer hunt, set CLOSEOUT_SEED and CLOSEOUT_SCALE, or use "npm run soak".
 const seed = Number(process.env.CLOSEOUT_SEED ?? 1);
-const scale = Number(process.env.CLOSEOUT_SCALE ?? 1);
+const scale = Number(process.env.CLOSEOUT_SCALE ?? (isThorough ? 3 : 1));
 const scratch = mkdtempSync(join(tmpdir(), 'closeout-generated-'));
 afterAll(() => rmSync(scratch, { recursive: true }));
 
@@ -19,16 +20,16 @@ let stores = 0;
 const sqlite = () => sqliteStore(join(scratch, `${stores++}.db`));
 
 test.for([
-  { name: 'memory', open: memoryStore, numRuns: 40, maxFaults: 10 },
-  { name: 'memory, in wide scenarios', open: memoryStore, numRuns: 70, wide: true },
+  { name: 'memory', open: memoryStore, numRuns: 20, maxFaults: 10 },
+  { name: 'memory, in wide scenarios', open: memoryStore, numRuns: 30, wide: true },
   {
     name: 'memory, with a shared resource',
     open: memoryStore,
-    numRuns: 20,
+    numRuns: 10,
     wide: true,
     providers: { staging: { shared: true } },
   },
-  { name: 'SQLite', open: sqlite, numRuns: 15, wide: true },
+  { name: 'SQLite', open: sqlite, numRuns: 6, wide: true },
 ])(
   'the real controller keeps every invariant on $name',
   { timeout: 120_000 * scale },

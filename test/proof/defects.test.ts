@@ -1,51 +1,19 @@
-import { execFile } from 'node:child_process';
-import { mkdir, mkdtemp, readFile, rm } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { promisify } from 'node:util';
-import { build } from 'esbuild';
-import { afterAll, expect, test } from 'vitest';
-import { chartProperties } from '../../verify/chart-proof.js';
-import { invariants, liveness } from '../../verify/invariants.js';
-import { simulate } from '../../verify/simulate.js';
+import { expect, test } from 'vitest';
+import { chartProperties } from '../../dist/verify/chart-proof.js';
+import { invariants, liveness } from '../../dist/verify/invariants.js';
+import { simulate } from '../../dist/verify/simulate.js';
 import { isThorough } from '../thorough.js';
 import { defects } from './defects.js';
-
-const root = fileURLToPath(new URL('../..', import.meta.url));
-// A bundle has to lie inside the package, to find its dependencies.
-await mkdir(join(root, '.cache'), { recursive: true });
-const scratch = await mkdtemp(join(root, '.cache', 'defects-'));
-afterAll(() => rm(scratch, { recursive: true }));
+import { root, runSeeded } from './seeded.js';
 
 const slug = (name) => name.replace(/\W+/g, '-').replace(/^-/, '');
 
-/** Runs `verify` in a process of its own, on the source with the defect in it. */
-async function verifyWith({ name, edits, resources = { host: {} }, interactive }) {
-  const unused = new Set(edits);
-  const seed = (bundle) =>
-    bundle.onLoad({ filter: /\.ts$/ }, async ({ path }) => {
-      let contents = await readFile(path, 'utf8');
-      for (const edit of edits.filter(([file, from]) => path === join(root, file) && contents.includes(from))) {
-        contents = contents.replace(edit[1], edit[2]);
-        unused.delete(edit);
-      }
-      return { contents, loader: 'ts' };
-    });
-  const outfile = join(scratch, `${slug(name)}.mjs`);
-  const contents = `import { verify } from './verify/proof.ts';
+function verifyWith({ edits, resources = { host: {} }, interactive }) {
+  const main = `import { verify } from './verify/proof.ts';
     console.log(JSON.stringify(await verify(${JSON.stringify({ resources, interactive })})));`;
-  await build({
-    stdin: { contents, resolveDir: root },
-    outfile,
-    bundle: true,
-    format: 'esm',
-    platform: 'node',
-    packages: 'external',
-    logLevel: 'error',
-    plugins: [{ name: 'seed', setup: seed }],
-  });
-  expect([...unused], 'edits that no longer fit the source').toEqual([]);
-  return JSON.parse((await promisify(execFile)(process.execPath, [outfile], { timeout: 100_000 })).stdout);
+  return runSeeded(main, edits);
 }
 
 test('every defect still fits the source', async () => {
@@ -62,6 +30,8 @@ test.for(tried)('the proof fails when $name', async (defect) => {
   expect(proof.ok).toBe(false);
   expect(broken(proof.invariants)).toContain(defect.caughtBy);
   if (defect.chart) expect(broken(proof.chart)).toContain(defect.chart);
+  // The searches of single faults and of each region come first, and must have passed.
+  if (defect.needsPair) expect(proof.searches.at(-1).name).toMatch(/any two faults/);
 
   const { scenario, timeline, reproduces, invariant, message } = proof.counterexample;
   const saved = `../fixtures/counterexamples/${slug(defect.name)}`;

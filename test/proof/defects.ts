@@ -469,4 +469,14 @@ export const defects = [
     ...hostless,
     inCi: true,
   },
+  {
+    name: 'only the first resting resource gets advice',
+    caughtBy: 'record-consistent',
+    edits: [
+      ['projections/next-steps.ts', 'if (facts?.record.resting)', 'if (facts?.record.resting && (held || !steps[0]))'],
+    ],
+    resources: key,
+    needsPair: true,
+    inCi: true,
+  },
 ];

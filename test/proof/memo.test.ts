@@ -1,10 +1,12 @@
 import { expect, test } from 'vitest';
+import { libraryStatesOf } from '../../bench/library-search.js';
 import { pending } from '../../dist/core.js';
 import { invariants } from '../../dist/verify/invariants.js';
 import { Memo } from '../../dist/verify/system/memo.js';
-import { follow, rootOf, search } from '../../dist/verify/system/search.js';
-import { streaming } from '../../dist/verify/system/searches.js';
+import { search } from '../../dist/verify/system/search.js';
+import { modelOf, streaming } from '../../dist/verify/system/searches.js';
 import { together } from '../../dist/verify/system/spaces.js';
+import { Lists, Table } from '../../dist/verify/system/table.js';
 
 test('values share an object only if they are equal at every depth', () => {
   const fields = () => [null, undefined, NaN, Infinity, 0, '0', 'a-1', 'a-2', [], {}, [0], { 0: 0 }, [[0]], [[1]]];
@@ -16,26 +18,38 @@ test('values share an object only if they are equal at every depth', () => {
   expect(memo.one({ a: new Set([1]) })).not.toBe(memo.one({ a: new Set([2]) }));
 });
 
-test("a user's invariant meets every moment of a walk that follows each move to its end", async () => {
-  const model = streaming();
-  const textOf = (state, record, event) => JSON.stringify([state.position.value, pending(state), record, event]);
-
-  const walked = new Set();
-  const visit = ({ state, projection, last }) =>
-    walked.add(textOf(state, last?.projected.after ?? projection.record, last?.event));
-  const space = together(1, false);
-  const root = rootOf(model, space, visit);
-  const nodes = new Map([[space.key(root), root]]);
-  for (const node of nodes.values()) {
-    for (const option of space.moves(node)) {
-      const next = follow(space, option, visit);
-      if (next && !nodes.has(space.key(next))) nodes.set(space.key(next), next);
-    }
-  }
-
-  const met = new Set();
-  const spy = { name: 'spy', check: ({ state, record, event }) => void met.add(textOf(state, record, event)) };
-  const { states } = await search(model, together(1, false), { invariants: [...invariants, spy], maxStates: 1e4 });
-  expect(states).toBe(nodes.size);
-  expect(met).toEqual(walked);
+test('lists share a number only if their keys are the same', () => {
+  const keys = [0, 1, -1, 0.5, 2 ** 30, 2 ** 32, '0', '', null, undefined, false, true, {}, {}];
+  const all = keys.flatMap((one) => keys.flatMap((other) => keys.map((third) => [one, other, third])));
+  const lists = new Lists();
+  expect(all.map((list) => lists.of(list))).toEqual([...all.keys()]);
+  expect(all.toReversed().map((list) => lists.of([...list]))).toEqual([...all.keys()].reverse());
 });
+
+test('a table that starts afresh while it makes a value never gives that value for another key', () => {
+  const table = new Table(3);
+  const sumTo = (last) => table.at([last], () => (last === 0 ? 0 : last + sumTo(last - 1)));
+  expect([7, 0, 1, 2, 3, 7, 6].map(sumTo)).toEqual([28, 0, 1, 3, 6, 28, 21]);
+});
+
+test.for([
+  ['a stream', streaming()],
+  ['two resources', modelOf({ key: {}, host: { dependsOn: ['key'] } })],
+])(
+  'with %s, the search meets the same states and moments as @xstate/graph does with nothing remembered',
+  async ([, model]) => {
+    const textOf = (state, record, event) => JSON.stringify([state.position.value, pending(state), record, event]);
+
+    const walked = new Set();
+    const visit = ({ state, projection, last }) =>
+      walked.add(textOf(state, last?.projected.after ?? projection.record, last?.event));
+    const libraryStates = libraryStatesOf(model, together(1, false), { remembers: false, visit });
+
+    const met = new Set();
+    const spy = { name: 'spy', check: ({ state, record, event }) => void met.add(textOf(state, record, event)) };
+    const { states } = await search(model, together(1, false), { invariants: [...invariants, spy], maxStates: 1e4 });
+    expect(states).toBe(libraryStates);
+    expect(met.size).toBe(walked.size);
+    expect([...walked].filter((moment) => !met.has(moment))).toEqual([]);
+  },
+);

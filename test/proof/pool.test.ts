@@ -1,40 +1,9 @@
-import { execFile } from 'node:child_process';
-import { mkdir, mkdtemp, readFile, rm } from 'node:fs/promises';
-import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { promisify } from 'node:util';
-import { build } from 'esbuild';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
+import { runSeeded } from './seeded.js';
 
-const root = fileURLToPath(new URL('../..', import.meta.url));
-const rules = join(root, 'machines/placement.ts');
-
-/** Runs the check in a process of its own, with one edit to the rules of placement. */
-async function checkWith(mostCommits: number, from = '', to = '') {
-  const source = await readFile(rules, 'utf8');
-  expect(source).toContain(from);
-  // A bundle has to lie inside the package, to find its dependencies.
-  await mkdir(join(root, '.cache'), { recursive: true });
-  const scratch = await mkdtemp(join(root, '.cache', 'pool-'));
-  onTestFinished(() => rm(scratch, { recursive: true }));
-  const outfile = join(scratch, 'check.mjs');
-  const seed = (bundle) =>
-    bundle.onLoad({ filter: /placement\.ts$/ }, ({ path }) =>
-      path === rules ? { contents: source.replace(from, to), loader: 'ts' } : undefined,
-    );
-  await build({
-    entryPoints: [join(root, 'test/proof/pool-check.ts')],
-    outfile,
-    bundle: true,
-    format: 'esm',
-    platform: 'node',
-    packages: 'external',
-    logLevel: 'error',
-    plugins: [{ name: 'seed', setup: seed }],
-  });
-  return JSON.parse(
-    (await promisify(execFile)(process.execPath, [outfile, `${mostCommits}`], { timeout: 150_000 })).stdout,
-  );
+/** Runs the check with one edit to the rules of placement. */
+function checkWith(mostCommits: number, from = '', to = '') {
+  return runSeeded("import './test/proof/pool-check.ts';", [['machines/placement.ts', from, to]], [`${mostCommits}`]);
 }
 
 test('wherever its worker dies, a queued run stays with the instances that it was bound to', async () => {

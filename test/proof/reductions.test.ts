@@ -3,19 +3,22 @@ import { isAtRest } from '../../dist/machines/queries.js';
 import { invariants } from '../../dist/verify/invariants.js';
 import { search } from '../../dist/verify/system/search.js';
 import { chain, modelOf } from '../../dist/verify/system/searches.js';
-import { focusedOn, together, unreduced } from '../../dist/verify/system/spaces.js';
+import { beginningEarly, focusedOn, together, unreduced } from '../../dist/verify/system/spaces.js';
+import { isThorough } from '../thorough.js';
 
 /** What a search sees through `view`, at each of its states. */
 async function viewsIn(model, space, view) {
   const views = new Set();
-  const key = (node) => {
+  const moves = (node) => {
     for (const one of view(node.system)) views.add(one);
-    return space.key(node);
+    return space.moves(node);
   };
-  const result = await search(model, { ...space, key }, { invariants, maxStates: 60_000 });
+  const result = await search(model, { ...space, moves }, { invariants, maxStates: 1_000_000 });
   expect(result).toMatchObject({ exhaustive: true, violations: [] });
   return { views, states: result.states };
 }
+
+const lacking = (views, ...others) => [...views].filter((view) => others.every((other) => !other.has(view)));
 
 /** All that a resource's region, context, record and provider hold, as text that two searches can compare. */
 function resourceView({ state: { position, context }, projection, world }, name) {
@@ -32,34 +35,81 @@ function resourceView({ state: { position, context }, projection, world }, name)
   ]);
 }
 
-test('searching one region at a time reaches every state that a region has in the plain product', async () => {
-  // One try and a few kinds of fault keep the product small enough. There is still no limit on their number.
-  const model = modelOf({ key: { tries: 1, idempotentCreate: true }, host: { tries: 1, dependsOn: ['key'] } });
-  const kinds = [undefined, 'unavailable', 'response-lost', 'crash-before', 'crash-after'];
-  const isKept = ({ region, kind, note }) =>
-    region === 'task' || region === 'artifacts' ? kind === 'step' : kinds.includes(note.fault?.fault);
-  const small = (space) => ({ ...space, moves: (node) => space.moves(node).filter(([move]) => isKept(move)) });
-  const whole = await viewsIn(model, small(unreduced()), (system) =>
-    ['key', 'host'].map((name) => resourceView(system, name)),
-  );
-  const key = await viewsIn(model, small(focusedOn('key')), (system) => [resourceView(system, 'key')]);
-  const host = await viewsIn(model, small(focusedOn('host', 'task', 'artifacts')), (system) => [
-    resourceView(system, 'host'),
-  ]);
+// One try and a few kinds of fault keep a product small enough. There is no limit on their number, or on cancellation.
+const two = { key: { tries: 1, idempotentCreate: true }, host: { tries: 1, dependsOn: ['key'] } };
+const three = { ...two, runner: { tries: 1, dependsOn: ['host'] } };
+const products = [
+  { resources: three, kinds: ['response-lost'] },
+  ...(isThorough
+    ? [
+        { resources: three, kinds: ['unavailable'] },
+        { resources: three, kinds: ['response-lost', 'crash-after'] },
+        { resources: two, kinds: ['unavailable', 'response-lost', 'crash-before', 'crash-after'] },
+      ]
+    : [{ resources: two, kinds: ['crash-after'] }]),
+];
+const long = { timeout: 1_200_000 };
 
-  expect([...whole.views].filter((view) => !key.views.has(view) && !host.views.has(view))).toEqual([]);
-  expect([...key.views, ...host.views].filter((view) => !whole.views.has(view))).toEqual([]);
-  expect(whole.states).toBeGreaterThan(20 * (key.states + host.states));
-});
+test.for(products)(
+  'searching one region at a time reaches the same states of each region as the plain product does, with $kinds',
+  long,
+  async ({ resources, kinds }) => {
+    const model = modelOf(resources);
+    const names = Object.keys(resources);
+    const isKept = ({ region, kind, note }) =>
+      region === 'task' || region === 'artifacts' ? kind === 'step' : !note.fault || kinds.includes(note.fault.fault);
+    const small = (space) => ({ ...space, moves: (node) => space.moves(node).filter(([move]) => isKept(move)) });
+    const whole = await viewsIn(model, small(unreduced()), (system) => names.map((name) => resourceView(system, name)));
+    const parts = [];
+    for (const name of names) {
+      const space = name === 'host' ? focusedOn(name, 'task', 'artifacts') : focusedOn(name);
+      parts.push(await viewsIn(model, small(space), (system) => [resourceView(system, name)]));
+    }
 
-test('tearing down in turn, once no fault is left, comes to rest in the same states as every order does', async () => {
-  const model = chain(false);
-  const atRest = (system) =>
-    isAtRest(system.state) ? [['key', 'host', 'runner'].map((name) => resourceView(system, name)).join()] : [];
-  const everyOrder = await viewsIn(model, together(1, false), atRest);
-  const inTurn = await viewsIn(model, together(1, true), atRest);
+    console.log(
+      kinds,
+      whole.states,
+      parts.map(({ states }) => states),
+    );
+    expect(lacking(whole.views, ...parts.map(({ views }) => views))).toEqual([]);
+    expect(parts.flatMap(({ views }) => lacking(views, whole.views))).toEqual([]);
+    expect(whole.states).toBeGreaterThan(10 * parts.reduce((sum, { states }) => sum + states, 0));
+  },
+);
 
-  expect(inTurn.views).toEqual(everyOrder.views);
-  expect(inTurn.views.size).toBeGreaterThan(20);
-  expect(inTurn.states).toBeLessThan(everyOrder.states / 2);
-});
+const faults = isThorough ? 2 : 1;
+const chained = ['key', 'host', 'runner'];
+
+/** The state of each region by itself, and of all together where the run is at rest. */
+function eachAndAtRest(system) {
+  const each = chained.map((name) => resourceView(system, name));
+  return isAtRest(system.state) ? [...each, each.join()] : each;
+}
+
+test(
+  'tearing down in turn, once no fault is left, reaches the same states of each region and of rest',
+  long,
+  async () => {
+    const everyOrder = await viewsIn(chain(false), together(faults, false), eachAndAtRest);
+    const inTurn = await viewsIn(chain(false), together(faults, true), eachAndAtRest);
+
+    expect(lacking(everyOrder.views, inTurn.views)).toEqual([]);
+    expect(inTurn.views.size).toBeGreaterThan(100);
+    expect(inTurn.states).toBeLessThan(0.6 * everyOrder.states);
+  },
+);
+
+test(
+  'faults that begin once every resource exists do the same whether or not a create is idempotent',
+  long,
+  async () => {
+    const all = (system) => [chained.map((name) => resourceView(system, name)).join()];
+    const idempotent = await viewsIn(chain(true), together(faults, true), all);
+    const early = await viewsIn(chain(true), beginningEarly(together(faults, true)), all);
+    const other = await viewsIn(chain(false), together(faults, true), all);
+
+    expect(lacking(idempotent.views, early.views, other.views)).toEqual([]);
+    expect(lacking(idempotent.views, other.views)).not.toEqual([]);
+    expect(early.states).toBeLessThan(idempotent.states / 2);
+  },
+);

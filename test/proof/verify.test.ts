@@ -1,13 +1,19 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { fakeBackend, virtualClock } from '../../dist/fake-backend/index.js';
 import { describeProof, resourcesOf, simulate, verify } from '../../dist/verify/index.js';
+import { SecondThread } from '../../dist/verify/second-thread.js';
+import { search } from '../../dist/verify/system/search.js';
+import { searchesOf } from '../../dist/verify/system/searches.js';
 
 test('the proof holds', { timeout: 600_000 }, async () => {
   const proof = await verify();
   console.log(describeProof(proof).join('\n'));
   expect(proof).toMatchObject({ ok: true, exhaustive: true, counterexample: null });
   expect(proof.invariants.map(({ holds }) => holds)).toEqual(Array(18).fill(true));
-  expect(proof.rates.libraryStates, '@xstate/graph finds the same states in the same space').toBe(proof.rates.states);
+  expect(proof.searches.map(({ name }) => name)).toEqual(
+    expect.arrayContaining(searchesOf(undefined, false).map(({ name }) => name)),
+  );
+  expect(proof.searches.filter(({ states }) => states === 0)).toEqual([]);
 });
 
 test('a proof that is cut short fails, and vouches for nothing', async () => {
@@ -15,6 +21,23 @@ test('a proof that is cut short fails, and vouches for nothing', async () => {
   expect(proof).toMatchObject({ ok: false, exhaustive: false, counterexample: null });
   expect(new Set(proof.invariants.map(({ holds }) => holds))).toEqual(new Set([null]));
   expect(describeProof(proof).at(-1)).toMatch(/CUT SHORT/);
+});
+
+test('the second thread vouches only for a search that has run to its end', async () => {
+  const searches = searchesOf(undefined, false);
+  const thread = new SecondThread(false, 100);
+  onTestFinished(() => thread.stop());
+  await thread.ended;
+  const sizes = await Promise.all(searches.map((_, index) => thread.sizeOf(index, async () => {})));
+  const { states, transitions } = await search(searches[0].model, searches[0].space(), {
+    invariants: [],
+    maxStates: 100,
+  });
+  expect(sizes[0]).toEqual({ states, transitions });
+  expect(searches.filter((_, index) => sizes[index]).map(({ name }) => name)).toEqual([
+    'idempotent: no fault, key, host, runner together',
+    'no host: no fault, database, user together',
+  ]);
 });
 
 test("a user's own invariant is checked on a user's own resources, and its counterexample replays", async () => {

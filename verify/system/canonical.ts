@@ -9,9 +9,8 @@ import type { TaskContext } from '../../machines/task/context.js';
 import { mapValues } from '../../util/map-values.js';
 import type { Memo } from './memo.js';
 import { deadlineMs, files } from './model.js';
-import type { StateNode } from './state-node.js';
+import type { Canonical, Progress, StateNode } from './state-node.js';
 import type { System } from './system.js';
-import { remembered } from './table.js';
 import { far, now, past, rounded } from './time.js';
 
 /** The search chooses how a task ends only when a report asks. Until then it needs just one running and one ended task. */
@@ -102,13 +101,6 @@ function varyingOf({ resource, created, late, foreignDeleted, unguardedDeletes }
     process?.result,
   ]);
   return [resource, changing, late, foreignDeleted, unguardedDeletes];
-}
-
-/** All that the canonical form of the world depends on in the run. */
-interface Progress {
-  readonly hasOutcome: boolean;
-  readonly settled: readonly string[];
-  readonly found: readonly string[];
 }
 
 function progressOf({ position, context }: RunState): Progress {
@@ -207,30 +199,31 @@ export class Canon {
     };
   }
 
-  readonly #ofTask = remembered((task: TaskContext) => this.#one(task, Canon.#task));
-  readonly #ofArtifacts = remembered((artifacts: ArtifactsContext) => this.#one(artifacts, Canon.#artifacts));
-  readonly #ofEntry = remembered((provider: ProviderFacts | undefined, entry: ResourceContext) =>
-    this.#one(entry, () => Canon.#entry(entry, provider)),
-  );
+  readonly #ofTask = (_: Memo, task: TaskContext): TaskContext => this.#one(task, Canon.#task);
+  readonly #ofArtifacts = (_: Memo, artifacts: ArtifactsContext): ArtifactsContext =>
+    this.#one(artifacts, Canon.#artifacts);
+  readonly #ofEntry = (_: Memo, provider: ProviderFacts | undefined, entry: ResourceContext): ResourceContext =>
+    this.#one(entry, () => Canon.#entry(entry, provider));
+  readonly #ofWorld = (memo: Memo, progress: Progress, world: World): World =>
+    memo.world(mapValues(world, (provider) => this.#one(withoutSpent(provider, progress), Canon.#provider, varyingOf)));
 
-  readonly #ofState = remembered((memo: Memo, facts: WorldFacts, state: StateNode) => {
-    const { position, context } = state;
+  #ofState(memo: Memo, facts: WorldFacts, raw: StateNode): Canonical {
+    const { position, context } = raw;
     const resources: Record<string, ResourceContext> = {};
-    for (const name in facts) resources[name] = this.#ofEntry(facts[name], resourceContext(context, name));
-    const parts = { task: this.#ofTask(context.task), artifacts: this.#ofArtifacts(context.artifacts), resources };
-    return { state: state.with(position, context, parts), progress: memo.one(progressOf(state)) };
-  });
-
-  readonly #ofWorld = remembered((memo: Memo, progress: Progress, world: World) =>
-    memo.world(mapValues(world, (provider) => this.#one(withoutSpent(provider, progress), Canon.#provider, varyingOf))),
-  );
+    for (const name in facts) resources[name] = memo.of(this.#ofEntry)(facts[name], resourceContext(context, name));
+    const task = memo.of(this.#ofTask)(context.task);
+    const artifacts = memo.of(this.#ofArtifacts)(context.artifacts);
+    const state = raw.with(position, context, { task, artifacts, resources });
+    return { facts, state, progress: memo.one(progressOf(raw)) };
+  }
 
   /** Each half is found from its own raw form and a few facts of the other, so that few pairs are ever new. */
   of(system: System): System {
-    const { memo, projection, landed, side, trouble } = system;
+    const { memo, state: raw, projection, landed, side, trouble } = system;
     const facts = memo.of(worldFacts)(system.world);
-    const { state, progress } = this.#ofState(memo, facts, system.state);
-    const world = this.#ofWorld(memo, progress, system.world);
+    if (raw.canonical?.facts !== facts) raw.canonical = this.#ofState(memo, facts, raw);
+    const { state, progress } = raw.canonical;
+    const world = memo.of(this.#ofWorld)(progress, system.world);
     const calls = memo.of(canonicalCalls)(facts, system.calls);
     return { memo, state, projection, world, calls, landed, side, trouble, last: undefined };
   }

@@ -57,7 +57,7 @@ function violationsOf<Seen>(
   return found;
 }
 
-/** Checks invariants on systems. Many systems look the same to the built-in ones, which are then asked once. */
+/** Checks invariants on the systems of one search. Many systems look the same to the built-in ones, which are then asked once. */
 export class Checker {
   readonly #builtIn: readonly BareInvariant[];
   readonly #others: readonly Invariant[];
@@ -78,16 +78,9 @@ export class Checker {
     const { plan, position, context, readings } = state;
     const truth = memo.of(truthIn)(plan, side, world);
     const step = last?.projected ?? projection.unchanged;
-    const rest: Rest = [
-      trouble,
-      context.expiresAt <= now,
-      context.tooLateAt <= now,
-      last?.command,
-      readings,
-      truth,
-      step,
-    ];
-    const found = this.#found.at([plan, position, ...rest], () =>
+    const [expired, tooLate] = [context.expiresAt <= now, context.tooLateAt <= now];
+    const rest: Rest = [trouble, expired, tooLate, last?.command, readings, truth, step];
+    const found = this.#found.at([position, trouble, expired, tooLate, last?.command, readings, truth, step.id], () =>
       violationsOf(this.#builtIn, momentOf({ plan, position }, rest)),
     );
     return this.#others.length === 0 ? found : [...found, ...violationsOf(this.#others, momentOf(state, rest))];

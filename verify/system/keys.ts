@@ -4,10 +4,14 @@ import { onlyCopyAtRisk } from '../invariants.js';
 import { truthOf } from '../truth.js';
 import type { Canon } from './canonical.js';
 import { providerOf, type System } from './system.js';
+import { Lists } from './table.js';
 import { now } from './time.js';
 
-/** Names the parts of a canonical system. A key holds all that can affect what happens next, and no history. */
+/** Numbers the parts of a canonical system. A key holds all that can affect what happens next, and no history. */
 export class Keys {
+  readonly #resources = new Lists();
+  readonly #work = new Lists();
+  readonly #aftermaths = new Lists();
   readonly #canon: Canon;
   readonly #bare = new Map<object, number>();
 
@@ -30,51 +34,70 @@ export class Keys {
   }
 
   /** One resource's region, context, record and ground truth, with nothing of the task. */
-  resource(system: System, name: string): string {
+  resource(system: System, name: string): number {
     const { position, context } = system.state;
     const call = system.calls[name];
     // Nothing reads a settled region's context, and only the task reads `secret` and `disowned`.
     const entry = position.is(name, 'settled')
       ? ''
       : this.#without(resourceContext(context, name), ({ secret, disowned, ...rest }) => rest);
-    const said = `${this.#canon.number(position.of(name))} ${this.#canon.number(system.projection.parts[name] ?? '')}`;
-    return `${said},${entry},${this.#without(providerOf(system, name), Keys.#withoutTask)},${call?.call === 'delete' ? call.revision : ''}`;
+    return this.#resources.of([
+      position.of(name),
+      system.projection.parts[name],
+      entry,
+      this.#without(providerOf(system, name), Keys.#withoutTask),
+      call?.call === 'delete' ? call.revision : '',
+    ]);
   }
 
   /** The task and the artifacts, and what the host knows of them. */
-  work(system: System): string {
-    const { position, context } = system.state;
-    const canon = this.#canon;
-    const task = canon.number(system.projection.parts.task ?? '');
-    const artifacts = canon.number(system.projection.parts.artifacts ?? '');
-    const provider = canon.number(system.world.host ?? '');
-    const saving = position.is('artifacts', 'settled')
-      ? this.atRisk(system)
-      : `${canon.number(context.artifacts)} ${context.expiresAt > now} ${artifacts}`;
+  work(system: System): number {
+    const { state, projection, world, landed, side } = system;
+    const { position, context } = state;
+    const { task, artifacts, host } = position.value;
     if (!position.is('task', 'settled')) {
-      const secrets =
-        position.value.artifacts === 'waiting'
-          ? Object.values(context.resources)
-              .map(({ secret, disowned }) => secret === 'lost' || disowned)
-              .includes(true)
-          : '';
-      return `${provider},${canon.number(`${position.value.task} ${task} ${secrets} ${system.landed} ${canon.number(system.side)}`)},${canon.number(context.task)}`;
+      const isBarred =
+        artifacts === 'waiting' &&
+        Object.values(context.resources).some(({ secret, disowned }) => secret === 'lost' || disowned);
+      const truth = this.#without(side, (whole) => whole);
+      return this.#work.of([
+        world.host,
+        task,
+        projection.parts.task,
+        context.task,
+        landed,
+        isBarred,
+        truth,
+        '',
+        '',
+        '',
+      ]);
     }
     // Once no reply can contradict the outcome, nothing depends on which it was.
     const { inFlight, owesLastAsk } = context.task;
-    const outcome =
-      inFlight === null && position.value.artifacts !== 'stopping'
-        ? ''
-        : `${position.value.task} ${inFlight && task} ${inFlight?.call} ${system.landed}`;
-    return `${provider},${canon.number(`${outcome} ${owesLastAsk && position.value.host === 'present'} ${position.value.artifacts} ${saving}`)}`;
+    const isOpen = inFlight !== null || artifacts === 'stopping';
+    const isSaved = position.is('artifacts', 'settled');
+    return this.#work.of([
+      world.host,
+      isOpen && task,
+      inFlight && projection.parts.task,
+      inFlight?.call,
+      isOpen && landed,
+      owesLastAsk && host === 'present',
+      artifacts,
+      isSaved ? this.atRisk(system) : context.artifacts,
+      isSaved || context.expiresAt > now,
+      isSaved || projection.parts.artifacts,
+    ]);
   }
 
   /** What a retry and a `deleteAfter` still depend on once the task and the artifacts are settled. */
-  aftermath({ state: { plan, position, context }, projection }: System): string {
+  aftermath({ state: { plan, position, context }, projection }: System): number {
     const retry =
       plan.request.retry &&
       `${position.value.task} ${projection.parts.task} ${context.cancelled} ${context.task.lossConfirmed}`;
-    return `${retry} ${plan.inventory.some(({ deleteAfter }) => deleteAfter?.length) && context.expiresAt > now}`;
+    const mayWait = plan.inventory.some(({ deleteAfter }) => deleteAfter?.length) && context.expiresAt > now;
+    return this.#aftermaths.of([retry, mayWait]);
   }
 
   /** All that the host's teardown needs to know of the artifacts. */

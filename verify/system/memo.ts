@@ -1,5 +1,5 @@
 import type { World } from '../../fake-backend/provider-state.js';
-import { remembered, Table } from './table.js';
+import { Table } from './table.js';
 
 /** A hash of 30 bits, which V8 keeps unboxed. */
 function mixed(hash: number, number: number): number {
@@ -36,14 +36,20 @@ function areEqual(one: unknown, other: unknown): boolean {
 
 /** What one search remembers. Equal values share one object, so a pure function finds its earlier result by identity. */
 export class Memo {
+  /** If not, every step is computed afresh. That is what the tests and the benchmark compare the search with. */
+  readonly remembers: boolean;
   readonly #byHash = new Map<number, object[]>();
   readonly #worlds = new Table<World>();
   readonly #known = new Set<object>();
   readonly #functions = new Map<unknown, unknown>();
 
+  constructor(remembers = true) {
+    this.remembers = remembers;
+  }
+
   /** The one object for all plain data that equals this. */
   one<Value extends object>(value: Value): Value {
-    if (this.#known.has(value)) return value;
+    if (!this.remembers || this.#known.has(value)) return value;
     const hash = hashOf(value);
     const similar = this.#byHash.get(hash) ?? [];
     for (const other of similar) if (areEqual(value, other)) return other as Value;
@@ -57,13 +63,15 @@ export class Memo {
     return after === before ? after : this.one(after);
   }
 
-  /** A pure function, which remembers its results for as long as this search lasts. */
+  /** A pure function, which remembers its results. Every argument is in the key, so it must read nothing else that varies. */
   of<Args extends readonly unknown[], Result>(
     compute: (memo: Memo, ...args: Args) => Result,
   ): (...args: Args) => Result {
     let known = this.#functions.get(compute) as ((...args: Args) => Result) | undefined;
     if (known === undefined) {
-      known = remembered((...args: Args) => compute(this, ...args));
+      const table = new Table<Result>();
+      const afresh = (...args: Args): Result => compute(this, ...args);
+      known = this.remembers ? (...args) => table.at(args, afresh) : afresh;
       this.#functions.set(compute, known);
     }
     return known;
@@ -71,6 +79,6 @@ export class Memo {
 
   /** The one object for all worlds that have these same providers. */
   world(world: World): World {
-    return this.#worlds.at(Object.values(world), () => world);
+    return this.remembers ? this.#worlds.at(Object.values(world), () => world) : world;
   }
 }

@@ -2,6 +2,7 @@ import { isClosed } from '../../machines/queries.js';
 import { type Invariant, liveness } from '../invariants.js';
 import type { Violation } from '../monitor.js';
 import { Checker } from './checker.js';
+import { Memo } from './memo.js';
 import type { Model } from './model.js';
 import type { Move } from './move.js';
 import { withTrouble } from './move.js';
@@ -54,8 +55,8 @@ export function follow(space: Space, [first, faults]: readonly [Move, number], v
   return undefined;
 }
 
-export function rootOf(model: Model, space: Space, visit: Visit): Node {
-  const system = initialSystem(model);
+export function rootOf(model: Model, space: Space, visit: Visit, memo: Memo = new Memo()): Node {
+  const system = initialSystem(model, memo);
   const request: Move = { region: 'run', kind: 'step', note: { kind: 'due' }, apply: () => [system] };
   return follow(space, [request, 0], visit) ?? { system, faults: 0 };
 }
@@ -91,7 +92,7 @@ export async function search(model: Model, space: Space, options: SearchOptions)
     if (violations.length === 0) violations = checker.violationsAt(system);
   };
   const ends = new Table<number>();
-  const ids = new Map<string, number>();
+  const ids = new Table<number>(Infinity);
   const queue: (Node | undefined)[] = [];
   const parents: number[] = [];
   const choices: number[] = [];
@@ -99,29 +100,26 @@ export async function search(model: Model, space: Space, options: SearchOptions)
   const edges: number[] = [];
   let transitions = 0;
 
-  const idOf = (node: Node, parent: number, choice: number): number => {
-    const key = space.key(node);
-    const known = ids.get(key);
-    if (known !== undefined) return known;
-    ids.set(key, queue.length);
-    if (isClosed(node.system.state)) closed.push(queue.length);
-    parents.push(parent);
-    choices.push(choice);
-    return queue.push(node) - 1;
-  };
+  const idOf = (node: Node, parent: number, choice: number): number =>
+    ids.at(space.key(node), () => {
+      if (isClosed(node.system.state)) closed.push(queue.length);
+      parents.push(parent);
+      choices.push(choice);
+      return queue.push(node) - 1;
+    });
   /** As `follow`, but it gives the node's id, or -1. What a system forces is followed, and checked, only the first time. */
   const idAfter = (move: Move, faults: number, parent: number, choice: number, forced = 0): number => {
     const system = after(space, move, check);
     if (system === undefined || violations.length > 0) return -1;
     const { trouble, landed, side, calls, world, projection, state } = system;
-    return ends.at([faults, trouble, landed, side, calls, world, projection, state], () => {
+    return ends.at([faults, trouble, landed, side, calls, world, projection.id, state.id], () => {
       const next = forced < maxForced ? space.forced(system) : undefined;
       return next ? idAfter(next, faults, parent, choice, forced + 1) : idOf({ system, faults }, parent, choice);
     });
   };
   const pathTo = (id: number): number[] => (id <= 0 ? [] : [...pathTo(parents[id] ?? 0), choices[id] ?? 0]);
   const result = (exhaustive: boolean, path: number[] = []): SearchResult => ({
-    states: ids.size,
+    states: queue.length,
     transitions,
     exhaustive,
     violations,
@@ -131,8 +129,8 @@ export async function search(model: Model, space: Space, options: SearchOptions)
   idOf(rootOf(model, space, check), -1, -1);
   if (violations.length > 0) return result(false);
   for (let id = 0; id < queue.length; id++) {
-    if (ids.size > options.maxStates) return result(false);
-    if (id % 4096 === 0) await options.onProgress?.(ids.size);
+    if (queue.length > options.maxStates) return result(false);
+    if (id % 4096 === 0) await options.onProgress?.(queue.length);
     const moves = space.moves(queue[id] as Node);
     queue[id] = undefined;
     for (const [choice, [move, faults]] of moves.entries()) {
@@ -145,7 +143,7 @@ export async function search(model: Model, space: Space, options: SearchOptions)
     }
   }
 
-  const stuck = firstStuck(ids.size, closed, edges);
+  const stuck = firstStuck(queue.length, closed, edges);
   if (stuck < 0) return result(true);
   const message = 'from here, no wait and no command that the record names closes the run';
   violations = [options.stuck ?? { invariant: liveness.name, message }];

@@ -4,7 +4,7 @@ import type { FakeProvider } from '../../fake-backend/provider-state.js';
 import { orderInventory } from '../../machines/inventory.js';
 import type { Violation } from '../monitor.js';
 import type { Model } from './model.js';
-import { focusedOn, type Space, together } from './spaces.js';
+import { beginningEarly, focusedOn, type Space, together } from './spaces.js';
 
 /** A set of resources by name, with what each one's provider states. Without a `host`, they are those of `acquire`. */
 export type Resources = Readonly<
@@ -96,8 +96,6 @@ export interface Search {
   readonly space: () => Space;
   /** What a state with no way to a closed run breaks, if not `eventually-closed`. */
   readonly stuck?: Violation;
-  /** `@xstate/graph` repeats the last search that has this. */
-  readonly isRepeated?: boolean;
 }
 
 type Work = readonly ('task' | 'artifacts')[];
@@ -113,17 +111,21 @@ export function inTurn(label: string, model: Model, work: Work): Search[] {
   return [...names.map((name) => focus(name)), focus('host', ...work)];
 }
 
-function joint(label: string, model: Model, faults: 0 | 1 | 2 | 3): Search[] {
+function joint(label: string, model: Model, faults: 0 | 1 | 2 | 3, isReduced = faults > 1): Search[] {
   const stuck = { invariant: 'does-the-job', message: 'with no fault, the run gets no further than this' };
   return groupsOf(model).map((group) => ({
     name: `${label}: ${['no fault', 'any one fault', 'any two faults', 'any three faults'][faults]}, ${Object.keys(group.providers).join(', ')} together`,
     model: group,
-    space: () => together(faults, faults > 2),
+    space: () => together(faults, isReduced),
     ...(faults === 0 && { stuck }),
   }));
 }
 
-const repeated = (one: Search): Search => ({ ...one, isRepeated: true });
+const early = (one: Search): Search => ({
+  ...one,
+  name: `${one.name}, the first before all exist`,
+  space: () => beginningEarly(one.space()),
+});
 
 const lag = { readLagMs: 60_000 };
 const window = { createWindowMs: 900_000 };
@@ -180,21 +182,17 @@ export const quickSearches = 4;
 /** The quickest come first. Between them, the built-in searches give each mix of idempotent or not and window or not a lagging provider. */
 export function searchesOf(custom: Model | undefined, deep: boolean): Search[] {
   const all: Work = ['task', 'artifacts'];
-  if (custom && !custom.providers.host)
+  if (custom) {
+    const model: Model = custom.providers.host ? { ...custom, retry: true, checkpoint: 'failure' } : custom;
+    const hasSessions = custom.providers.host && custom.interactive;
     return [
       ...joint('custom', custom, 0),
-      ...joint('custom', custom, 1).map(repeated),
-      ...(deep ? joint('custom', custom, 3) : []),
+      ...(hasSessions ? joint('custom session', { ...custom, session: 'idles' }, 2, false) : []),
+      ...joint('custom', model, 1),
       ...inTurn('custom', custom, all),
+      ...(deep ? joint('custom', model, 3) : joint('custom', custom, 2)),
     ];
-  if (custom)
-    return [
-      ...joint('custom', custom, 0),
-      ...(custom.interactive ? joint('custom session', { ...custom, session: 'idles' }, 2) : []),
-      ...joint('custom', { ...custom, retry: true, checkpoint: 'failure' }, 1).map(repeated),
-      ...(deep ? joint('custom', { ...custom, retry: true, checkpoint: 'failure' }, 3) : []),
-      ...inTurn('custom', custom, all),
-    ];
+  }
   // The artifacts' region reads nothing of how its host was created, so by default one model has its faults.
   const some: Work = deep ? all : ['task'];
   return [
@@ -203,9 +201,8 @@ export function searchesOf(custom: Model | undefined, deep: boolean): Search[] {
     ...joint('interactive', staged, 1),
     ...joint('session', sessionOn('stays'), 1),
     ...joint('no host', hostless, 0),
-    ...joint('no host', hostless, deep ? 3 : 2),
+    ...joint('no host', hostless, deep ? 3 : 2, deep),
     ...inTurn('no host', modelOf({ database: { ...secret, ...window } }), all),
-    ...joint('not idempotent', chain(false), 1).map(repeated),
     ...joint('idempotent', chain(true), 1),
     ...inTurn('not idempotent', chain(false, { ...lag, ...window }, lag, { ...secret, ...bound }), some),
     ...inTurn('idempotent', chain(true, lag, {}, { ...lag, ...window, ...secret }), all),
@@ -213,6 +210,11 @@ export function searchesOf(custom: Model | undefined, deep: boolean): Search[] {
     ...inTurn('session that idles', sessionOn('idles'), ['task']),
     ...inTurn('bulk, checkpoint', streaming('always'), ['artifacts']),
     ...joint('deleteAfter and retry', ordered, deep ? 3 : 2),
+    ...joint('bulk, checkpoint on failure', streaming('failure'), 2, false),
+    ...joint('session', sessionOn('stays'), 2, false),
+    ...joint('interactive', staged, 2, !deep),
+    ...(deep ? joint('idempotent', chain(true), 2, false) : joint('idempotent', chain(true), 2).map(early)),
+    ...joint('not idempotent', chain(false), 2, !deep),
     ...(deep ? joint('mixed', chain(true, {}, { idempotentCreate: false }), 3) : []),
   ];
 }

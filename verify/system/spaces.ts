@@ -18,7 +18,8 @@ export interface Space {
   forced(system: System): Move | undefined;
   /** Each move from a node, with the count of faults after it. */
   moves(node: Node): (readonly [Move, number])[];
-  key(node: Node): string;
+  /** Nodes are one state if their keys are equal item by item. No item is an object. */
+  key(node: Node): readonly unknown[];
 }
 
 function tools(): Pick<Space, 'canon' | 'keys'> {
@@ -26,10 +27,10 @@ function tools(): Pick<Space, 'canon' | 'keys'> {
   return { canon, keys: new Keys(canon) };
 }
 
-function wholeKey(keys: Keys, system: System): string {
+function wholeKey(keys: Keys, system: System, ...more: unknown[]): unknown[] {
   const { plan, position } = system.state;
-  let key = `${position.value.usage} ${keys.work(system)} ${keys.aftermath(system)}`;
-  for (const { resource } of plan.inventory) key += `|${keys.resource(system, resource)}`;
+  const key = [position.value.usage, keys.work(system), keys.aftermath(system), ...more];
+  for (const { resource } of plan.inventory) key.push(keys.resource(system, resource));
   return key;
 }
 
@@ -78,7 +79,22 @@ export function together(maxFaults: number, inTurn: boolean): Space {
         .map((move) => [move, faults + Number(move.kind === 'fault' || move.kind === 'stall')] as const)
         .filter(([, spent]) => spent <= maxFaults);
     },
-    key: ({ system, faults }) => `${faults} ${system.trouble} ${wholeKey(keys, system)}`,
+    key: ({ system, faults }) => wholeKey(keys, system, faults, system.trouble),
+  };
+}
+
+/**
+ * The part of a space in which the first fault strikes before every resource exists. From then on nothing reads whether
+ * a create was idempotent, so the rest is the same as with providers that differ only in that.
+ */
+export function beginningEarly(space: Space): Space {
+  return {
+    ...space,
+    moves(node) {
+      const { plan, position } = node.system.state;
+      const isCreating = plan.inventory.some(({ resource }) => ['planned', 'creating'].includes(position.of(resource)));
+      return space.moves(node).filter(([, faults]) => node.faults > 0 || faults === 0 || isCreating);
+    },
   };
 }
 
@@ -114,10 +130,9 @@ export function focusedOn(resource: string, ...work: readonly ('task' | 'artifac
         .map((move) => [move, 0]),
     key({ system }) {
       const { position } = system.state;
-      const start = `${position.value.usage} ${position.is('task', 'settled')}`;
-      if (resource !== 'host' && work.length === 0) return `${start} ${keys.resource(system, resource)}`;
-      if (isTearingDownHost(system)) return `${start} ${keys.resource(system, resource)} ${keys.atRisk(system)}`;
-      return `${start} ${keys.resource(system, resource)} ${keys.work(system)}`;
+      const start = [position.value.usage, position.is('task', 'settled'), keys.resource(system, resource)];
+      if (resource !== 'host' && work.length === 0) return start;
+      return [...start, isTearingDownHost(system) ? keys.atRisk(system) : keys.work(system)];
     },
   };
 }

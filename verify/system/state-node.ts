@@ -10,7 +10,7 @@ import type { RunContext, RunState } from '../../machines/state.js';
 import { step } from '../../machines/step.js';
 import { type Readings, readingsOf } from '../checks/readings.js';
 import type { Memo } from './memo.js';
-import { Table } from './table.js';
+import { Table, valueAfter } from './table.js';
 import { now } from './time.js';
 
 type Parts = Pick<RunContext, 'task' | 'artifacts' | 'resources'>;
@@ -27,17 +27,35 @@ export interface StateStep {
   readonly transitions: readonly Transition[];
 }
 
+/** All that the canonical form of the world depends on in the run. */
+export interface Progress {
+  readonly hasOutcome: boolean;
+  readonly settled: readonly string[];
+  readonly found: readonly string[];
+}
+
+/** A state's canonical form, in any world that has these facts. */
+export interface Canonical {
+  readonly facts: object;
+  readonly state: StateNode;
+  readonly progress: Progress;
+}
+
 /** A state of the real core. The search meets it with many states of the world, so it remembers what the core decides. */
 export class StateNode implements RunState {
+  static #made = 0;
+  readonly id: number = StateNode.#made++;
   readonly plan: Plan;
   readonly position: Position;
   readonly context: RunContext;
+  /** Its canonical form in the world that it was last met with, which is nearly always the only one. */
+  canonical: Canonical | undefined;
   readonly #memo: Memo;
   readonly #all: Table<StateNode>;
   #due: readonly Due[] | undefined;
   #readings: Readings | undefined;
-  #steps: Map<NewEvent, StateStep | null> | undefined;
-  #events: Map<Exchange, NewEvent> | undefined;
+  /** Each event with its step, and each exchange with its event. */
+  readonly #known: unknown[] = [];
 
   constructor(memo: Memo, { plan, position, context }: RunState, all: Table<StateNode> = new Table()) {
     this.#all = all;
@@ -61,14 +79,12 @@ export class StateNode implements RunState {
       artifacts,
       resources,
     } satisfies Required<RunContext>;
-    const keys: unknown[] = [];
+    const make = (): StateNode => new StateNode(this.#memo, { plan: this.plan, position, context: fields }, this.#all);
+    if (!this.#memo.remembers) return make();
+    const keys: unknown[] = [position];
     for (const key in fields) if (key !== 'resources') keys.push(fields[key as keyof RunContext]);
     for (const name in resources) keys.push(resources[name]);
-    keys.push(position);
-    return this.#all.at(
-      keys,
-      () => new StateNode(this.#memo, { plan: this.plan, position, context: fields }, this.#all),
-    );
+    return this.#all.at(keys, make);
   }
 
   /** The node for a context that was made from this one, and may have new parts. */
@@ -105,25 +121,23 @@ export class StateNode implements RunState {
 
   /** Null if the chart refuses the event. */
   after(event: NewEvent): StateStep | null {
-    this.#steps ??= new Map();
-    let known = this.#steps.get(event);
+    let known = valueAfter<StateStep | null>(this.#known, event);
     if (known === undefined) {
       const result = step(this, event, now);
       known = result && {
         state: this.changed(result.state.position, result.state.context),
         transitions: result.transitions,
       };
-      this.#steps.set(event, known);
+      if (this.#memo.remembers) this.#known.push(event, known);
     }
     return known;
   }
 
   eventFor(exchange: Exchange): NewEvent {
-    this.#events ??= new Map();
-    let event = this.#events.get(exchange);
+    let event = valueAfter<NewEvent>(this.#known, exchange);
     if (event === undefined) {
       event = this.#memo.one(interpret(this, exchange.command, exchange.reply));
-      this.#events.set(exchange, event);
+      if (this.#memo.remembers) this.#known.push(exchange, event);
     }
     return event;
   }

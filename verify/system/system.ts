@@ -7,7 +7,7 @@ import type { RunContext } from '../../machines/state.js';
 import { initialState } from '../../machines/state.js';
 import type { ControllerSide } from '../truth.js';
 import { cutsOff } from '../truth.js';
-import { Memo } from './memo.js';
+import type { Memo } from './memo.js';
 import { type Model, planOf } from './model.js';
 import { ProjectionNode, type ProjectionStep } from './projection-node.js';
 import { StateNode } from './state-node.js';
@@ -97,18 +97,17 @@ export function stepped(system: System, given: NewEvent, command?: Command): Sys
   });
 }
 
-export function initialSystem(model: Model): System {
+export function initialSystem(model: Model, memo: Memo): System {
   const plan = planOf(model);
   // One lookalike is enough to catch a search that matches on less than the name and all three labels.
   const states = plan.inventory.map(({ resource }) => [
     resource,
     emptyProviderState(resource, { ...model.providers[resource], lookalikes: 3 }),
   ]);
-  const memo = new Memo();
   const system: System = {
     memo,
     state: new StateNode(memo, initialState(plan)),
-    projection: new ProjectionNode(plan),
+    projection: ProjectionNode.initial(memo, plan),
     world: Object.fromEntries(states),
     calls: {},
     landed: false,

@@ -75,10 +75,9 @@ function resourceTimers(system: System, provider: FakeProviderState, moves: Move
       continue;
     const note = { kind: 'time', what: `the ${part}'s ${timers[timer]} ${ends ? 'ends' : 'nears its end'}` } as const;
     const isDeleting = timer === 'resendAt' || timer === 'patienceEndsAt';
-    const isAwaited =
-      timer === 'notBeforeAt' ||
-      timer === 'searchAgainAt' ||
-      provider.created.some(({ alive }) => alive) === isDeleting;
+    // A search never finds a resource that has changed owner, so it waits as long as for one that is gone.
+    const isThere = provider.created.some(({ alive, foreign }) => alive && (isDeleting || !foreign));
+    const isAwaited = timer === 'notBeforeAt' || timer === 'searchAgainAt' || isThere === isDeleting;
     moves.push({
       region: part,
       kind: isAwaited ? 'step' : 'stall',
@@ -110,8 +109,8 @@ export function timeMoves(system: System, moves: Move[]): void {
     if (!position.is(resource, 'settled')) resourceTimers(system, providerOf(system, resource), moves);
   }
 
-  const add = (region: string, what: string, next: () => System): void => {
-    moves.push({ region, kind: 'stall', note: { kind: 'time', what }, apply: () => [next()] });
+  const add = (region: string, what: string, next: () => System, kind: Move['kind'] = 'stall'): void => {
+    moves.push({ region, kind, note: { kind: 'time', what }, apply: () => [next()] });
   };
   const artifacts = position.value.artifacts;
   if (artifacts === 'waiting' && position.value.task !== 'parked' && context.tooLateAt > now) {
@@ -125,11 +124,13 @@ export function timeMoves(system: System, moves: Move[]): void {
         sessionLater(system, true),
       );
   } else if (artifacts === 'expected' && context.task.waitEndsAt > now && position.value.task !== 'running') {
-    add('task', "the controller's wait ends", () => {
+    const ended = (): System => {
       const later = sessionLater(system, true);
       const task = { ...later.state.context.task, waitEndsAt: past };
       return altered(withContext(later, { task }), { side: { ...later.side, waitEndsAt: now } });
-    });
+    };
+    // A task that runs on past its deadline is told nothing more, so only this wait can end it.
+    add('task', "the controller's wait ends", ended, system.side.function === 'outlived' ? 'step' : 'stall');
   } else if (position.is('task', 'settled') && context.expiresAt > now) {
     const isOrdered = plan.inventory.some(({ resource }) => position.of(resource) === 'waiting');
     if (!isOrdered && position.is('artifacts', 'settled')) return;
