@@ -7,13 +7,13 @@ import { waitOrLeave } from '../../machines/handover.js';
 import { interpret } from '../../machines/interpret.js';
 import { cancellation } from '../../machines/operator.js';
 import { pending } from '../../machines/pending.js';
-import { isClosed, taskProcess } from '../../machines/queries.js';
+import { isAtRest, isClosed, taskProcess } from '../../machines/queries.js';
 import type { RunState } from '../../machines/state.js';
-import { recordOf } from '../../projections/completion.js';
 import type { RunRecord } from '../../projections/record.js';
 import { Call } from '../calls/call.js';
 import { Committer } from '../log/committer.js';
 import type { Journal } from '../log/journal.js';
+import { recordOnLeaving } from '../log/rested.js';
 import type { TaskFunction } from '../requests/request.js';
 import { RunListeners } from '../runtime/listeners.js';
 import type { RunCallbacks } from '../runtime/options.js';
@@ -102,7 +102,7 @@ export class Driver implements ActiveDriver {
 
   follow(callbacks: RunCallbacks): void {
     const { signal, onEvent } = callbacks;
-    for (const event of this.journal.events.slice(0, this.journal.committed))
+    for (const event of onEvent ? this.journal.events.slice(0, this.journal.committed) : [])
       this.#runtime.guarded(() => onEvent?.(event));
     this.#listeners.callbacks.push(callbacks);
     if (this.#phase !== 'stopped') this.#dispatcher.followOutput();
@@ -212,14 +212,16 @@ export class Driver implements ActiveDriver {
 
   async #finish(): Promise<RunRecord> {
     const { runId, state, events } = this.journal;
-    const { leases, drivers, alerts } = this.#runtime;
+    const { store, leases, drivers, alerts } = this.#runtime;
     await this.#dispatcher.end(this.#failure === undefined && taskProcess(state) !== 'may-run');
     await this.#committer.durable();
     await leases.drop(runId, this.#committer.released);
     drivers.delete(runId);
     this.#listeners.stopped(this.#failure?.error);
 
-    const record = this.#failure ? undefined : recordOf(events);
+    const record = this.#failure
+      ? undefined
+      : recordOnLeaving(store, runId, events, isAtRest(state) && !isClosed(state));
     const rested = record?.phase === 'needs-reconciliation' && !this.#options.wasResting;
     alerts.stopped(runId, isClosed(state), rested ? record : undefined);
     if (record === undefined) throw this.#failure?.error;

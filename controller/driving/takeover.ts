@@ -11,6 +11,7 @@ import { sleep } from '../../util/clock.js';
 import { Call, unwatched } from '../calls/call.js';
 import { activityIn, findRun, isDriven, pollMs, readRecord } from '../log/history.js';
 import { Journal } from '../log/journal.js';
+import { restedLog } from '../log/rested.js';
 import { controllerVersion } from '../requests/plan.js';
 import type { RunCallbacks } from '../runtime/options.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -64,8 +65,9 @@ export async function takeOver(
 ): Promise<Driver | 'driven' | 'at-rest'> {
   if (isDriven(runtime, head)) return 'driven';
   if (head.summary?.open && !head.summary.resting && (await activityIn(runtime, head)) === 'parked') return 'at-rest';
-  const events = await readChecked(runtime.store, head);
-  const journal = new Journal(runtime, restore(events), events);
+  const rested = restedLog(runtime.store, head);
+  const events = rested ? [...rested.events] : await readChecked(runtime.store, head);
+  const journal = new Journal(runtime, rested?.state ?? restore(events), events);
   journal.outputBytes = head.summary?.outputBytes;
   const { plan } = journal.state;
   if (options.onlyInReach) assertOwnScopes(runtime, journal.state);

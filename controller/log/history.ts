@@ -12,6 +12,7 @@ import type { Head, HeadQuery, Store } from '../../stores/store.js';
 import { sleep } from '../../util/clock.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { type Filter, filterOf, fits } from './filter.js';
+import { restedLog } from './rested.js';
 
 export const pollMs = 200;
 
@@ -178,7 +179,7 @@ export async function usedScopes(
   }
   const scopes = new Set<string>();
   for (const head of heads.filter(({ summary }) => summary?.backend === backend)) {
-    const record = await readIntact(store, head);
+    const record = restedLog(store, head)?.record ?? (await readIntact(store, head));
     const scope = record?.cleanup.resources.host?.scope;
     if (record === undefined || scope === undefined) continue;
     if (!(machine && record.machine && record.machine !== machine && scope.startsWith('unix:'))) scopes.add(scope);

@@ -47,14 +47,14 @@ export interface Reach {
  * Nor is an instance during its retry-after.
  */
 export function mustReach({ plan, position, context }: RunState, events: readonly NewEvent[], now: number): Reach[] {
-  const deleted = events.flatMap(({ type, data }) =>
-    type === 'resource.deleteAccepted' || type === 'resource.deleteUnanswered' ? [data.name] : [],
-  );
+  const deleted = new Set<string>();
+  for (const { type, data } of events)
+    if (type === 'resource.deleteAccepted' || type === 'resource.deleteUnanswered') deleted.add(data.name);
   return plan.inventory
     .filter(({ resource }) => !position.is(resource, 'settled'))
     .map(({ resource }) => {
       const { instance, id, notBeforeAt } = resourceContext(context, resource);
       if (instance !== null) return now < notBeforeAt ? { resource } : { resource, instance };
-      return id === null || deleted.includes(resource) ? { resource } : { resource, id };
+      return id === null || deleted.has(resource) ? { resource } : { resource, id };
     });
 }
