@@ -39,7 +39,8 @@ test('Ctrl-C during the wait for input exits with 130, and leaves no run and no 
   const me = user(t);
   const stored = () => (existsSync(`${me.db}.blobs`) ? readdirSync(`${me.db}.blobs`) : []);
   const { child, done } = me.start(['run', '--stdin', 'cat']);
-  child.stdin?.write('half');
+  // Less than 64 KiB would wait in memory.
+  child.stdin?.write(Buffer.alloc(100_000));
   await until(() => stored().length > 0);
   child.kill('SIGINT');
   expect([(await done).code, stored(), (await me.json('list')).value]).toEqual([130, [], []]);

@@ -55,7 +55,7 @@ describe('every view shows', () => {
     // The inspector's chart has the state `waiting` only if it is given `deleteAfter`.
     const backlog = new Backlog();
     for (const event of events) backlog.add('one', event);
-    expect(backlog.runs.get('one').resources[0]).toMatchObject({ resource: 'key', deleteAfter: ['host'] });
+    expect(backlog.actors.get('one').identity.config.states.key.states).toHaveProperty('waiting');
   });
 
   test('the instance that holds an open resource', async () => {
