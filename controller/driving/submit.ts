@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { Backend } from '../../backends/backend.js';
+import { type Backend, hostOf } from '../../backends/backend.js';
 import { badRequest, CloseoutError } from '../../events/errors.js';
 import type { LoggedRequest, Plan } from '../../events/request.js';
 import { initialState } from '../../machines/state.js';
@@ -96,7 +96,8 @@ async function newJournal(
 async function assertSameRequest({ store, backends }: Runtime, { runId, request, retryOf }: Submission): Promise<void> {
   const existing = planOf((await readChecked(store, await findRun(store, runId))).slice(0, 1));
   // A queued run may be logged without its backend's own pin, which a run that is started directly has.
-  const own = backends.get(request.backend)?.providers.host.pin;
+  const backend = backends.get(request.backend);
+  const own = backend && hostOf(backend)?.pin;
   const spelling = ({ pin, ...rest }: LoggedRequest): string =>
     canonicalJson([
       rest,

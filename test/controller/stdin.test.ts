@@ -2,7 +2,8 @@ import { hash } from 'node:crypto';
 import { PassThrough, Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
-import { ActorRun } from '../../controller/actor/run.js';
+import { createActor } from 'xstate';
+import { runLogic } from '../../controller/actor/index.js';
 import { copyStore } from '../../stores/copy.js';
 import { memoryStore } from '../../stores/memory/index.js';
 import { collect, request, setUp, withProvider } from './set-up.js';
@@ -118,7 +119,8 @@ test('a host that takes no standard input refuses the run before any is read', a
 });
 
 test("an actor's snapshot cannot start a run again from a stream that is partly read", () => {
-  const persisted = (stdin) => new ActorRun({ request: { ...job, stdin } }).toPersist().request;
+  const logic = runLogic(setUpHost().controller);
+  const persisted = (stdin) => createActor(logic, { input: { ...job, stdin } }).getPersistedSnapshot().request;
   expect([persisted('text')?.stdin, persisted(true), persisted(new PassThrough())]).toEqual([
     'text',
     undefined,

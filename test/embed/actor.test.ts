@@ -174,7 +174,7 @@ test("a user's inspector gets the real chart and each event, and no value of a v
   const { logic, controller } = setUp();
   const sent: StatelyInspectionEvent[] = [];
   const { inspect } = createInspector({ send: (message) => sent.push(JSON.parse(JSON.stringify(message))) });
-  const input = { ...request, id: 'job', argv: ['echo', 'env-value'], env: { A: 'env-value' }, secrets: ['B'] };
+  const input = { ...request, id: 'job', argv: ['echo', 'argv-value'], env: { A: 'env-value' }, secrets: ['B'] };
   const parent = createActor(parentOf(logic, input), { inspect }).start();
   await vi.waitFor(
     () =>
@@ -194,6 +194,9 @@ test("a user's inspector gets the real chart and each event, and no value of a v
     })),
   );
   expect(JSON.stringify(sent)).not.toMatch(/env-value|secret-value/);
+  // The record names the command, and nothing before it does.
+  const firstRecord = sent.findIndex((message) => JSON.stringify(message).includes('"phase":"complete"'));
+  expect(sent.findIndex((message) => JSON.stringify(message).includes('argv-value'))).toBe(firstRecord);
 });
 
 test("a snapshot has the value, matches and tags of the real chart's, also when it is restored", async () => {
