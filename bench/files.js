@@ -1,12 +1,9 @@
-import { execFile } from 'node:child_process';
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
-import { tsImport } from 'tsx/esm/api';
 import { cli } from './commands.js';
+import { startBenchEngine } from './engine.js';
 import { figure, interleaved } from './measure.js';
 
-const run = promisify(execFile);
 const writing = (count) => [
   'sh',
   '-c',
@@ -15,21 +12,14 @@ const writing = (count) => [
 
 /** Gives `measure` the two sides, on an engine of its own, and the peak memory of closeout's last run. */
 async function onEngine(name, folder, measure) {
-  process.env.TEST_ENGINE = name;
-  const { startEngine } = await tsImport('../test/servers/podman/engine.ts', import.meta.url);
-  const engine = await startEngine();
-  const env = { PATH: process.env.PATH, HOME: folder, CLOSEOUT_HOME: folder, DOCKER_HOST: engine.dockerHost };
+  const { engine, timed: timedInTurn } = await startBenchEngine(name, folder);
   const [saved, peakFile] = [join(folder, 'saved'), join(folder, 'peak')];
   const notePeak = `import { writeFileSync } from 'node:fs';
     process.on('exit', () => writeFileSync(${JSON.stringify(peakFile)}, String(process.resourceUsage().maxRSS)));`;
 
   async function timed(count, commands) {
     rmSync(saved, { recursive: true, force: true });
-    // A side that calls fsync would otherwise pay for what the round before it wrote and removed.
-    await run('sync');
-    const startedAt = performance.now();
-    for (const [program, ...args] of commands) await run(program, args, { cwd: folder, env });
-    const elapsedMs = performance.now() - startedAt;
+    const elapsedMs = await timedInTurn(...commands);
     if (readdirSync(saved, { recursive: true }).length < count) throw new Error('Not every file was saved.');
     return elapsedMs;
   }

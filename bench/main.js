@@ -11,6 +11,7 @@ const groups = [
   'commits',
   'replay',
   'startup',
+  'container',
   'history',
   'growth',
   'memory',

@@ -7,5 +7,5 @@ export default async function startup(folder) {
     () => elapsedMs(folder, cli, 'run', '--', 'true'),
     () => elapsedMs(folder, '-e', '0'),
   );
-  return [figure('`closeout run -- true` against `node -e 0`', { ...times, unit: 'ms', atMost: 10 })];
+  return [figure('`closeout run -- true` against `node -e 0`', { ...times, unit: 'ms', atMost: 4 })];
 }

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { ProviderError } from '../../events/errors.js';
 import type { Snapshot } from '../../events/resource.js';
 import { type HttpReply, parseReply, send, statusFailure, type Token } from '../http.js';

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { z } from 'zod';
+import * as z from 'zod';
 import { ProviderError, refuseUnknown } from '../../events/errors.js';
 import type { Params, Snapshot } from '../../events/resource.js';
 import { shellQuote } from '../../util/shell-quote.js';

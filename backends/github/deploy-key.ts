@@ -1,5 +1,5 @@
 import sshpk from 'sshpk';
-import { z } from 'zod';
+import * as z from 'zod';
 import { refuseUnknown } from '../../events/errors.js';
 import type { Params, Resource } from '../../events/resource.js';
 import { parseReply, parseSettings } from '../http.js';

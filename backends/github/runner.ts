@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { ProviderError, refuseUnknown } from '../../events/errors.js';
 import type { Params, Resource } from '../../events/resource.js';
 import { parseReply, parseSettings } from '../http.js';

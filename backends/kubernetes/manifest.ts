@@ -1,4 +1,5 @@
-import { z } from 'zod';
+import * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
 import { ProviderError } from '../../events/errors.js';
 import type { Params } from '../../events/resource.js';
 import { messageOf } from '../../util/message-of.js';
@@ -25,7 +26,7 @@ type Checked = z.output<ReturnType<typeof schemaFor>>;
 export function checkManifest(manifest: unknown, target: Target): Checked {
   const result = schemaFor(target).safeParse(manifest);
   if (!result.success) {
-    const problems = result.error.issues.map(({ path, message }) => `${z.core.toDotPath(path) || 'top'}: ${message}`);
+    const problems = result.error.issues.map(({ path, message }) => `${toDotPath(path) || 'top'}: ${message}`);
     throw new ProviderError('refused', `The manifest does not fit its provider. ${problems.join('; ')}.`);
   }
   const spec = Object(result.data.spec);

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { ProviderError } from '../../events/errors.js';
 import type { Resource } from '../../events/resource.js';
 import { labelsOf } from './labels.js';

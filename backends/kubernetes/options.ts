@@ -1,5 +1,5 @@
 import type { KubeConfig } from '@kubernetes/client-node';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Params } from '../../events/resource.js';
 import { parseSettings } from '../http.js';
 import type { Intent, Secrets } from '../provider.js';

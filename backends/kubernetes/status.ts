@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { ProviderError } from '../../events/errors.js';
 import { type HttpReply, statusFailure } from '../http.js';
 

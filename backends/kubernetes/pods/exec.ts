@@ -3,7 +3,7 @@ import { addAbortSignal, type Duplex } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { HttpsProxyAgent } from 'https-proxy-agent';
 import { type ClientOptions, createWebSocketStream, WebSocket } from 'ws';
-import { z } from 'zod';
+import * as z from 'zod';
 import { ProviderError } from '../../../events/errors.js';
 import { jsonOf, transportFailure } from '../../http.js';
 import type { Cluster } from '../cluster.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { refuseUnknown } from '../../../events/errors.js';
 import type { Params } from '../../../events/resource.js';
 import { parseSettings } from '../../http.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { LiveObject } from '../objects.js';
 import type { Objects } from '../provider.js';
 import { CONTAINER } from './spec.js';
