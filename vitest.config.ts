@@ -10,6 +10,18 @@ const containerTests = (...names: string[]) => names.map((name) => `test/servers
 const onBothEngines = containerTests('conformance', 'engine', 'pulls', 'task');
 /** These too, but they start many containers, which Podman does slowly. So CI runs them on Docker Engine alone. */
 const long = containerTests('files', 'interactive', 'mounts', 'phases', 'session-calls');
+/** These need no server, but start so many processes that `npm test` would pass three minutes. CI runs them. */
+const slow = [
+  'test/cli/!(run|values).test.ts',
+  'test/conformance/example.test.ts',
+  'test/crash/{contention,killed}.test.ts',
+  'test/embed/examples.test.ts',
+  'test/files/local.test.ts',
+  'test/host-kit/{conformance,session-calls,suites,unreliable}.test.ts',
+  'test/kit/service.test.ts',
+  'test/local/{git,mask,output,patterns,phases,session-calls}.test.ts',
+  'test/project/shapes.test.ts',
+];
 /** No test may read the logins and contexts of whoever runs it. */
 const noLogins = { DOCKER_CONFIG: '/nonexistent', DOCKER_CONTEXT: '' };
 /** Every Node process that a test starts would parse these certificates, and only the npm registry needs them. */
@@ -29,7 +41,8 @@ export default defineConfig({
     // Many tests mostly wait for processes and servers, so it takes four to keep two cores busy.
     maxWorkers: 4,
     projects: [
-      { test: { name: 'default', include: ['test/**/*.test.ts'], exclude: ['test/servers/**'], ...common } },
+      { test: { name: 'default', include: ['test/**/*.test.ts'], exclude: ['test/servers/**', ...slow], ...common } },
+      { test: { name: 'slow', include: slow, ...common } },
       ...servers.map((name) => ({ test: { name, include: [`test/servers/${name}/**/*.test.ts`], ...common } })),
       { test: { name: 'package', include: ['test/servers/package/*.test.ts'], ...common, env: noLogins } },
       {

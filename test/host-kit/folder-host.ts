@@ -2,6 +2,7 @@ import { execFile, execFileSync } from 'node:child_process';
 import {
   chmodSync,
   chownSync,
+  copyFileSync,
   createReadStream,
   createWriteStream,
   existsSync,
@@ -14,23 +15,30 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
+import { fileURLToPath } from 'node:url';
 import { hostFrom } from '../../backends/kit/index.js';
 import { ProviderError } from '../../index.js';
 import { fileFolder, remove } from '../file-folder.js';
 
+/** Where scripts/fetch-busybox.sh puts it. */
+const fetched = fileURLToPath(new URL('../../.cache/busybox/bin', import.meta.url));
+
 const which = (name) =>
   execFileSync('sh', ['-c', `command -v ${name} || { echo "These tests need ${name}." >&2; exit 1; }`], {
     encoding: 'utf8',
+    env: { PATH: `${fetched}:${process.env.PATH}` },
   }).trim();
 
 /** A PATH on which `sh` is this shell. With BusyBox, it has nothing else. */
 function pathWith(shell) {
   const bin = mkdtempSync(join(fileFolder(), 'bin-'));
   chmodSync(bin, 0o755);
-  const program = which(shell);
+  // A copy, since the task's user may not be let into the clone.
+  const program = join(bin, shell);
+  copyFileSync(which(shell), program);
   const names =
     shell === 'busybox' ? execFileSync(program, ['--list'], { encoding: 'utf8' }).trim().split('\n') : ['sh'];
-  for (const name of names) symlinkSync(program, join(bin, name));
+  for (const name of names) if (name !== shell) symlinkSync(program, join(bin, name));
   return shell === 'busybox' ? bin : `${bin}:/usr/bin:/bin:/usr/sbin:/sbin`;
 }
 
