@@ -14,11 +14,15 @@ import type { TreeEntry } from './tree.js';
 
 const limitBytes = defaults.maxCheckpointBytes;
 
-/** What a host would copy of the input now, as a tar archive. An abort's reason is thrown as it is. */
-export async function* archiveOf(input: Input, signal?: AbortSignal): AsyncGenerator<Uint8Array> {
+/** What a host would copy of the input now, as a tar archive, without the folders in `skip`. An abort's reason is thrown as it is. */
+export async function* archiveOf(
+  input: Input,
+  skip: readonly string[],
+  signal?: AbortSignal,
+): AsyncGenerator<Uint8Array> {
   async function* entries(): AsyncGenerator<TreeEntry> {
     let total = 0;
-    for await (const entry of inputEntries(input, [stateHome()], signal)) {
+    for await (const entry of inputEntries(input, [stateHome(), ...skip], signal)) {
       total += entry.size;
       if (total > limitBytes)
         throw new Error(`${entry.path} takes it over the limit of ${limitBytes / 2 ** 30} GiB. Exclude some of it`);

@@ -110,6 +110,8 @@ export interface Blobs {
   remove(runId: string): Promise<number>;
   /** Throws `store-unavailable` if bytes could not be kept. It is called before each run creates anything, so it must be cheap. */
   check?(): Promise<void>;
+  /** The folder on this machine that holds them, if there is one. A queued run's input leaves it out. */
+  readonly folder?: string;
 }
 
 /** The append-only log. A store that cannot work throws a `CloseoutError`: `store-unavailable` or `store-too-new`. */

@@ -1,6 +1,6 @@
 import { itemsAndCheckpoint } from '../projections/artifacts.js';
+import { causeWords, taskCause } from '../projections/cause.js';
 import type { RecordedError, RunRecord } from '../projections/record.js';
-import { causeWords, taskCause } from './cause.js';
 import { plain } from './plain.js';
 import {
   answersOf,

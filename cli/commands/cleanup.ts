@@ -1,4 +1,5 @@
 import type { Controller } from '../../controller/controller.js';
+import { findRun } from '../../controller/log/history.js';
 import type { CleanupReport } from '../../controller/operations/cleanup.js';
 import { cleanupReport } from '../../controller/operations/cleanup.js';
 import type { RunEvent } from '../../events/event.js';
@@ -11,6 +12,7 @@ import { badUsage, warnOfFullDisk } from '../failures.js';
 import type { CommonFlags } from '../flags/run.js';
 import { printJson, stdout, warn } from '../streams.js';
 import { cleanupLines } from '../text/cleanup.js';
+import { activityReader } from '../watch/driver.js';
 
 interface CleanupFlags extends CommonFlags {
   readonly dryRun?: boolean;
@@ -63,6 +65,12 @@ function reportWaits(): (event: RunEvent) => void {
   };
 }
 
+/** A cleanup of such a run would begin it, and so run its task on the operator's machine. */
+async function awaitsWorker(context: CliContext, runId: string): Promise<boolean> {
+  const head = await findRun(context.store, runId);
+  return head.seq === 1 && !head.cancelRequested && (await activityReader(context)(head)) === 'queued';
+}
+
 async function perform(context: CliContext, flags: CleanupFlags, prefix: string | undefined): Promise<CleanupReport> {
   const { resolveAttempt, abandonArtifacts, writeOff, reason = '', dryRun, backend } = flags;
   const also = backend === undefined ? undefined : await backendCalled(context.config, backend);
@@ -74,6 +82,10 @@ async function perform(context: CliContext, flags: CleanupFlags, prefix: string 
   if (abandonArtifacts) return decided(abandonArtifacts, controller.abandonArtifacts);
   if (writeOff) return decided(writeOff, (runId) => controller.writeOff(runId, reason));
   const runId = prefix === undefined ? undefined : await controller.find(prefix);
+  if (runId !== undefined && (await awaitsWorker(context, runId))) {
+    warn(`Run ${runId} waits for a worker, and holds nothing yet. "closeout cancel ${runId}" ends it.`);
+    return cleanupReport({});
+  }
   return controller.cleanup({ dryRun, onEvent: reportWaits(), runId });
 }
 

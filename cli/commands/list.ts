@@ -9,6 +9,7 @@ import { printJson, printJsonArray, stdout, warn } from '../streams.js';
 import { groupLines, groupStuck, listHeading, listRow } from '../text/listing.js';
 import { adviceLines } from '../text/record.js';
 import { colorsOf } from '../text/words.js';
+import { recordActivityReader } from '../watch/driver.js';
 
 interface ListFlags extends CommonFlags {
   readonly open?: boolean;
@@ -22,16 +23,22 @@ interface ListFlags extends CommonFlags {
 
 async function printRows(context: CliContext, records: AsyncIterable<RunRecord>, stuck = false): Promise<void> {
   const colors = colorsOf();
+  const activityOf = recordActivityReader(context);
   let heading = [colors.dim(listHeading)];
   for await (const record of records) {
-    await stdout.lines([...heading, listRow(record, await context.planOf(record.runId), colors, stuck)]);
+    const activity = stuck ? 'stuck' : await activityOf(record);
+    await stdout.lines([...heading, listRow(record, await context.planOf(record.runId), colors, activity)]);
     heading = [];
     if (stdout.closed) return;
   }
 }
 
-async function printSummary(records: AsyncIterable<RunRecord>, json: boolean | undefined): Promise<void> {
-  const groups = await groupStuck(records);
+async function printSummary(
+  context: CliContext,
+  records: AsyncIterable<RunRecord>,
+  json: boolean | undefined,
+): Promise<void> {
+  const groups = await groupStuck(records, (runId) => context.planOf(runId));
   if (json) await printJson(groups.map((group) => ({ ...group, runs: group.runIds.length })));
   else await stdout.lines(groups.flatMap((group) => groupLines(group, colorsOf())));
 }
@@ -58,7 +65,7 @@ export function list(flags: ListFlags): Promise<number> {
       }
     }
 
-    if (summary) await printSummary(records(), json);
+    if (summary) await printSummary(context, records(), json);
     else await (json ? printJsonArray(records()) : printRows(context, records(), stuck));
     const isFiltered = tags || failed || sinceMs !== undefined;
     if (!json && listed + damaged === 0)

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { findRun, pollMs } from '../../controller/log/history.js';
 import { CloseoutError } from '../../events/errors.js';
 import { configFlag } from '../../projections/next-steps.js';
+import { hasFailedTask, isOpenRun, isUnbegun } from '../../projections/queries.js';
 import type { RunRecord } from '../../projections/record.js';
 import { plain } from '../../views/plain.js';
 import { advisedRecord } from '../advice.js';
@@ -14,7 +15,7 @@ import { itemDetail } from '../text/details.js';
 import { jobLines } from '../text/job.js';
 import { adviceLines, recordLines } from '../text/record.js';
 import { colorsOf, counted, table } from '../text/words.js';
-import { activityReader, driverPid, pausedNote } from '../watch/driver.js';
+import { driverPid, pausedNote, recordActivityReader } from '../watch/driver.js';
 
 /** Prints a record for someone who did not just start the run, and so needs to be told which job it is. */
 export async function printRecord(context: CliContext, record: RunRecord, { json }: CommonFlags): Promise<void> {
@@ -23,15 +24,23 @@ export async function printRecord(context: CliContext, record: RunRecord, { json
 }
 
 /** What to run for a run whose record names no next step. */
-async function otherSteps(context: CliContext, { runId, task, cleanup }: RunRecord): Promise<[string, string][]> {
-  const output: [string, string][] = [[`closeout logs ${runId}`, "the task's output"]];
-  if (cleanup.status !== 'unresolved') {
-    const hasFailed = task.startedAt !== null && task.outcome !== 'success' && task.outcome !== 'cancelled';
-    return hasFailed && (await findRun(context.store, runId)).summary?.outputBytes ? output : [];
+async function otherSteps(context: CliContext, record: RunRecord): Promise<[string, string][]> {
+  const { runId, task, cleanup, machine } = record;
+  if (!isOpenRun(record)) {
+    const hasOutput = hasFailedTask(record) && (await findRun(context.store, runId)).summary?.outputBytes;
+    return hasOutput ? [[`closeout logs ${runId}`, "the task's output"]] : [];
   }
-  const run = runId + configFlag(await context.planOf(runId));
-  if ((await activityReader(context)(await findRun(context.store, runId))) === 'stuck') {
-    const why = task.parked ? 'it is due to end: idle, cancelled or past its deadline' : 'it has no driver';
+  const plan = await context.planOf(runId);
+  const run = runId + configFlag(plan);
+  const activity = await recordActivityReader(context)(record);
+  if (activity === 'queued') return [[`closeout wait ${runId}`, `it waits for a worker for ${plain(record.backend)}`]];
+  if (activity === 'stuck') {
+    const where = machine === null ? '' : `. It began on ${plain(machine)}, where a worker or this can go on with it`;
+    const why = task.parked
+      ? 'it is due to end: idle, cancelled or past its deadline'
+      : isUnbegun(record, plan)
+        ? `no worker for ${plain(record.backend)} began it in time`
+        : `it has no driver${where}`;
     return [[`closeout cleanup ${run}`, why]];
   }
   if (task.parked && !cleanup.resources.host)
@@ -103,6 +112,6 @@ export function cancel(flags: CommonFlags, prefix: string): Promise<number> {
     const record = await controller.cancel(runId).finally(() => done.abort());
     await printRecord(context, record, flags);
     if (record.task.outcome !== 'cancelled') warn('The task had ended already, and its outcome stands.');
-    return record.cleanup.status === 'unresolved' ? 1 : 0;
+    return isOpenRun(record) ? 1 : 0;
   });
 }

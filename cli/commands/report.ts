@@ -3,13 +3,14 @@ import { allHeads, isDamage, readIntact } from '../../controller/log/history.js'
 import type { RunEvent } from '../../events/event.js';
 import { retryIdOf } from '../../events/request.js';
 import { recordOf } from '../../projections/completion.js';
+import { hasFailedTask, isOpenRun } from '../../projections/queries.js';
 import type { RunRecord } from '../../projections/record.js';
 import type { Blobs, Store } from '../../stores/store.js';
 import { eachAtMost } from '../../util/each-at-most.js';
 import { messageOf } from '../../util/message-of.js';
 import { htmlReport } from '../../views/report/index.js';
 import { outputEnd } from '../../views/report/output.js';
-import { hasFailedTask, isOpen, type ReportOptions } from '../../views/report/reported-run.js';
+import type { ReportOptions } from '../../views/report/reported-run.js';
 import { advised } from '../advice.js';
 import { inHistory } from '../context.js';
 import { badUsage } from '../failures.js';
@@ -82,7 +83,7 @@ export function report(flags: ReportFlags, prefix: string | undefined): Promise<
       : oneRun(controller, store, prefix));
     const records = runs.map((events) => recordOf(events));
     const stuck: string[] = [];
-    if (records.some(isOpen)) {
+    if (records.some(isOpenRun)) {
       for await (const { runId } of controller.list({ stuck: true, onDamaged() {} })) stuck.push(runId);
     }
     const bytes = await storedBytesOf(store.blobs, records, flags.withOutput);

@@ -1,6 +1,6 @@
 import type { CleanupReport } from '../../controller/operations/cleanup.js';
 import type { SweptOrphan } from '../../controller/operations/sweep.js';
-import type { RunRecord } from '../../projections/record.js';
+import { isOpenRun } from '../../projections/queries.js';
 import { plain } from '../../views/plain.js';
 import { advised } from '../advice.js';
 import { recordLines } from './record.js';
@@ -19,10 +19,6 @@ const meanings: Record<SweptOrphan['status'], string> = {
   'kept-unexpired': 'it has not expired yet',
 };
 
-function isOpen({ cleanup }: RunRecord): boolean {
-  return cleanup.status === 'unresolved';
-}
-
 function orphanLines(orphans: readonly SweptOrphan[], colors: Colors): string[] {
   const order = Object.keys(meanings);
   const sorted = orphans.toSorted((a, b) => order.indexOf(a.status) - order.indexOf(b.status));
@@ -36,7 +32,7 @@ function orphanLines(orphans: readonly SweptOrphan[], colors: Colors): string[] 
 }
 
 function totals({ records, driven, skipped, failed, sweep }: CleanupReport, dryRun: boolean): string {
-  const open = records.filter(isOpen).length;
+  const open = records.filter(isOpenRun).length;
   const swept = sweep.orphans.filter(({ status }) => status === (dryRun ? 'would-remove' : 'removed')).length;
   const parts = [
     records.length > open && `${counted(records.length - open, 'run')} closed`,
@@ -54,7 +50,7 @@ function totals({ records, driven, skipped, failed, sweep }: CleanupReport, dryR
 /** What a cleanup did, with what is still open first. */
 export function cleanupLines(report: CleanupReport, dryRun: boolean, colors: Colors = colorsOf()): string[] {
   const { failed, sweep } = report;
-  const records = report.records.toSorted((a, b) => Number(isOpen(b)) - Number(isOpen(a)));
+  const records = report.records.toSorted((a, b) => Number(isOpenRun(b)) - Number(isOpenRun(a)));
   const more = `and ${counted(records.length - mostRecords, 'more run')}. See "closeout list --stuck --summary".`;
   const troubles = [
     ...failed.map(({ runId, message }) => `run ${runId}: ${message}`),

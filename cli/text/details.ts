@@ -1,12 +1,9 @@
 import { triesSpent } from '../../machines/due.js';
+import { causeWords, presentCause, taskCause } from '../../projections/cause.js';
+import { isOpenResource, isPlatformFailure } from '../../projections/queries.js';
 import type { ArtifactItem, RecordedError, ResourceRecord, RunRecord } from '../../projections/record.js';
-import { causeWords, taskCause } from '../../views/cause.js';
 import { lateReportNote } from '../../views/late-report.js';
 import { counted, duration, money, shortened, size, some, time } from './words.js';
-
-export function isOpen({ status }: ResourceRecord): boolean {
-  return status === 'present' || status === 'unconfirmed';
-}
 
 function sentences(parts: readonly (string | false | null | undefined)[]): string {
   return parts.filter(Boolean).join('; ');
@@ -14,12 +11,11 @@ function sentences(parts: readonly (string | false | null | undefined)[]): strin
 
 /** The latest kind of failure that nothing has resolved, such as "5 deletes failed (503)". */
 function failures(errors: readonly RecordedError[]): string | undefined {
-  const unresolved = errors.filter(({ resolvedBy }) => resolvedBy === null);
-  const last = unresolved.at(-1);
+  const last = presentCause('', errors);
   if (last === undefined) return undefined;
   const noun = last.call === 'delete' || last.call === 'create' ? last.call : `${last.call} call`;
-  const times = unresolved.filter(({ call }) => call === last.call).length;
-  return `${counted(times, noun)} failed (${shortened(last.message)})`;
+  const times = errors.filter(({ call, resolvedBy }) => call === last.call && resolvedBy === null).length;
+  return `${counted(times, noun)} failed (${last.times < times ? 'the last: ' : ''}${shortened(last.message)})`;
 }
 
 function lastSight(resource: ResourceRecord): string | undefined {
@@ -31,7 +27,7 @@ function lastSight(resource: ResourceRecord): string | undefined {
     return `could not be read at ${at}`;
   if (resource.status === 'restored') return `read back at ${at}`;
   if (last.saw === 'present') return `still present at ${at}`;
-  return isOpen(resource) || last.saw === 'unknown'
+  return isOpenResource(resource) || last.saw === 'unknown'
     ? `not found at ${at}, which proves nothing yet`
     : `seen absent at ${at}`;
 }
@@ -55,7 +51,7 @@ export function resourceDetail(resource: ResourceRecord, record: RunRecord): str
     errors.find(({ call, kind }) => (call === 'create' || call === 'change') && kind === 'unknown');
   const cause =
     doubt &&
-    isOpen(resource) &&
+    isOpenResource(resource) &&
     doubt.call !== errors.at(-1)?.call &&
     `its ${doubt.call} is in doubt (${shortened(doubt.message)})`;
   const unseen = status === 'absent-after-expiry' && 'it may have existed unseen';
@@ -92,8 +88,7 @@ function ending(record: RunRecord): string {
     return `one of its processes was killed: out of memory. The task itself exited ${task.exitCode ?? 0}${where}`;
   if (task.reason === 'killed') return `killed${task.outOfMemory ? ': out of memory' : ` by ${task.signal}`}${where}`;
   if (task.threw && task.reason === 'exit-code') return `its function threw: ${shortened(task.detail ?? '', 600)}`;
-  if (task.outcome === 'unresolved' || task.reason === 'sandbox-unavailable')
-    return `${task.reason}: ${platformCause(record)}`;
+  if (isPlatformFailure(record)) return `${task.reason}: ${platformCause(record)}`;
   const ended = task.reason === null || task.reason === 'exit-code';
   const what = ended ? task.exitCode !== null && `exit ${task.exitCode}${took}${where}` : task.reason;
   return [what, shortened(task.detail ?? '', 600)].filter(Boolean).join(': ');

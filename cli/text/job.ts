@@ -44,6 +44,7 @@ export function jobLines(plan: Plan, record: RunRecord): string[] {
     : [['command', shortened(jobOf(plan), longestCommand)]];
   const facts = [
     ['backend', plain(record.backend)],
+    ['machine', plain(record.machine ?? '')],
     ['source', plain(record.source ?? '')],
     ['tags', tagWords(record)],
     ['requested', times(record)],

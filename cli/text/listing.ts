@@ -1,9 +1,11 @@
 import type { Plan } from '../../events/request.js';
+import type { Activity } from '../../machines/activity.js';
+import { isOpenResource, isPlatformFailure, isUnbegun } from '../../projections/queries.js';
 import type { RunRecord } from '../../projections/record.js';
 import { jobOf } from '../../views/job.js';
 import { lateReportNote } from '../../views/late-report.js';
 import { plain } from '../../views/plain.js';
-import { isOpen, platformCause, sessionDetail } from './details.js';
+import { platformCause, sessionDetail } from './details.js';
 import { tagWords } from './job.js';
 import { paintPhase, shownPhase } from './record.js';
 import { type Colors, counted, duration, shortened, some, time } from './words.js';
@@ -27,10 +29,11 @@ function outcomeOf({ cleanup, task: { outcome, reason, exitCode, threw, parked }
   return reason === 'sandbox-unavailable' ? 'unavailable' : (reason ?? outcome ?? '-');
 }
 
-export function listRow(record: RunRecord, plan: Plan, colors: Colors, isStuck: boolean): string {
+/** `activity` says who has the run, if it is open. */
+export function listRow(record: RunRecord, plan: Plan, colors: Colors, activity?: Activity): string {
   const { runId, requestedAt, phase, task, artifacts, cleanup, source, expiresAt } = record;
-  const causes = isStuck || phase === 'needs-reconciliation' ? causesOf(record) : [];
-  const isPlatforms = task.outcome === 'unresolved' || task.reason === 'sandbox-unavailable';
+  const causes = activity === 'stuck' || phase === 'needs-reconciliation' ? causesOf(record, plan) : [];
+  const isPlatforms = isPlatformFailure(record);
   const why = isPlatforms ? platformCause(record) : '';
   const notes = [
     plain(shortened(why, 160)),
@@ -48,6 +51,7 @@ export function listRow(record: RunRecord, plan: Plan, colors: Colors, isStuck: 
     // Only that instance can clean the run up, and it may be another machine's.
     ...new Set(causes.map(({ instance }) => instance && `on ${plain(instance)}`)),
     causes.length > 0 && record.machine && `begun on ${plain(record.machine)}`,
+    activity === 'queued' && 'waits for a worker',
     task.parked && sessionDetail(record),
     lateReportNote(task),
     cleanup.status === 'written-off' && 'written off',
@@ -67,18 +71,23 @@ export interface StuckGroup {
   readonly scope: string;
   /** The instance that holds the resource, where its provider names one. */
   readonly instance: string | null;
+  /** The machine on which a worker began these runs, if they were queued. */
+  readonly machine: string | null;
   readonly cause: string;
   /** The newest error, as an example. Messages hold ids, so they cannot be the key. */
   readonly message: string | null;
   readonly runIds: string[];
 }
 
-function causesOf({ phase, task, cleanup, artifacts }: RunRecord): Omit<StuckGroup, 'runIds'>[] {
+function causesOf(record: RunRecord, plan: Plan): Omit<StuckGroup, 'machine' | 'runIds'>[] {
+  const { phase, task, cleanup, artifacts } = record;
   // A run from `acquire` has no host, so its first resource stands for it.
   const host = cleanup.resources.host ?? Object.values(cleanup.resources)[0];
   if (phase !== 'needs-reconciliation') {
-    const bound = [host, ...Object.values(cleanup.resources)].find((one) => one.instance !== null && isOpen(one));
-    const cause = task.parked ? 'due to end' : 'no driver';
+    const bound = [host, ...Object.values(cleanup.resources)].find(
+      (one) => one.instance !== null && isOpenResource(one),
+    );
+    const cause = task.parked ? 'due to end' : isUnbegun(record, plan) ? 'no worker began it in time' : 'no driver';
     return [{ scope: (bound ?? host).scope, instance: bound?.instance ?? null, cause, message: null }];
   }
   const { scope, instance } = host;
@@ -88,7 +97,9 @@ function causesOf({ phase, task, cleanup, artifacts }: RunRecord): Omit<StuckGro
     cause: 'host held for unsaved artifacts',
     message: artifacts.errors.at(-1)?.message ?? null,
   };
-  const resting = Object.entries(cleanup.resources).filter(([, resource]) => resource.resting && isOpen(resource));
+  const resting = Object.entries(cleanup.resources).filter(
+    ([, resource]) => resource.resting && isOpenResource(resource),
+  );
   const causes = resting.map(([name, { scope, instance, foreign, id, errors, detail }]) => {
     const error = errors.findLast(({ resolvedBy }) => resolvedBy === null);
     const failed = error ? `${error.call} failed (${error.kind})` : 'still present';
@@ -98,13 +109,16 @@ function causesOf({ phase, task, cleanup, artifacts }: RunRecord): Omit<StuckGro
   return artifacts.held ? [held, ...causes] : causes;
 }
 
-/** Groups stuck runs by scope, instance and cause, largest group first. A run that is stuck in two ways is in two groups. */
-export async function groupStuck(records: AsyncIterable<RunRecord>): Promise<StuckGroup[]> {
+/** Groups stuck runs by place and cause, largest group first. A run that is stuck in two ways is in two groups. */
+export async function groupStuck(
+  records: AsyncIterable<RunRecord>,
+  planOf: (runId: string) => Promise<Plan>,
+): Promise<StuckGroup[]> {
   const groups = new Map<string, StuckGroup>();
   for await (const record of records) {
-    for (const cause of causesOf(record)) {
-      const key = JSON.stringify([cause.scope, cause.instance, cause.cause]);
-      const group = groups.get(key) ?? { ...cause, runIds: [] };
+    for (const cause of causesOf(record, await planOf(record.runId))) {
+      const key = JSON.stringify([cause.scope, cause.instance, record.machine, cause.cause]);
+      const group = groups.get(key) ?? { ...cause, machine: record.machine, runIds: [] };
       groups.set(key, group);
       group.runIds.push(record.runId);
     }
@@ -112,9 +126,9 @@ export async function groupStuck(records: AsyncIterable<RunRecord>): Promise<Stu
   return [...groups.values()].sort((a, b) => b.runIds.length - a.runIds.length);
 }
 
-export function groupLines({ scope, instance, cause, message, runIds }: StuckGroup, colors: Colors): string[] {
+export function groupLines({ scope, instance, machine, cause, message, runIds }: StuckGroup, colors: Colors): string[] {
   const example = message === null ? [] : [`    ${plain(shortened(message))}`];
-  const place = instance === null ? scope : `${scope}, on ${instance}`;
+  const place = [scope, instance && `on ${instance}`, machine && `begun on ${machine}`].filter(Boolean).join(', ');
   const title = `${counted(runIds.length, 'run')} in ${plain(place)}: ${plain(cause)}`;
   return [`${colors.red('✗')} ${title}`, ...example, `    ${colors.dim(some(runIds))}`];
 }

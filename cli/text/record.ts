@@ -1,7 +1,8 @@
+import { isOpenResource } from '../../projections/queries.js';
 import type { NextStep, ResourceRecord, RunRecord } from '../../projections/record.js';
 import { plain } from '../../views/plain.js';
 import { advised, passwordNote } from '../advice.js';
-import { artifactsDetail, checkpointDetail, isOpen, resourceDetail, taskDetail, usageDetail } from './details.js';
+import { artifactsDetail, checkpointDetail, resourceDetail, taskDetail, usageDetail } from './details.js';
 import { type Colors, colorsOf, table, time } from './words.js';
 
 /** The record's phase is `failed` for every closed run that is not complete, which would mislead for a cancelled one. */
@@ -21,12 +22,12 @@ export function paintPhase(record: RunRecord, colors: Colors): (text: string) =>
 }
 
 function rank(resource: ResourceRecord): number {
-  return isOpen(resource) ? 0 : resource.status === 'written-off' ? 1 : 2;
+  return isOpenResource(resource) ? 0 : resource.status === 'written-off' ? 1 : 2;
 }
 
 function markOf(resource: ResourceRecord, { phase }: RunRecord, colors: Colors): string {
   if (resource.status === 'written-off') return colors.yellow('!');
-  if (!isOpen(resource)) return colors.green('✓');
+  if (!isOpenResource(resource)) return colors.green('✓');
   if (resource.waitingFor.length > 0) return colors.yellow('•');
   return resource.resting || phase === 'needs-reconciliation' ? colors.red('✗') : colors.yellow('•');
 }

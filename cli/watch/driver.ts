@@ -1,9 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { localBackend } from '../../backends/local/index.js';
-import { activityIn } from '../../controller/log/history.js';
+import { activityIn, findRun } from '../../controller/log/history.js';
 import { livenessOf } from '../../controller/runtime/process-identity.js';
 import { Runtime } from '../../controller/runtime/runtime.js';
 import type { Activity } from '../../machines/activity.js';
+import { isOpenRun } from '../../projections/queries.js';
+import type { RunRecord } from '../../projections/record.js';
 import type { Head } from '../../stores/store.js';
 import type { CliContext } from '../context.js';
 
@@ -11,6 +13,15 @@ import type { CliContext } from '../context.js';
 export function activityReader({ config, store }: CliContext): (head: Head) => Promise<Activity> {
   const runtime = new Runtime({ ...config.options, store, backend: localBackend() });
   return (head) => activityIn(runtime, head);
+}
+
+/** As `activityReader`, by a record. A closed run has no activity, and costs no read. */
+export function recordActivityReader(context: CliContext): (record: RunRecord) => Promise<Activity | undefined> {
+  const activityOf = activityReader(context);
+  return async (record) => {
+    const head = isOpenRun(record) ? await findRun(context.store, record.runId) : undefined;
+    return head?.summary?.open ? activityOf(head) : undefined;
+  };
 }
 
 /** The id of the process that holds the run's lease, if that is alive on this machine. */

@@ -1,4 +1,5 @@
 import { badRequest } from '../../events/errors.js';
+import { hasFailed } from '../../projections/queries.js';
 import type { RunRecord } from '../../projections/record.js';
 import type { HeadQuery } from '../../stores/store.js';
 import { checkWhole } from '../runtime/options.js';
@@ -20,11 +21,6 @@ export function filterOf(
     ...(failed && { failed }),
     ...(sinceMs !== undefined && { since: Math.max(0, now - sinceMs) }),
   };
-}
-
-/** A task's failure counts at once, while the cleanup may go on. Each case here has an event in stores/marks.ts. */
-function hasFailed({ task: { outcome }, phase }: RunRecord): boolean {
-  return outcome === 'failure' || outcome === 'unresolved' || (phase === 'failed' && outcome !== 'cancelled');
 }
 
 /** The record decides, since a store may ignore a filter. */

@@ -20,7 +20,8 @@ export async function capture(
 ): Promise<Captured | null> {
   if (input.gitOnly && workTreeTop(await realpath(input.dir)) === undefined) return null;
   const { archiveOf } = await import('../../backends/captured-input.js');
-  const { sha256, bytes } = await blobs.put(runId, archiveOf(input, signal));
+  const skip = blobs.folder === undefined || blobs.folder === input.dir ? [] : [blobs.folder];
+  const { sha256, bytes } = await blobs.put(runId, archiveOf(input, skip, signal));
   return { sha256, bytes };
 }
 

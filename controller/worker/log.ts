@@ -1,7 +1,9 @@
 import { badRequest } from '../../events/errors.js';
 import type { RunEvent } from '../../events/event.js';
 import type { Observer } from '../../events/observer.js';
+import { taskCause } from '../../projections/cause.js';
 import { recordOf } from '../../projections/completion.js';
+import { isPlatformFailure } from '../../projections/queries.js';
 import type { RecordedError, RunRecord } from '../../projections/record.js';
 import { guarded, safeOnError } from '../runtime/hooks.js';
 
@@ -51,10 +53,10 @@ export function logStuck(log: WorkerLogger, record: RunRecord, cause: string | u
 function logEnded(log: WorkerLogger, record: RunRecord): void {
   const { runId, phase, task, artifacts, cleanup } = record;
   const { outcome, reason, exitCode, durationMs, detail } = task;
-  const error = phase === 'complete' ? undefined : lastError([task, artifacts, ...Object.values(cleanup.resources)]);
+  const parts = phase === 'complete' ? [] : [task, artifacts, ...Object.values(cleanup.resources)];
+  const error = taskCause(record)?.message ?? lastError(parts);
   const answers = { outcome, reason, exitCode, durationMs, artifacts: artifacts.status, cleanup: cleanup.status };
-  const isPlatform = outcome === 'unresolved' || reason === 'sandbox-unavailable';
-  log[isPlatform ? 'warn' : 'info'](
+  log[isPlatformFailure(record) ? 'warn' : 'info'](
     { event: 'run.ended', ...identityOf(record), ...answers, detail, error },
     `run ${runId} ended: ${reason ?? outcome}`,
   );

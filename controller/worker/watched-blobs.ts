@@ -15,6 +15,7 @@ export function watchedBlobs(blobs: Blobs, onFailure: (error: BlobsUnavailable) 
   }
   const watch = <Result>(call: () => Promise<Result>): Promise<Result> => Promise.resolve().then(call).catch(fail);
   return {
+    folder: blobs.folder,
     put: (runId, bytes) => watch(() => blobs.put(runId, bytes)),
     async *get(runId, sha256) {
       try {

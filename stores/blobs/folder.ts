@@ -111,6 +111,7 @@ export function folderBlobs(dir: string): Blobs {
   }
 
   return {
+    folder: root,
     async check() {
       let nearest = root;
       while (!existsSync(nearest)) nearest = dirname(nearest);

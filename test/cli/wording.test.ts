@@ -3,9 +3,10 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { advised, adviseWith, passwordNote } from '../../cli/advice.js';
-import { platformCause } from '../../cli/text/details.js';
+import { platformCause, resourceDetail } from '../../cli/text/details.js';
 import { unseenOutput } from '../../cli/watch/unseen-output.js';
 import { gapNote, KeptOutput } from '../../controller/task/kept-output.js';
+import { runLogger } from '../../controller/worker/log.js';
 import { request, setUp } from '../controller/set-up.js';
 import { script } from '../stores/child.js';
 import { tempFolder } from '../stores/samples.js';
@@ -105,4 +106,21 @@ test('on macOS new state goes where data belongs, and state among the logs is st
   expect(await after(logs)).toEqual([data, '.local/state/closeout/sandboxes']);
   expect(await after(`${logs}/closeout.db`)).toEqual([logs, `${logs}/sandboxes`]);
   expect(await after(`${data}/closeout.db`)).toEqual([data, '.local/state/closeout/sandboxes']);
+});
+
+test('older failures are not counted as if they were the present one', async () => {
+  const faults = [
+    { on: 'host.delete', fault: 'unavailable', times: 3 },
+    { on: 'host.delete', fault: 'refused', times: 'always' },
+  ];
+  const record = await setUp({ faults }).controller.run(request);
+  expect(resourceDetail(record.cleanup.resources.host, record)).toContain('4 deletes failed (the last: 403');
+});
+
+test("a worker's line for a run that never started has the provider's error", async () => {
+  const lines: object[] = [];
+  const note = (fields: object) => lines.push(fields);
+  const observers = [runLogger({ info: note, warn: note, error: note })];
+  await setUp({ faults: [{ on: 'host.create', fault: 'refused' }] }, { observers }).controller.run(request);
+  expect(lines.at(-1)).toMatchObject({ event: 'run.ended', error: expect.stringContaining('403') });
 });

@@ -164,6 +164,13 @@ describe("a queued run's input", () => {
     expect((await worker.record(runId)).task.input?.files).toBe(direct.task.input?.files);
   });
 
+  test("leaves out the folder of stored bytes, which holds other runs' files", async (t) => {
+    const { me, producer, outputOf } = withFolders(t);
+    const job = { argv: ['ls'], input: { dir: me.dir, exclude: ['state'] } };
+    await producer.enqueue(job);
+    expect(await outputOf(await producer.enqueue(job))).toBe('my project é\n');
+  });
+
   test('is kept for a retry, moves with the store, and goes with a prune', async (t) => {
     let handshakes = 0;
     const { me, store, backend, worker, producer, stored } = withFolders(t, ({ handshake }) => ({

@@ -24,7 +24,7 @@ async function shown(fake, request = { argv: ['task'] }) {
     record,
     events,
     pages: [recordLines(record).join('\n'), jobSummary(record), htmlReport([events])],
-    row: listRow(record, events[0].data, colorsOf(), false),
+    row: listRow(record, events[0].data, colorsOf()),
     lines: timeline(events).join('\n'),
     span: (wanted = 'closeout run') => seen.spans().find(({ name }) => name === wanted),
   };

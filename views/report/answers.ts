@@ -1,7 +1,8 @@
 import bytes from 'bytes';
 import prettyMs from 'pretty-ms';
+import { type Cause, causeWords, presentCause } from '../../projections/cause.js';
+import { isOpenResource } from '../../projections/queries.js';
 import type { ArtifactItem, ResourceRecord, RunRecord } from '../../projections/record.js';
-import { type Cause, causeWords, presentCause } from '../cause.js';
 import { lateReportNote } from '../late-report.js';
 import type { Tone } from './labels.js';
 import type { ReportedRun } from './reported-run.js';
@@ -31,8 +32,6 @@ export const shortened = (text: string, most: number): string =>
 const money = new Intl.NumberFormat('en', { minimumFractionDigits: 2, maximumFractionDigits: 6 });
 const amount = (micros: number): string => money.format(micros / 1e6);
 
-export const isUnsettled = ({ status }: ResourceRecord): boolean => status === 'present' || status === 'unconfirmed';
-
 export function runStatus({ phase, cleanup, task }: RunRecord, { isStuck, isQueued }: Known = {}): Status {
   if (cleanup.status === 'written-off') return { tone: 'warn', text: 'written off' };
   if (isStuck && phase !== 'needs-reconciliation') return { tone: 'warn', text: 'stuck' };
@@ -47,9 +46,10 @@ export function runStatus({ phase, cleanup, task }: RunRecord, { isStuck, isQueu
   return { tone: tones[phase] ?? 'open', text: words(phase) };
 }
 
-export function resourceStatus({ status, resting, detail }: ResourceRecord): Status {
+export function resourceStatus(resource: ResourceRecord): Status {
+  const { status, resting, detail } = resource;
   // Until it is skipped, with a reason, `not-attempted` only means "not yet".
-  const open = status === 'present' || status === 'unconfirmed' || (status === 'not-attempted' && detail === null);
+  const open = isOpenResource(resource) || (status === 'not-attempted' && detail === null);
   return { tone: resting || status === 'written-off' ? 'warn' : open ? 'open' : 'good', text: words(status) };
 }
 

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { Eta } from 'eta';
 import script from '#report-script';
 import type { RunEvent } from '../../events/event.js';
+import { isOpenRun } from '../../projections/queries.js';
 import { jobOf } from '../job.js';
 import { plain } from '../plain.js';
 import * as answers from './answers.js';
@@ -13,7 +14,7 @@ import { pageStyle } from './page-style.js';
 import { indexTemplate, pageTemplate, statusTemplate } from './page-template.js';
 import { calmOf, cleanupOfAll, problemsOf } from './problems.js';
 import { replayStyle } from './replay-style.js';
-import { isOpen, type ReportedRun, type ReportOptions, reportedRuns } from './reported-run.js';
+import { type ReportedRun, type ReportOptions, reportedRuns } from './reported-run.js';
 import * as run from './run-template.js';
 import { Pool, type Pools, replayOf, type Shared } from './steps.js';
 import { commandsOf, phasesOf } from './work.js';
@@ -59,7 +60,7 @@ function render(data: object): string {
 
 /** Stuck runs, then those under way, then the closed ones. */
 function groupOf({ record, isStuck }: ReportedRun): number {
-  return isStuck ? 0 : isOpen(record) ? 1 : 2;
+  return isStuck ? 0 : isOpenRun(record) ? 1 : 2;
 }
 
 /** What the templates show of one run. */
@@ -86,7 +87,9 @@ function viewOf(run: ReportedRun, pools: Pools): object {
     failureGroups: failureGroupsOf(events, record),
     replay: JSON.stringify(replayOf(events, record, pools)),
     states: keywordsOf(run),
-    words: [...new Set([origin, backend, task.reason, record.phase, ...places])].filter(Boolean).join(' '),
+    words: [...new Set([origin, backend, record.machine, task.reason, record.phase, ...places])]
+      .filter(Boolean)
+      .join(' '),
   };
 }
 

@@ -1,5 +1,6 @@
+import { hasFailed, isOpenRun } from '../../projections/queries.js';
 import type { RunRecord } from '../../projections/record.js';
-import { hasFailedTask, isOpen, type ReportedRun } from './reported-run.js';
+import type { ReportedRun } from './reported-run.js';
 
 type Test = (record: RunRecord, run: ReportedRun) => boolean;
 
@@ -11,9 +12,9 @@ const failsFor =
 /** Words that the filter takes for a state, and never looks for in a run's text. */
 const tests: Readonly<Record<string, Test>> = {
   stuck: (_, { isStuck }) => isStuck,
-  open: isOpen,
-  closed: (record) => !isOpen(record),
-  failed: (record) => hasFailedTask(record) || (record.phase === 'failed' && record.task.outcome !== 'cancelled'),
+  open: isOpenRun,
+  closed: (record) => !isOpenRun(record),
+  failed: hasFailed,
   complete: ({ phase }) => phase === 'complete',
   cancelled: ({ task }) => task.outcome === 'cancelled',
   running: ({ phase, task }, { isStuck }) => phase === 'running' && !task.parked && !isStuck,
@@ -23,7 +24,7 @@ const tests: Readonly<Record<string, Test>> = {
   pruned: (_, { isPruned }) => isPruned,
   success: ({ task }) => task.outcome === 'success',
   failure: ({ task }) => task.outcome === 'failure',
-  unresolved: (record) => isOpen(record) || record.task.outcome === 'unresolved',
+  unresolved: (record) => isOpenRun(record) || record.task.outcome === 'unresolved',
   timeout: failsFor('timeout'),
   killed: failsFor('killed'),
   idle: failsFor('idle'),

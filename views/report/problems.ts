@@ -1,24 +1,15 @@
 // What broke in a run, and what to do about it. The page opens with these.
 
 import { itemsAndCheckpoint } from '../../projections/artifacts.js';
+import { type Cause, causeWords, presentCause, taskCause } from '../../projections/cause.js';
 import { configFlag } from '../../projections/next-steps.js';
+import { hasFailedTask, isOpenResource, isOpenRun } from '../../projections/queries.js';
 import type { ResourceRecord } from '../../projections/record.js';
-import { type Cause, causeWords, presentCause, taskCause } from '../cause.js';
 import { phaseLine } from '../job.js';
 import { lateReportNote } from '../late-report.js';
-import {
-  count,
-  duration,
-  isUnsettled,
-  lastRead,
-  moment,
-  resourceCause,
-  runStatus,
-  shortened,
-  words,
-} from './answers.js';
+import { count, duration, lastRead, moment, resourceCause, runStatus, shortened, words } from './answers.js';
 import type { Tone } from './labels.js';
-import { hasFailedTask, isOpen, type ReportedRun } from './reported-run.js';
+import type { ReportedRun } from './reported-run.js';
 import { commandsOf } from './work.js';
 
 /** One line of evidence. `code` is users' or providers' text, and `note` is closeout's. */
@@ -98,7 +89,7 @@ function resourceProblem(run: ReportedRun, name: string, resource: ResourceRecor
     const evidence = given<Evidence>(!resource.foreign && caused(cause, detail), where, read);
     return { tone: 'warn', title, evidence, advice: given<Advice>(...nextFor(run, name, cause), byHand) };
   }
-  if (cause === undefined || !isUnsettled(resource) || run.isStuck) return undefined;
+  if (cause === undefined || !isOpenResource(resource) || run.isStuck) return undefined;
   return {
     tone: 'warn',
     title: `A call for the ${name} has failed`,
@@ -120,9 +111,9 @@ function heldProblem(run: ReportedRun): Maybe<Problem> {
 }
 
 function driverProblem(run: ReportedRun): Maybe<Problem> {
-  const { phase, task, cleanup, updatedAt } = run.record;
+  const { phase, task, cleanup, machine, updatedAt } = run.record;
   if (!run.isStuck || phase === 'needs-reconciliation') return undefined;
-  const open = Object.entries(cleanup.resources).filter(([, one]) => isUnsettled(one) && !one.resting);
+  const open = Object.entries(cleanup.resources).filter(([, one]) => isOpenResource(one) && !one.resting);
   const [cause] = open.flatMap(([name, resource]) => resourceCause(name, resource) ?? []);
   const instance = open.map(([, resource]) => resource.instance).find(Boolean);
   const mayRun = task.outcome === null && task.startedAt !== null && !task.parked;
@@ -144,6 +135,7 @@ function driverProblem(run: ReportedRun): Maybe<Problem> {
         why: given(
           why,
           instance && `Run this where ${instance} answers.`,
+          machine && `It began on ${machine}, where a worker or this command can go on with it.`,
           mayRun && 'It waits for a task that still runs.',
         ).join(' '),
         command: closeout(run, 'cleanup', { reaches: true }),
@@ -293,7 +285,7 @@ export function problemsOf(run: ReportedRun): Problem[] {
 /** How a run stands in which nothing broke. */
 export function calmOf(run: ReportedRun): Advice {
   const { task, updatedAt } = run.record;
-  if (!isOpen(run.record)) {
+  if (!isOpenRun(run.record)) {
     const ending = task.reason === 'idle' ? 'It was ended for being idle.' : 'It was cancelled.';
     return { why: `${task.outcome === 'cancelled' ? ending : 'It passed.'} Nothing is left to clean up.` };
   }

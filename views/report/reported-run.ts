@@ -2,6 +2,7 @@ import type { RunEvent } from '../../events/event.js';
 import type { Plan } from '../../events/request.js';
 import { recordOf } from '../../projections/completion.js';
 import { planOf } from '../../projections/projection.js';
+import { hasFailedTask, isOpenRun, isUnbegun } from '../../projections/queries.js';
 import type { RunRecord } from '../../projections/record.js';
 
 /** What a report can say that the runs' events cannot. The page claims nothing about a part that is left out. */
@@ -41,10 +42,6 @@ export interface ReportedRun {
   readonly advise: (command: string) => string;
 }
 
-export const isOpen = ({ cleanup }: RunRecord): boolean => cleanup.status === 'unresolved';
-export const hasFailedTask = ({ task }: RunRecord): boolean =>
-  task.outcome === 'failure' || task.outcome === 'unresolved';
-
 export function reportedRuns(runs: readonly (readonly RunEvent[])[], options: ReportOptions): ReportedRun[] {
   const [stuck, pruned] = [new Set(options.stuck), new Set(options.pruned)];
   const read = runs.map((events) => ({ events, plan: planOf(events), record: recordOf(events) }));
@@ -55,8 +52,8 @@ export function reportedRuns(runs: readonly (readonly RunEvent[])[], options: Re
     plan,
     record,
     hasHost: 'host' in record.cleanup.resources,
-    isStuck: isOpen(record) && (stuck.has(record.runId) || record.phase === 'needs-reconciliation'),
-    isQueued: plan.queued === true && events.length === 1,
+    isStuck: isOpenRun(record) && (stuck.has(record.runId) || record.phase === 'needs-reconciliation'),
+    isQueued: isUnbegun(record, plan),
     isPruned: pruned.has(record.runId),
     output: hasFailedTask(record) ? options.outputs?.get(record.runId) : undefined,
     retry: retries.get(record.runId),

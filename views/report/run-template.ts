@@ -22,7 +22,7 @@ export const runTemplate = `<% const { record, problems, answers, failureGroups,
 
 <dl class="facts">
   <% const facts = [
-    ['Backend', record.backend], ['Source', record.source], ...Object.entries(record.tags),
+    ['Backend', record.backend], ['Machine', record.machine], ['Source', record.source], ...Object.entries(record.tags),
     ['Requested', format.moment(record.requestedAt)], ['Last event', format.moment(record.updatedAt)],
   ] %>
   <% for (const [name, value] of facts) { if (value === null) continue %>

@@ -65,7 +65,9 @@ test('two machines serve one backend, and a run whose worker dies waits for that
   await enqueue('short', 'cat file');
   await Promise.all([beta.said('run short ended'), beta.said('run long is stuck')]);
   expect(beta.about('short').at(-1)).toMatchObject({ machine: 'beta', outcome: 'success', cleanup: 'verified' });
-  expect((await producer.closeout('list', '--stuck')).stdout).toMatch(/^long .*alpha/m);
+  const views = [['list'], ['list', '--stuck'], ['list', '--stuck', '--summary'], ['show', 'long']];
+  for (const { stdout } of await Promise.all(views.map((args) => producer.closeout(...args))))
+    expect(stdout).toMatch(/no driver.*beg[au]n on alpha|begun on alpha: no driver/);
   expect((await producer.json('events', 'long')).value).toEqual(before);
 
   const [{ Id: id }] = await a.containers();

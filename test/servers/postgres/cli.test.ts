@@ -64,6 +64,12 @@ describe.concurrent('the command line on PostgreSQL', () => {
     await me.closeout('run', '--enqueue', '--id', 'later', 'true');
     me.write('go', '');
     expect((await worker.done).code).toBe(0);
+    // A cleanup must not run the task here in the worker's place.
+    const answers = await Promise.all(
+      [['cleanup', 'later'], ['show', 'later'], ['list']].map((args) => me.closeout(...args)),
+    );
+    for (const { code, stdout, stderr } of answers)
+      expect([code, stdout + stderr]).toEqual([0, expect.stringContaining('waits for a worker')]);
     expect((await me.json('list')).value).toMatchObject([
       { runId: 'later', phase: 'planned' },
       { runId, phase: 'complete' },

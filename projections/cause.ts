@@ -1,4 +1,5 @@
-import type { RecordedError, RunRecord } from '../projections/record.js';
+import { isPlatformFailure } from './queries.js';
+import type { RecordedError, RunRecord } from './record.js';
 
 /** The failed call that explains a state, and how many times in a row it failed in those words. */
 export interface Cause extends RecordedError {
@@ -25,8 +26,9 @@ export function presentCause(region: string, errors: readonly RecordedError[]): 
  * The failed call that kept a task from starting, or lost it. The task's own `detail` says only that the tries ran out.
  * A create's error counts even once it is resolved, since a search that finds nothing resolves it.
  */
-export function taskCause({ task, cleanup }: RunRecord): Cause | undefined {
-  if (task.outcome !== 'unresolved' && task.reason !== 'sandbox-unavailable') return undefined;
+export function taskCause(record: RunRecord): Cause | undefined {
+  if (!isPlatformFailure(record)) return undefined;
+  const { task, cleanup } = record;
   const unmade = Object.entries(cleanup.resources).flatMap(([name, { id, errors }]) => {
     const making = errors.filter(({ call }) => ['identify', 'capture', 'create', 'change'].includes(call));
     return (id === null && lastOf(name, making)) || [];
