@@ -78,7 +78,8 @@ const scenarios = {
 const folder = process.argv[2] ?? `test/fixtures/format-${formatVersion}`;
 mkdirSync(folder);
 const store = sqliteStore(join(folder, 'runs.db'));
-for (const [id, scenario] of Object.entries(scenarios)) await simulate({ ...scenario, request: { id } }, { store });
+for (const [id, scenario] of Object.entries(scenarios))
+  await simulate({ ...scenario, request: { ...scenario.request, id } }, { store });
 
 const clock = virtualClock();
 const backend = fakeBackend({ clock, providers: once, faults: [fault('host.create', 'request-lost', { after: 2 })] });
@@ -89,7 +90,10 @@ const session = await leaving.open({ input: null, id: 'open-parked', idleMs: 60_
 await sleep(clock, 5000).then(() => session.listFiles());
 await session.exec(['task'], { id: 'step' });
 await leaving.start({ ...request, id: 'open-running' }).then(() => sleep(clock, 1000).then(() => leaving.close()));
-await controller.enqueue({ ...request, id: 'open-queued' });
+const { key, runner } = backend.providers;
+const hostless = createController({ ...options, backend: { name: 'hostless', providers: { key, runner } } });
+await hostless.acquire({ id: 'open-acquired' }).then(() => hostless.close());
+await controller.enqueue({ ...request, id: 'open-queued', tags: { team: 'web' } });
 await controller.run({ ...request, id: 'open-unconfirmed' });
 
 const { events } = await controller.readLog({ limit: 100_000 });
