@@ -9,7 +9,7 @@ export function narrowing(
 ): {
   /** What a row of `heads` must meet. */
   conditions: string[];
-  /** The least id of the period. Runs are numbered as they are committed, whatever their machines' clocks say. */
+  /** The least id of the period. Runs are numbered as they are stored, whatever their machines' clocks say. */
   leastId: string | undefined;
   /** The mark whose runs are to be walked, if that is quicker than walking the heads. */
   walked: string | undefined;

@@ -1,12 +1,13 @@
 import type { ClientBase } from 'pg';
 import { CloseoutError } from '../../events/errors.js';
+import { hasCode } from '../../util/has-code.js';
 import { messageOf } from '../../util/message-of.js';
 import { RolledBack } from '../group-commit.js';
 import { marksOf } from '../marks.js';
 import { damagedStream } from '../rows.js';
 import type { Append, AppendResult } from '../store.js';
 import { unavailable } from './connections.js';
-import { oldWriter } from './schema.js';
+import { budgetTaken, oldWriter } from './format-2.js';
 
 /** The connection of an open transaction: a `pg` client. */
 export interface Transaction {
@@ -16,38 +17,62 @@ export interface Transaction {
 /** Gets the stored appends that leave a run open with no driver. What it writes commits with them, or nothing does. */
 export type InTransaction = (client: Transaction, appends: readonly Append[]) => Promise<void>;
 
+/** A hook, and the appends that it is for. */
+export interface Hook {
+  readonly run: InTransaction;
+  wants(append: Append): boolean;
+}
+
 const uniqueViolation = '23505';
+const deadlock = '40P01';
+/** The second try refuses what no longer fits. A third is needed only if the budget was freed and taken again. */
+const mostTries = 20;
 
 /** Stores a batch in one transaction, which is one round trip unless the hook has a part in it. */
 export async function commit(
   client: ClientBase,
   s: string,
   appends: readonly Append[],
-  inTransaction: InTransaction | undefined,
+  hook: Hook | undefined,
 ): Promise<AppendResult[]> {
-  try {
-    if (!inTransaction || !appends.some(needsDriver)) return await call(client, s, appends);
-    await client.query('BEGIN');
-    const results = await call(client, s, appends);
-    const stored = appends.filter((append, index) => needsDriver(append) && results[index]?.status === 'committed');
+  for (let tries = 1; ; tries++) {
     try {
-      if (stored.length > 0) await inTransaction(client, stored);
+      return await (hook && appends.some(hook.wants)
+        ? callWithHook(client, s, appends, hook)
+        : call(client, s, appends));
     } catch (error) {
-      // If the rollback fails too, the connection is to blame, so the appends are not tried again one by one.
-      await client.query('ROLLBACK');
-      throw hookFailed(error);
+      if (!hasCode(error, budgetTaken) || tries === mostTries) throw failureOf(error);
     }
-    // After a failed query that the hook caught, COMMIT rolls back and reports no error.
-    if ((await client.query('COMMIT')).command !== 'COMMIT') throw hookFailed('one of its queries failed');
-    return results;
-  } catch (error) {
-    if (error instanceof RolledBack || error instanceof CloseoutError) throw error;
-    throw unavailable(error, 'The append may or may not have been stored. ');
   }
 }
 
-function needsDriver({ lease, summary }: Append): boolean {
-  return lease === null && summary?.open === true;
+function failureOf(error: unknown): Error {
+  if (error instanceof RolledBack || error instanceof CloseoutError) return error;
+  if (hasCode(error, deadlock) || hasCode(error, budgetTaken)) {
+    return new RolledBack('', { cause: unavailable(error, 'Nothing was appended. ') });
+  }
+  return unavailable(error, 'The append may or may not have been stored. ');
+}
+
+async function callWithHook(
+  client: ClientBase,
+  s: string,
+  appends: readonly Append[],
+  hook: Hook,
+): Promise<AppendResult[]> {
+  await client.query('BEGIN');
+  const results = await call(client, s, appends);
+  const stored = appends.filter((append, index) => hook.wants(append) && results[index]?.status === 'committed');
+  try {
+    if (stored.length > 0) await hook.run(client, stored);
+  } catch (error) {
+    // If the rollback fails too, the connection is to blame, so the appends are not tried again one by one.
+    await client.query('ROLLBACK');
+    throw hookFailed(error);
+  }
+  // After a failed query that the hook caught, COMMIT rolls back and reports no error.
+  if ((await client.query('COMMIT')).command !== 'COMMIT') throw hookFailed('one of its queries failed');
+  return results;
 }
 
 function hookFailed(cause: unknown): RolledBack {
@@ -64,14 +89,9 @@ async function call(client: ClientBase, s: string, appends: readonly Append[]): 
     textArray(entries.map(({ body }) => body)),
     textArray(entries.map(({ hash }) => hash)),
   ];
-  const marks = appends.flatMap(({ stream, entries }, index) =>
-    entries.flatMap(marksOf).map((mark) => ({ n: index + 1, stream, mark })),
-  );
-  const [name, parameters] = marks.length > 0 ? ['append_marked', ', $6'] : ['append', ''];
-  if (marks.length > 0) values.push(JSON.stringify(marks));
-  const text = `SELECT refused, result FROM ${s}.${name}($1, $2, $3, $4, $5${parameters})`;
+  const text = `SELECT refused, result FROM ${s}.append($1, $2, $3, $4, $5)`;
   const { rows } = await client
-    .query<{ refused: number; result: AppendResult }>({ name: `closeout-${name}`, text, values })
+    .query<{ refused: number; result: AppendResult }>({ name: 'closeout-append', text, values })
     .catch((error) => {
       if (error.code === oldWriter) throw new CloseoutError('store-too-new', `${error.message}.`);
       throw error.code === uniqueViolation ? new RolledBack('', { cause: damagedStream(error) }) : error;
@@ -82,6 +102,7 @@ async function call(client: ClientBase, s: string, appends: readonly Append[]): 
 }
 
 function headRecord({ stream, entries, summary, lease, admission }: Append, index: number): object {
+  const marks = entries.flatMap(marksOf);
   return {
     n: index + 1,
     stream,
@@ -97,6 +118,7 @@ function headRecord({ stream, entries, summary, lease, admission }: Append, inde
     scopes: admission?.scopes,
     max_unconfirmed: admission?.maxUnconfirmed,
     budget_micros: admission?.budgetMicros,
+    marks: marks.length > 0 ? marks : undefined,
   };
 }
 

@@ -85,7 +85,7 @@ export class Boss {
       this.#opened.get(name) ??
       this.#use(async (boss) => {
         await boss.createQueue(name, queueSettings);
-        // The engine looks a queue up when it is first used, and must not do so while a caller holds the writers' lock.
+        // The engine looks a queue up when it is first used, and must not do so while a caller's transaction is open.
         await boss.findJobs(name, { limit: 1, key: '', queued: true });
       }).catch((error: unknown) => {
         this.#opened.delete(name);

@@ -11,8 +11,8 @@ export interface Connections {
 }
 
 /**
- * Settings for every connection, since a server's defaults may be anything. The writers' lock needs a new snapshot for
- * each statement.
+ * Settings for every connection, since a server's defaults may be anything. A check that follows a lock needs a new
+ * snapshot for each statement.
  */
 const alwaysSet = `
   SET default_transaction_isolation = 'read committed';

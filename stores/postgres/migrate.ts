@@ -4,10 +4,16 @@ import { formatVersion } from '../../events/event.js';
 import { hasCode } from '../../util/has-code.js';
 import { messageOf } from '../../util/message-of.js';
 import { tooNew } from '../rows.js';
+import { format1, lockWriters } from './format-1.js';
+import { format2 } from './format-2.js';
 import { markOldRuns } from './marks.js';
-import { lockWriters, migrations } from './schema.js';
 
 const insufficientPrivilege = '42501';
+
+/** The statements that bring a schema from each format to the next. */
+export function migrations(s: string): readonly string[] {
+  return [format1(s), format2(s)];
+}
 
 /** Brings the schema to the current format, unless it has the format `atLeast` or a later one. Then it is only read. */
 export async function migrate(client: ClientBase, schema: string, atLeast: number): Promise<void> {

@@ -10,7 +10,7 @@ export interface PostgresOptions {
   readonly schema?: string;
   /** How long to wait for a connection or an answer. The default is 30 s. */
   readonly timeoutMs?: number;
-  /** Joins the transaction of appends that leave a run open with no lease. Other writers wait meanwhile. */
+  /** Joins the transaction of appends that leave a run open with no lease. The runs of its batch are locked meanwhile. */
   readonly inTransaction?: InTransaction;
   /** The server rolls a transaction back if this process is silent in it for so long. The default is 5 s. */
   readonly stallTimeoutMs?: number;

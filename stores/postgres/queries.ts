@@ -18,8 +18,6 @@ export const queries = {
   headless: (s) => `
     SELECT DISTINCT stream FROM ${s}.events e WHERE NOT EXISTS (SELECT FROM ${s}.heads h WHERE h.stream = e.stream)
     ORDER BY stream`,
-  scan: (s) =>
-    `SELECT position, stream, seq, body, hash FROM ${s}.events WHERE position > $1 ORDER BY position LIMIT $2`,
   renew: (s) => `
     INSERT INTO ${s}.renewals VALUES ($1, clock_timestamp() + $2::float8 * interval '1 ms')
     ON CONFLICT (holder) DO UPDATE SET until = excluded.until`,

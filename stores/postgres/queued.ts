@@ -3,7 +3,7 @@ import type { CopyTarget } from '../copy.js';
 import { type QueuedStore, runsQueue } from '../queue.js';
 import type { Append } from '../store.js';
 import { Boss } from './boss.js';
-import { postgresStore } from './index.js';
+import { openStore } from './open.js';
 import { type PostgresOptions, settingsOf, sharedOptions } from './options.js';
 
 /** pg-boss takes a schema name of 50 characters, and its own is the store's with this after it. */
@@ -24,12 +24,10 @@ export function queuedStore(url: string, options: Omit<PostgresOptions, 'inTrans
   if (schema.length > longestSchema) {
     throw new CloseoutError('bad-request', `The schema of a queued store is ${longestSchema} characters at most.`);
   }
-  const store = postgresStore(url, {
-    ...options,
-    inTransaction(client, appends) {
-      const jobs = appends
-        .filter(isEnqueued)
-        .map(({ stream, summary }) => ({ key: stream, group: summary?.backend, data: {} }));
+  const store = openStore(url, options, {
+    wants: isEnqueued,
+    run(client, appends) {
+      const jobs = appends.map(({ stream, summary }) => ({ key: stream, group: summary?.backend, data: {} }));
       return boss.insert(runsQueue, jobs, { executeSql: (text, values) => client.query(text, values) });
     },
   });

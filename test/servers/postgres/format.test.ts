@@ -6,12 +6,12 @@ import { formatVersion } from '../../../events/event.js';
 import { fakeBackend, virtualClock } from '../../../fake-backend/index.js';
 import { createController } from '../../../index.js';
 import { copyStore, folderBlobs, postgresStore } from '../../../stores/postgres/index.js';
-import { migrations } from '../../../stores/postgres/schema.js';
+import { migrations } from '../../../stores/postgres/migrate.js';
 import { sqliteStore } from '../../../stores/sqlite/index.js';
 import { expectFilters } from '../../format/filters.js';
 import { copyOfFixtures, expectWhole } from '../../format/format-1.js';
 import { appender, expectMigrationByAppend, expectOneMigrationOfMany } from '../../format/migration.js';
-import { append, closing, committed } from '../../stores/samples.js';
+import { append, closing, committed, summary } from '../../stores/samples.js';
 import { type PostgresServer, sql, startPostgres } from './server.js';
 
 let server: PostgresServer;
@@ -115,6 +115,27 @@ test('a role that may only read reads format 1, and its append says who can migr
   const refusal = { code: 'store-unavailable', message: expect.stringContaining('the role that owns the schema') };
   await expect(store.append(append('new'))).rejects.toMatchObject(refusal);
   expect([await store.read('billed'), await old.format()]).toEqual([await old.open().read('billed'), 1]);
+});
+
+test('a role with the grants that the manual lists appends to a migrated store, under its budget', async () => {
+  const old = await oldStore();
+  const grant = 'GRANT SELECT, INSERT, UPDATE ON';
+  await sql(
+    old.url,
+    `CREATE ROLE writer LOGIN PASSWORD 'made-up'; GRANT USAGE ON SCHEMA closeout TO writer;
+    ${grant} ALL TABLES IN SCHEMA closeout TO writer`,
+  );
+  const before = Number((await sql(old.url, 'SELECT committed_micros FROM closeout.meta'))[0]?.committed_micros);
+  await old.open().append(append('$migrate'));
+  await sql(old.url, `${grant} closeout.marks, closeout.totals TO writer`);
+  const store = old.open(Object.assign(new URL(old.url), { username: 'writer', password: 'made-up' }).href);
+  const admission = { scopes: [], maxUnconfirmed: null, budgetMicros: before + 1 };
+  const paid = (id: string) => store.append(append(id, 1, { admission, summary: summary({ committedMicros: 1 }) }));
+  expect(before).toBeGreaterThan(0);
+  expect([await paid('a'), await paid('b')]).toEqual([
+    committed,
+    { status: 'over-budget', committedMicros: before + 1 },
+  ]);
 });
 
 test('a copy leaves a source of format 1 as it is, and migrates a target before it adds newer events', async () => {

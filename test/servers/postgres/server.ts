@@ -22,8 +22,8 @@ export interface PostgresServer {
   stop(): Promise<void>;
 }
 
-/** Starts a PostgreSQL of its own on loopback, with fsync on. */
-export async function startPostgres(): Promise<PostgresServer> {
+/** Starts a PostgreSQL of its own on loopback, with fsync on. Given a primary's URL, it is a standby of that. */
+export async function startPostgres(primary?: string): Promise<PostgresServer> {
   const bin = findPrograms();
   const folder = mkdtempSync(join(tmpdir(), 'closeout-postgres-'));
   const data = join(folder, 'data');
@@ -31,10 +31,14 @@ export async function startPostgres(): Promise<PostgresServer> {
   const idOf = (flag: string) => Number(execFileSync('id', [flag, 'nobody']));
   const user = process.getuid?.() === 0 ? { uid: idOf('-u'), gid: idOf('-g') } : undefined;
   if (user) chownSync(folder, user.uid, user.gid);
-  const password = randomUUID();
+  const password = primary ? new URL(primary).password : randomUUID();
   writeFileSync(join(folder, 'password'), password);
   const init = ['-D', data, '-U', 'closeout', '--pwfile=password', '-A', 'password', '-E', 'UTF8', '--no-locale', '-N'];
-  await promisify(execFile)(join(bin, 'initdb'), init, { ...user, cwd: folder });
+  const copy = ['-D', data, `--dbname=${primary}`, '--write-recovery-conf', '--checkpoint=fast', '--no-sync'];
+  await promisify(execFile)(join(bin, primary ? 'pg_basebackup' : 'initdb'), primary ? copy : init, {
+    ...user,
+    cwd: folder,
+  });
 
   const port = await freePort();
   const urlOf = (database: string) => `postgres://closeout:${password}@127.0.0.1:${port}/${database}`;

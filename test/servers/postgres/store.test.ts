@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
-import { afterAll, beforeAll, beforeEach, expect, test, vi } from 'vitest';
+import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
 import { marksWanted } from '../../../stores/marks.js';
 import { memoryBlobs } from '../../../stores/memory/blobs.js';
 import { type PostgresOptions, postgresStore } from '../../../stores/postgres/index.js';
@@ -80,23 +80,6 @@ test("the hook's writes commit with the appends that leave a run open with no dr
   expect(await Promise.allSettled(batch.map(store.append))).toMatchObject([...answers, failed, failed]);
   expect(await sql(url, 'SELECT run FROM jobs')).toEqual([{ run: 'a' }]);
   expect((await scanAll(store)).map(({ stream }) => stream)).toEqual(['a', 'driven', 'closed']);
-});
-
-test('a scan misses no entry whose transaction commits late', async () => {
-  let finish: (() => void) | undefined;
-  const slow = open({ stallTimeoutMs: 60_000, inTransaction: () => new Promise((resolve) => (finish = resolve)) });
-  const other = open();
-  await other.append(append('first'));
-  const late = slow.append(queued('late'));
-  await vi.waitUntil(() => finish, 30_000);
-  let done = false;
-  const next = other.append(append('next')).then(() => (done = true));
-  await vi.waitUntil(async () => done || (await sql(url, 'SELECT FROM pg_locks WHERE NOT granted')).length > 0, 30_000);
-  const page = await other.scan(null, 10);
-  finish?.();
-  await Promise.all([late, next]);
-  const seen = [...page.entries, ...(await scanAll(other, page.cursor))];
-  expect(seen.map(({ stream }) => stream)).toEqual(['first', 'late', 'next']);
 });
 
 test('a dump restored into another cluster keeps its cursors, its budget and its protection', async ({

@@ -1,66 +1,15 @@
-/**
- * The statements that bring a schema from each format to the next. One that has been released never changes.
- * `s` is the quoted name of the schema.
- */
-export function migrations(s: string): readonly string[] {
-  return [tables(s) + appendFunction(s), writerCheck(s) + marks(s)];
+/** Makes a schema of format 1, which is released and never changes. `s` is its quoted name. */
+export function format1(s: string): string {
+  return tables(s) + appendFunction(s);
 }
 
-/** The setting in which a session names the format that it writes, and the SQLSTATE of an append in an older one. */
-export const formatSetting = 'closeout.format';
-export const oldWriter = 'CL001';
-
-/** A process reads the format only when it first connects, so this stops one that was connected before a migration. */
-function writerCheck(s: string): string {
-  return `
-CREATE FUNCTION ${s}.refuse_old_writer() RETURNS trigger LANGUAGE plpgsql AS $$
-DECLARE
-  stored integer := (SELECT format FROM ${s}.meta);
-BEGIN
-  IF coalesce(nullif(current_setting('${formatSetting}', true), ''), '1')::integer < stored THEN
-    RAISE 'The store now has format %, which is too new for this process. Upgrade closeout', stored
-      USING ERRCODE = '${oldWriter}';
-  END IF;
-  RETURN NULL;
-END
-$$;
-CREATE TRIGGER no_old_writer BEFORE INSERT ON ${s}.events
-  FOR EACH STATEMENT EXECUTE FUNCTION ${s}.refuse_old_writer();`;
+export function lockKey(name: string): string {
+  return `hashtextextended('closeout ${name}', 0)`;
 }
 
-/** The index for filters, in which a run is a head's id, and an append that keeps it in the same round trip. */
-function marks(s: string): string {
-  return `
-CREATE TABLE ${s}.marks (
-  mark text COLLATE "C",
-  run bigint,
-  PRIMARY KEY (mark, run)
-);
-CREATE FUNCTION ${s}.append_marked(
-  batch json, append_of integer[], seqs integer[], bodies text[], hashes text[], new_marks json
-) RETURNS TABLE (refused integer, result json) LANGUAGE plpgsql
-SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
-DECLARE
-  all_refused integer[] := '{}';
-BEGIN
-  FOR refused, result IN SELECT * FROM ${s}.append(batch, append_of, seqs, bodies, hashes) LOOP
-    all_refused := all_refused || refused;
-    RETURN NEXT;
-  END LOOP;
-  INSERT INTO ${s}.marks
-  SELECT m.mark, (SELECT id FROM ${s}.heads h WHERE h.stream = m.stream)
-  FROM json_to_recordset(new_marks) AS m (n integer, stream text, mark text)
-  WHERE m.n <> ALL (all_refused) ON CONFLICT DO NOTHING;
-END
-$$;`;
-}
-
-/**
- * Writers take turns, from their first read to their commit. So positions are in commit order and a scan cannot skip a
- * late commit, admission sees every run, and batches cannot deadlock. Readers never wait.
- */
+/** Waits for the appends under way, and keeps others out until the transaction ends. */
 export function lockWriters(s: string): string {
-  return `pg_advisory_xact_lock(hashtextextended('closeout ${s}', 0))`;
+  return `pg_advisory_xact_lock(${lockKey(s)})`;
 }
 
 /** No index covers a column that every append changes, so most updates of a head stay in its page. */
