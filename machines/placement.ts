@@ -38,6 +38,14 @@ export function beginning(state: RunState, now: number, hindrance: Hindrance | u
   return [{ type: 'task.unavailable', data: { detail: hindrance.detail } }];
 }
 
+/** The end of a queued run that no driver had while its deadline still fitted. It names the wait as the cause. */
+export function unbegunInTime(state: RunState, now: number): NewEvent[] {
+  if (!isUnbegun(state) || now < state.context.tooLateAt) return [];
+  return [
+    { type: 'task.unavailable', data: { detail: `no worker for ${state.plan.request.backend} began it in time` } },
+  ];
+}
+
 /** Whether a resource is a folder on another machine. Machines made from one image have the same id, and so scope. */
 export function isOnOtherMachine(plan: Plan, resource: string, machine: string): boolean {
   return plannedOf(plan, resource).scope.startsWith('local:') && (plan.machine ?? machine) !== machine;

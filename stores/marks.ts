@@ -17,6 +17,7 @@ export const failureTypes: readonly EventType[] = [
   'task.unavailable',
   'task.unresolved',
   'artifacts.missed',
+  'artifacts.abandoned',
   'resource.writtenOff',
 ];
 

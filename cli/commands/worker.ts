@@ -1,4 +1,5 @@
-import { defaultLogger } from '../../controller/worker/log.js';
+import { defaultLogger, type WorkerLogger } from '../../controller/worker/log.js';
+import { advised } from '../advice.js';
 import { backendCalled } from '../choose-backend.js';
 import { loadConfig, onError } from '../config.js';
 import type { CommonFlags } from '../flags/run.js';
@@ -18,6 +19,22 @@ interface WorkerFlags extends CommonFlags {
 /** This grace leaves time to hand runs over within the 30 s that Kubernetes gives a pod by default. */
 const defaultGraceMs = 20_000;
 
+/** The same logger, in whose line for a stuck run the commands work as printed. */
+function advising(logger: WorkerLogger): WorkerLogger {
+  const complete = (text: unknown): unknown => (typeof text === 'string' ? advised(text) : text);
+  return {
+    info: logger.info.bind(logger),
+    error: logger.error.bind(logger),
+    warn(fields, message) {
+      const isStuck = fields.event === 'run.stuck';
+      logger.warn(
+        isStuck ? { ...fields, cause: complete(fields.cause), next: complete(fields.next) } : fields,
+        message,
+      );
+    },
+  };
+}
+
 export async function worker(flags: WorkerFlags): Promise<number> {
   const { concurrency, sweepEvery: sweepEveryMs, grace: graceMs = defaultGraceMs, health } = flags;
   const config = await loadConfig(flags);
@@ -26,7 +43,7 @@ export async function worker(flags: WorkerFlags): Promise<number> {
   const backend = await backendCalled(config, first);
   const backends = await Promise.all(others.map((name) => backendCalled(config, name)));
   const budgetMicros = flags.budget ?? config.options.budgetMicros;
-  const logger = await defaultLogger();
+  const logger = advising(await defaultLogger());
   const options = { ...config.options, backend, backends, budgetMicros, concurrency, sweepEveryMs, logger, health };
   // The command line's own hook would print each error a second time, as text among the lines of JSON.
   if (options.onError === onError) options.onError = undefined;

@@ -21,7 +21,7 @@ export function addRunCommands(program: Command): void {
     .description('list runs, newest first')
     .option('--open', 'only those whose cleanup is unresolved')
     .option('--stuck', 'only open ones that no driver has and no worker is due for; exits 1 if there are any')
-    .option('--summary', 'with --stuck: count them by scope, instance and cause')
+    .option('--summary', 'with --stuck: count them by scope, instance, machine and cause')
     .option('--failed', 'only those that failed; a cancelled run has not')
     .option('--tag <name=value>', 'only those with this tag (repeatable: with all of them)', pairs)
     .option('--since <duration>', 'only those requested in the last so long, such as 2h', durationMs)

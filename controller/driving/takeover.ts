@@ -1,6 +1,6 @@
 import { CloseoutError } from '../../events/errors.js';
 import type { NewEvent } from '../../events/event.js';
-import { isUnbegun } from '../../machines/placement.js';
+import { isUnbegun, unbegunInTime } from '../../machines/placement.js';
 import { isAtRest } from '../../machines/queries.js';
 import { restore } from '../../machines/restore.js';
 import type { RunState } from '../../machines/state.js';
@@ -82,6 +82,8 @@ export async function takeOver(
   const isLate = journal.clock.now() >= journal.state.context.tooLateAt;
   const isEnding = head.cancelRequested || options.forWriteOff || (isLate && !options.queued);
   const placed = isUnbegun(journal.state) && !isEnding ? await place(runtime, journal) : undefined;
+  const hasOtherEnd = head.cancelRequested || decided.length > 0 || placed?.events.length;
+  const ending = hasOtherEnd ? (placed?.events ?? []) : unbegunInTime(journal.state, journal.clock.now());
 
   // Whatever can be resolved now is known in time to be kept out of error text.
   const secrets = acquiredSecrets(runtime).get(head.stream) ?? new RunSecrets();
@@ -94,7 +96,7 @@ export async function takeOver(
 
   const resumed = { controllerVersion, queued: options.queued ?? false };
   journal.accept({ type: 'run.resumed', data: placed ? { ...resumed, placement: placed.placement } : resumed });
-  for (const event of [...(placed?.events ?? []), ...decided]) {
+  for (const event of [...ending, ...decided]) {
     const isWorded = event.type === 'resource.writtenOff';
     journal.accept(isWorded ? { ...event, data: { ...event.data, reason: secrets.mask(event.data.reason) } } : event);
   }

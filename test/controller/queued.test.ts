@@ -46,7 +46,7 @@ describe('a producer with no backend', () => {
     await sleep(clock, 3_600_000);
     expect(await producer.cleanup()).toMatchObject({
       ok: true,
-      records: [{ task: { reason: 'sandbox-unavailable' } }],
+      records: [{ task: { reason: 'sandbox-unavailable', detail: 'no worker for fake began it in time' } }],
     });
   });
 
@@ -96,6 +96,13 @@ describe('a worker that cannot begin a run', () => {
     expect(await worker.events(runId)).toHaveLength(1);
     await sleep(clock, 3_600_000);
     expect((await worker.resume(runId, asWorker)).task.detail).toMatch(/does not answer: connection refused/);
+  });
+
+  test('says that the wait was too long, if nothing else is wrong', async () => {
+    const { controller, clock } = setUp();
+    const runId = await controller.enqueue(request);
+    await sleep(clock, 3_600_000);
+    expect((await controller.resume(runId, asWorker)).task.detail).toBe('no worker for fake began it in time');
   });
 
   test("leaves it queued while its instance has an unconfirmed create, which stops no other instance's", async () => {

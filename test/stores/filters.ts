@@ -52,6 +52,23 @@ export function filterContract(open: () => Store, isIndexed: boolean) {
     expect(read.length).toBe(isIndexed ? 2 : 16);
   });
 
+  test('a task that passed is listed as failed once an operator gives up its files or its host', async () => {
+    const clock = virtualClock(Date.UTC(2026, 0, 1));
+    const store = clock.still(open());
+    const refusing = (on: 'host.readFile' | 'host.delete') =>
+      createController({
+        backend: fakeBackend({ clock, faults: [{ on, fault: 'refused', times: 'always' }] }),
+        store,
+        clock,
+      });
+    const [reading, deleting] = [refusing('host.readFile'), refusing('host.delete')];
+    await reading.run({ ...request, id: 'abandoned' });
+    await deleting.run({ ...request, id: 'written-off' });
+    expect(await collect(reading.list({ failed: true }))).toEqual([]);
+    const closed = [await reading.abandonArtifacts('abandoned'), await deleting.writeOff('written-off', 'gone')];
+    expect(await collect(reading.list({ failed: true }))).toEqual(closed.reverse());
+  });
+
   if (!isIndexed) return;
   const requested = (id: string, at: number, tags: object) => {
     const body = JSON.stringify({ at: new Date(at), type: 'run.requested', data: { request: { tags } } });

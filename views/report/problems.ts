@@ -121,7 +121,10 @@ function driverProblem(run: ReportedRun): Maybe<Problem> {
     ? ['No worker began this run in time', 'Close it, and check that a worker serves its backend.']
     : task.parked
       ? ['It is idle, cancelled or past its deadline, and nothing has ended it', 'End it, and remove what it holds.']
-      : ['Nothing drives this run: its driver died or left', 'Take it over, and remove what it holds.'];
+      : [
+          `Nothing drives this run: its ${machine ? `worker on ${machine}` : 'driver'} died or left`,
+          'Take it over, and remove what it holds.',
+        ];
   return {
     tone: 'warn',
     title,

@@ -17,7 +17,7 @@ afterAll(() => Promise.all([a.stop(), b.stop(), postgres.stop()]));
 function machine(t: TestContext, name: string, engine: TestEngine, shared: NodeJS.ProcessEnv) {
   const me = user(t, { ...shared, DOCKER_HOST: 'unix://engine.sock' });
   symlinkSync(engine.socketPath, join(me.cwd, 'engine.sock'));
-  const worker = [workerNode(), bin, 'worker', '--backend', 'docker'];
+  const worker = [workerNode(), bin, 'worker', '--backend', 'docker', '--store', postgres.url];
   return () => {
     const started = me.launch('unshare', ['--uts', 'sh', '-c', 'busybox hostname "$0" && exec "$@"', name, ...worker]);
     const lines = () =>
@@ -79,7 +79,11 @@ test('two machines serve one backend, and a run whose worker dies waits for that
   await back.said('run long ended');
   expect([...alpha.about('long'), ...beta.about('long'), ...back.about('long')]).toMatchObject([
     { event: 'run.begun', machine: 'alpha' },
-    { event: 'run.stuck', machine: 'alpha', cause: expect.stringContaining('on alpha, where it began') },
+    {
+      event: 'run.stuck',
+      machine: 'alpha',
+      cause: expect.stringMatching(/on alpha, where it began.* --store postgres:\/\/closeout@/),
+    },
     { event: 'run.ended', exitCode: 3, cleanup: 'verified' },
   ]);
   expect([await a.containers(), await b.containers()]).toEqual([[], []]);
