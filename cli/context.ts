@@ -2,6 +2,7 @@ import type { Backend } from '../backends/backend.js';
 import { localBackend } from '../backends/local/index.js';
 import { type Controller, createController } from '../controller/controller.js';
 import { findRun, usedScopes } from '../controller/log/history.js';
+import { pricedAs } from '../controller/requests/plan.js';
 import type { ControllerOptions } from '../controller/runtime/options.js';
 import { hostIn, type Plan } from '../events/request.js';
 import { planOf } from '../projections/projection.js';
@@ -68,7 +69,7 @@ export class CliContext {
         // A credential may be missing here. The other backends' runs still go on, and this one's are listed as stuck.
         await load(scope).then(
           (backend) => more.push(backend),
-          (error: unknown) => quick || warn(`Cannot reach the backend "${name}": ${messageOf(error)}`),
+          (error: unknown) => quick || warn(`The backend "${name}" is left out, with its runs: ${messageOf(error)}`),
         );
       }
     }
@@ -81,12 +82,13 @@ export class CliContext {
     return planOf(decodeChain(stream, (await this.store.read(stream, 0, 2)).slice(0, 2), { seq: 0, hash: '' }));
   }
 
-  /** A controller that has the run's backend, at the address that its plan has logged. */
+  /** A controller that has the run's backend, at the address and the rates that its plan has logged. */
   async reaching(plan: Plan): Promise<Controller> {
     const { backend: name } = plan.request;
-    const load = this.#backends.some((backend) => backend.name === name) ? undefined : onDemand.get(name);
     const host = hostIn(plan.inventory);
-    return load && host ? this.controller(await load(host.scope)) : this.general;
+    const backend =
+      this.#backends.find((one) => one.name === name) ?? (host && (await onDemand.get(name)?.(host.scope)));
+    return backend ? this.controller(pricedAs(plan, backend)) : this.general;
   }
 
   /** Closes the controllers and the store. A run that is still under way stays in the log, for the next command. */

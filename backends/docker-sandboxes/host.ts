@@ -1,10 +1,9 @@
 import { buffer } from 'node:stream/consumers';
 import { ProviderError } from '../../events/errors.js';
-import { isOurs } from '../../events/resource.js';
 import type { Host } from '../host.js';
 import { hostFrom } from '../kit/index.js';
 import { poll } from '../poll.js';
-import type { CallContext, Intent, Provider } from '../provider.js';
+import type { CallContext, Provider } from '../provider.js';
 import { type Endpoint, reachThrough } from '../rented/endpoints.js';
 import { secondsToLive } from '../rented/intent.js';
 import { accountOf } from './account.js';
@@ -22,24 +21,12 @@ export function dockerSandboxHost(options: DockerSandboxHostOptions = {}): Host 
   const account = accountOf(credential);
   const api = new Management(baseUrl, account);
 
-  /** What an earlier try has made, for a run so long that the API may have forgotten its key. */
-  async function madeEarlier(intent: Intent, signal: AbortSignal): Promise<string | undefined> {
-    if (secondsToLive(intent) <= KEY_KEPT_SECONDS) return undefined;
-    for (let cursor: string | null = ''; cursor !== null; ) {
-      const { resources, next } = await api.list(intent.name, cursor, signal);
-      const found = resources.find((resource) => isOurs(resource, intent));
-      if (found) return found.id;
-      cursor = next;
-    }
-    return undefined;
-  }
-
   async function endpointOf(id: string, { signal, progress }: CallContext): Promise<Endpoint> {
     let isFirstLook = true;
     const look = async () => {
       const sandbox = await api.read(id, signal);
       if (!sandbox?.isStarting) return sandbox;
-      if (isFirstLook) progress('Waiting for the sandbox to start');
+      if (isFirstLook) progress('waiting for the sandbox to start');
       isFirstLook = false;
       return undefined;
     };
@@ -60,9 +47,11 @@ export function dockerSandboxHost(options: DockerSandboxHostOptions = {}): Host 
     idempotentCreate: true,
     check: (params) => void choicesOf(options, params),
 
-    create: async (intent, { params, signal }) => ({
-      id: (await madeEarlier(intent, signal)) ?? (await api.create(intent, choicesOf(options, params), signal)),
-    }),
+    async create(intent, { params, signal }) {
+      // A run can be so long that the API has forgotten the key of an earlier try.
+      const earlier = secondsToLive(intent) > KEY_KEPT_SECONDS ? await api.madeFor(intent, signal) : null;
+      return { id: earlier?.resource.id ?? (await api.create(intent, choicesOf(options, params), signal)) };
+    },
     inspect: async (id, { signal }) => (await api.read(id, signal))?.resource ?? null,
     list: async ({ name }, cursor, { signal }) => ({ ...(await api.list(name, cursor, signal)), complete: true }),
     async delete(id, revision, { signal }) {

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { ProviderError } from '../../events/errors.js';
-import type { Resource } from '../../events/resource.js';
+import { isOurs, type Resource } from '../../events/resource.js';
 import { fromEngineLabels, toEngineLabels } from '../docker/labels.js';
 import {
   baseUrlSchema,
@@ -139,8 +139,24 @@ export class Management {
     const reply = await this.#send('GET', `/${encodeURIComponent(id)}`, { signal });
     if (!isNotFound(reply)) return parseReply(succeeded(reply), sandbox);
     // The same code answers a route that is not served, as all of /v1 will be one day. So a listing must agree.
-    const { sandboxes = [] } = await this.#page({ filter: `uid=${id}` }, signal);
-    return sandboxes.find(({ resource }) => resource.id === id) ?? null;
+    return this.#find(`uid=${id}`, ({ resource }) => resource.id === id, signal);
+  }
+
+  /** The sandbox that was made for an intent, if there is one. */
+  madeFor(intent: Intent, signal: AbortSignal): Promise<Sandbox | null> {
+    return this.#find(`display_name=${intent.name}`, ({ resource }) => isOurs(resource, intent), signal);
+  }
+
+  /** A page can be empty and still have a next. */
+  async #find(filter: string, fits: (one: Sandbox) => boolean, signal: AbortSignal): Promise<Sandbox | null> {
+    let pageToken: string | undefined;
+    do {
+      const { sandboxes, nextPageToken } = await this.#page({ filter, ...(pageToken && { pageToken }) }, signal);
+      const found = sandboxes?.find(fits);
+      if (found) return found;
+      pageToken = nextPageToken;
+    } while (pageToken);
+    return null;
   }
 
   /** One page. The API has no filter on labels. */

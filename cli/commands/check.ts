@@ -1,8 +1,10 @@
 import { createInterface } from 'node:readline/promises';
 import type { Host } from '../../backends/host.js';
+import { isProviderError } from '../../controller/calls/call.js';
 import { ProviderError } from '../../events/errors.js';
+import type { Params } from '../../events/resource.js';
 import { messageOf } from '../../util/message-of.js';
-import { LIFETIME_MS } from '../../verify/testing/conformance/caller.js';
+import { Caller, type CallFailed, LIFETIME_MS } from '../../verify/testing/conformance/caller.js';
 import { checkHost, MOST_HOSTS } from '../../verify/testing/conformance/index.js';
 import { plain } from '../../views/plain.js';
 import { chooseBackend } from '../choose-backend.js';
@@ -40,6 +42,17 @@ function announcing(host: Host, signal: AbortSignal): Host {
   });
 }
 
+/** Throws unless the account answers. With a wrong credential, every rule would be called broken. */
+async function demandAccount(host: Host, params: Params): Promise<void> {
+  const caller = new Caller(host, { params });
+  await caller
+    .call('The first call', (context) => host.instance?.(context))
+    .catch((error: CallFailed) => {
+      // Any other error may be the adapter's own fault, which a rule then reports.
+      if (isProviderError(error.cause)) throw badUsage(`Nothing was created. ${messageOf(error.cause)}`, error);
+    });
+}
+
 /** Runs the conformance suite on a backend's host, with the user's own account. */
 export async function check(flags: RunFlags & { readonly yes?: boolean }): Promise<number> {
   const backend = await chooseBackend(await loadConfig(flags), flags);
@@ -50,6 +63,7 @@ export async function check(flags: RunFlags & { readonly yes?: boolean }): Promi
   } catch (error) {
     throw badUsage(messageOf(error), error);
   }
+  await demandAccount(host, params);
   const settings = Object.keys(params).length > 0 ? `, with ${JSON.stringify(params)}` : '';
   await stderr.lines([
     plain(`This checks the backend "${backend.name}" at ${host.scopeOf?.(params) ?? host.scope}${settings}.`),

@@ -9,7 +9,7 @@ import { paintPhase, shownPhase } from './record.js';
 import { type Colors, counted, duration, shortened, some, time } from './words.js';
 
 /** The columns' widths are fixed, so that rows can be printed as they are read. */
-const widths = [16, 10, 20, 13, 11, 8, 32];
+const widths = [16, 10, 20, 13, 11, 10, 32];
 
 function row(cells: readonly string[], paintThird: (text: string) => string = String): string {
   const padded = cells.map((cell, at) => cell.padEnd(widths[at] ?? 0));

@@ -7,6 +7,7 @@ import { planOf } from '../../projections/projection.js';
 import type { RunRecord } from '../../projections/record.js';
 import { readChecked } from '../../stores/codec.js';
 import { findRun } from '../log/history.js';
+import { pricedAs } from '../requests/plan.js';
 import type { RunRequest, TaskFunction } from '../requests/request.js';
 import type { RunCallbacks, RunOptions } from '../runtime/options.js';
 import { checkCallbacks } from '../runtime/options.js';
@@ -66,7 +67,7 @@ export async function owedRetry(
   // The first event has the request without the pin of the worker that began it.
   const { request } = forAnyWorker ? planOf(events.slice(0, 1)) : retry;
   const backend = forAnyWorker ? producersBackend(runtime, request) : runtime.backend(request.backend, state.plan);
-  return { ...retry, request, backend, capturedInput, task, secrets };
+  return { ...retry, request, backend: pricedAs(state.plan, backend), capturedInput, task, secrets };
 }
 
 /** Makes and drives the retry that a run is owed. Undefined if there is none or it is refused: the first record stands. */

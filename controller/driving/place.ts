@@ -7,7 +7,7 @@ import { beginning } from '../../machines/placement.js';
 import { messageOf } from '../../util/message-of.js';
 import { Call, unwatched } from '../calls/call.js';
 import type { Journal } from '../log/journal.js';
-import { fitToBackend, planRun } from '../requests/plan.js';
+import { fitToBackend, planRun, pricedAs } from '../requests/plan.js';
 import { checkBlobs } from '../runtime/blobs-check.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { capturedBytes } from '../task/captured-input.js';
@@ -35,17 +35,14 @@ async function placementOn(runtime: Runtime, plan: Plan, backend: Backend): Prom
     throw error;
   });
   const { owner, run: runId } = plan.labels;
-  const own = planRun(request, backend, { owner, runId, now: plan.expiresAt - request.lifetimeMs });
+  const now = plan.expiresAt - request.lifetimeMs;
   // A price that the producer gave stands, since the budget admitted the run at that price.
-  const inventory = own.inventory.map((planned) => {
-    const given = plan.inventory.find(({ resource }) => resource === planned.resource)?.microsPerHour;
-    return given ? { ...planned, microsPerHour: given } : planned;
-  });
+  const { inventory, config } = planRun(request, pricedAs(plan, backend), { owner, runId, now });
   // The store has admitted the run only to the scopes that its producer could name.
   const admitted = plan.inventory.map(({ scope }) => scope);
   const scopes = inventory.map(({ scope }) => scope).filter((scope) => !admitted.includes(scope));
   await assertNoUnconfirmed(runtime, scopes);
-  return { machine: hostname(), inventory, pin: request.pin, config: own.config };
+  return { machine: hostname(), inventory, pin: request.pin, config };
 }
 
 /** Makes the checks that a run which is started here gets before it is logged. */

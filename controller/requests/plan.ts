@@ -131,6 +131,14 @@ export async function checkParams(request: LoggedRequest, backend: Backend): Pro
   }
 }
 
+/** The backend at the rates that a run was logged with, which its driver may never have been told. */
+export function pricedAs({ inventory }: Plan, backend: Backend): Backend {
+  const priced = inventory.filter(({ resource, microsPerHour }) => microsPerHour > 0 && resource in backend.providers);
+  if (priced.length === 0) return backend;
+  const rates = Object.fromEntries(priced.map(({ resource, microsPerHour }) => [resource, microsPerHour]));
+  return { ...backend, microsPerHour: { ...backend.microsPerHour, ...rates } };
+}
+
 export function planRun(request: LoggedRequest, backend: Backend, options: Omit<PlanOptions, 'request'>): Plan {
   const resources = resourcesOf(backend, request).map((shape) => {
     const provider = backend.providers[shape.resource] as Provider | SharedProvider;

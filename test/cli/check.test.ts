@@ -38,6 +38,14 @@ test.concurrent('check finds a broken rule, makes no more sandboxes than it said
   expect(Math.max(...alive)).toBe(MOST_HOSTS.atOnce);
 });
 
+test.concurrent('check with a credential that is refused says so once, and creates nothing', async (t) => {
+  const me = user(t);
+  const refusal = "Object.assign(new Error('Bad key.'), { name: 'ProviderError', kind: 'refused' })";
+  const config = me.write('c.mjs', counting(`instance: () => Promise.reject(${refusal}),`));
+  const { code, stdout, stderr } = await me.closeout('check', '--yes', '--config', config);
+  expect([code, stdout + stderr, me.has('alive')]).toEqual([2, 'closeout: Nothing was created. Bad key.\n', false]);
+});
+
 test.concurrent('an interrupted check deletes what it has made', async (t) => {
   const me = user(t);
   const checking = me.start(['check', '--yes']);

@@ -133,6 +133,8 @@ describe.concurrent('sessions', () => {
       'bad',
       '-e',
       'A=kept',
+      '--rate',
+      'host=1',
       '--checkpoint',
       'failure',
       'sh',
@@ -143,6 +145,8 @@ describe.concurrent('sessions', () => {
       code: 7,
       stdout: 'clue\nkept\n',
     });
+    const [copy] = (await me.json('list')).value;
+    expect([copy.source, copy.usage.modelledMaxMicros]).toEqual(['a shell in the checkpoint of bad', 1_250_000]);
     expect([me.leftovers(), me.processes()]).toEqual([[], []]);
   });
 

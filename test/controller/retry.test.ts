@@ -38,3 +38,12 @@ test.each([
     phase: 'complete',
   });
 });
+
+test.each([{}, { maxWaitMs: 5000 }])('a retry keeps the rates of its run, which its driver lacks (%j)', async (how) => {
+  const { backend, controller, another } = setUp(unavailable);
+  const producer = another({ backend: { ...backend, microsPerHour: { host: 7_000_000 } } });
+  const first = await producer.enqueue({ ...request, id: 'job', retry: true });
+  await controller.resume(first, how);
+  const [{ usage }, second] = [await controller.record(first), await controller.resume('job-retry')];
+  expect(second.usage.modelledMaxMicros).toBe(usage.modelledMaxMicros);
+});

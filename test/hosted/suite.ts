@@ -65,14 +65,15 @@ export function hostedSuite(open: (t: TestContext) => Promise<Account>): void {
     expect(await account.count()).toBe(0);
   });
 
-  test('with the answers to the create, the delete and every fifth call lost, the task runs once', async (t) => {
+  // Docker Sandboxes needs five answers in a row to show a sandbox absent, so closer losses would leave every run open.
+  test('with the answers to the create, the delete and every seventh call lost, the task runs once', async (t) => {
     const account = await open(t);
     const { controller, logged } = controlling(account);
     const lost = { creates: 0, deletes: 0, others: 0, calls: 0 };
     let most = 0;
     account.gateway.fault = async (request) => {
       if (account.isCreate(request)) return lost.creates++ === 0 && 'lose-answer';
-      if (!account.isDelete(request)) return ++lost.calls % 5 === 0 && ++lost.others > 0 && 'lose-answer';
+      if (!account.isDelete(request)) return ++lost.calls % 7 === 0 && ++lost.others > 0 && 'lose-answer';
       most = Math.max(most, await account.count());
       return lost.deletes++ === 0 && 'lose-answer';
     };

@@ -5,6 +5,7 @@ import { buffer } from 'node:stream/consumers';
 import { afterAll, expect, type TestContext, test, vi } from 'vitest';
 import { createController } from '../../../index.js';
 import { memoryStore } from '../../../stores/memory/index.js';
+import { ifThorough } from '../../thorough.js';
 import { startEngine } from '../podman/engine.js';
 import { deployWorker, importDefaultImage } from './workerd.js';
 
@@ -169,7 +170,9 @@ const losses = {
   },
 };
 
-test.for(Object.keys(losses))('if the container %s unseen, the task is lost and not run again', async (loss, t) => {
+const tried = ['gives way to a fresh one', 'is restarted on its old disk', ...ifThorough('stops')];
+
+test.for(tried)('if the container %s unseen, the task is lost and not run again', async (loss, t) => {
   const worker = await deployWorker(t, engine);
   const { done, container, containerName, said } = await waitingRun(t, worker);
   // With workerd down, nothing tells the Worker that the first container has ended.

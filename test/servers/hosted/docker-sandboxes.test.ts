@@ -158,6 +158,15 @@ test('once /v1 is no longer served, its "notFound" is not absence', async (t) =>
   await expect(host().list({ labels: { owner: 'tests' } }, null, context())).rejects.toThrow(/notFound/);
 });
 
+test('a "notFound" is not absence while a later page of the listing has the sandbox', async (t) => {
+  const { api, host, gateway } = await open(t);
+  api.pageSize = 1;
+  await host().create(intent('before'), context());
+  const { id } = await host().create(intent(), context());
+  gateway.fault = ({ url }) => url.endsWith(`/${id}`) && { status: 404, body: '{"code":"notFound"}' };
+  expect(await host().inspect(id, context())).toMatchObject({ id });
+});
+
 test('another account leaves a run open, and any token of its own account closes it', async (t) => {
   const { api, env, flags, count } = await open(t);
   const me = user(t, env);
