@@ -135,7 +135,8 @@ test("a user's createBrowserInspector shows the chart of a run actor", async () 
   const messages: string[] = [];
   const { inspect } = createInspector({ send: (message) => messages.push(JSON.stringify(message)) });
   const controller = controllerWith([]);
-  await toPromise(createActor(runLogic(controller), { input: request, inspect }).start());
+  // Such an inspector gets the record, which names the command.
+  await toPromise(createActor(runLogic(controller), { input: { ...request, argv: ['task'] }, inspect }).start());
   await expect.poll(() => messages.at(-1), { timeout: 60_000 }).toContain('xstate.stop');
   await page.evaluate(`[${messages}].forEach((message) => inspector.adapter.send(message))`);
 
