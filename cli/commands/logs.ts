@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { findRun } from '../../controller/log/history.js';
-import type { Plan } from '../../events/request.js';
+import { hostIn, type Plan } from '../../events/request.js';
 import { type CliContext, inHistory } from '../context.js';
 import type { CommonFlags } from '../flags/run.js';
 import { bytesPlace } from '../open-store.js';
@@ -62,6 +62,10 @@ export function logs(flags: CommonFlags & { readonly follow?: boolean }, prefix:
     const output = flags.follow ? null : await context.general.output(runId);
     if (output !== null) return stdout.write(output).then(() => 0);
     const plan = await context.planOf(runId);
+    if (!hostIn(plan.inventory)) {
+      warn(`Run ${runId} has no host, so it has no output.`);
+      return 0;
+    }
     const place = bytesPlace(flags, context.config);
     if (flags.follow && plan.request.maxOutputBytes > 0 && (await follow(context, plan, place))) return 0;
     // The first of the output may have come since the look above.

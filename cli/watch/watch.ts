@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { findRun, pollMs } from '../../controller/log/history.js';
 import { CloseoutError } from '../../events/errors.js';
 import { policy } from '../../events/policy.js';
+import { hostIn } from '../../events/request.js';
 import { configFlag } from '../../projections/next-steps.js';
 import type { Head } from '../../stores/store.js';
 import type { CliContext } from '../context.js';
@@ -54,7 +55,9 @@ export async function* watch(context: CliContext, runId: string): AsyncIterable<
     const note = {
       driven: pausedNote(head),
       queued: `run ${runId} waits for a worker`,
-      parked: `run ${runId} is an open session, so this waits until it is finished`,
+      parked: hostIn(plan.inventory)
+        ? `run ${runId} is an open session, so this waits until it is finished`
+        : `run ${runId} has its resources in use, so this waits until they are released`,
       stuck: plan.queued ? `run ${runId} has no driver, and waits for a worker` : undefined,
     }[activity];
     if (note !== undefined && !said.has(note)) warn(note);

@@ -1,4 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { assign, createActor, setup } from 'xstate';
+import { runLogic } from '../../dist/controller/actor/index.js';
 import { createController } from '../../dist/index.js';
 import { checkService } from '../../dist/verify/testing/index.js';
 import { isThorough } from '../thorough.js';
@@ -38,6 +40,53 @@ test('a service passes that answers a submit only at its end, wraps the command,
     };
   };
   expect((await checkService(start, { seed: 1, scripts: isThorough ? 300 : 30 })).failure).toBeNull();
+});
+
+/** Each job is a machine that is saved on every snapshot, and that invokes its run again after a store's outage. */
+const savedMachines =
+  (onClose) =>
+  ({ options, data }) => {
+    const controller = createController(options);
+    const machine = setup({ actors: { run: runLogic(controller, { onClose }) } }).createMachine({
+      context: ({ input }) => input,
+      initial: 'running',
+      states: {
+        running: {
+          invoke: {
+            src: 'run',
+            input: ({ context }) => ({ id: context.id, argv: context.argv, input: null }),
+            onDone: { target: 'over', actions: assign({ outcome: ({ event }) => event.output.task.outcome }) },
+            onError: [{ guard: ({ event }) => event.error.code === 'store-unavailable', target: 'waiting' }, 'over'],
+          },
+        },
+        waiting: { on: { tick: 'running' } },
+        over: { type: 'final' },
+      },
+    });
+    function start(id, from) {
+      const job = createActor(machine, from);
+      job.subscribe((snapshot) => {
+        data.set(id, JSON.stringify(job.getPersistedSnapshot()));
+        if (snapshot.matches('waiting')) options.clock.after(5000, () => job.send({ type: 'tick' }));
+      });
+      job.start();
+    }
+    controller.cleanup().catch(() => {});
+    for (const [id, saved] of data) start(id, { snapshot: JSON.parse(saved) });
+    return {
+      submit: (id, argv) => data.has(id) || start(id, { input: { id, argv, outcome: null } }),
+      read: (id) => (data.has(id) ? { outcome: JSON.parse(data.get(id)).context.outcome } : null),
+      shutDown: () => controller.close(),
+    };
+  };
+
+test('a machine that is saved on every snapshot outlasts restarts, crashes and outages, if a close suspends it', async () => {
+  const options = { seed: 1, scripts: isThorough ? 300 : 25 };
+  expect((await checkService(savedMachines('suspend'), options)).failure).toBeNull();
+  expect((await checkService(savedMachines('error'), options)).failure).toMatchObject({
+    invariant: 'tells-the-end',
+    script: [{ do: 'submit' }, { do: 'restart' }],
+  });
 });
 
 test('a service that only ever throws does not pass for want of answers', async () => {

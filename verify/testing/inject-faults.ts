@@ -1,4 +1,4 @@
-import { type Backend, isShared } from '../../backends/backend.js';
+import { type Backend, type HostlessBackend, isShared } from '../../backends/backend.js';
 import type { FileRead, Host } from '../../backends/host.js';
 import type { CallContext, Page, Provider, SharedProvider } from '../../backends/provider.js';
 import { readInTurn } from '../../backends/read-files.js';
@@ -131,12 +131,23 @@ class Injector {
   }
 }
 
+/** Makes the calls of a backend with no host fail on cue. */
+export function injectFaults<Name extends string>(
+  backend: HostlessBackend<Name>,
+  faults: readonly ScriptedFault[],
+  options?: InjectOptions,
+): HostlessBackend<Name> & Pick<FaultyBackend<Name>, 'heal' | 'calls'>;
 /** Puts the faults of a scenario file between a controller and real providers. `on` names the backend's own resources. */
 export function injectFaults<Name extends string>(
   backend: Backend<Name>,
   faults: readonly ScriptedFault[],
+  options?: InjectOptions,
+): FaultyBackend<Name>;
+export function injectFaults<Name extends string>(
+  backend: Backend<Name> | HostlessBackend<Name>,
+  faults: readonly ScriptedFault[],
   options: InjectOptions = {},
-): FaultyBackend<Name> {
+): (Backend<Name> | HostlessBackend<Name>) & Pick<FaultyBackend<Name>, 'heal' | 'calls'> {
   const entries: [string, Provider | SharedProvider][] = Object.entries(backend.providers);
   checkScenario({
     faults,

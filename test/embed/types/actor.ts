@@ -2,6 +2,7 @@
 import { type Backend, createController, type HostlessBackend, type Provider, type ResourceRecord } from 'closeout';
 import { resourcesLogic, runLogic, sessionLogic } from 'closeout/actor';
 import { memoryStore } from 'closeout/memory';
+import { injectFaults } from 'closeout/testing';
 import { createActor, setup } from 'xstate';
 
 declare const backend: Backend<'host' | 'database'>;
@@ -61,5 +62,7 @@ createActor(resourcesLogic(controller)).getSnapshot().resources?.database.secret
 
 declare const hostless: HostlessBackend<'database'>;
 createController({ backend, backends: [hostless], store: memoryStore() });
+createController({ backend: injectFaults(hostless, []), store: memoryStore() }).acquire();
+injectFaults(backend, []).providers.host.execute;
 // @ts-expect-error A Backend always has a host.
 hostless satisfies Backend;

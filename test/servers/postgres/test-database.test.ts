@@ -54,13 +54,13 @@ test("a suite's database is left alone while it lives, and removed by the next r
   const suite = await hangingSuite(cwd);
   expect(await node(cwd, example('suite.js'))).toMatch(/pass 1/);
   expect(await closeout('cleanup')).toBe('Nothing to clean up.\n');
-  expect(await closeout('list')).toMatch(/complete +success\n(\w+) .* running +in use +deadline at/);
+  expect(await closeout('list')).toMatch(/complete +success .*\n(\w+) .* running +in use .* deadline at/);
   await suite.kill();
   expect(await left()).toBe(2);
 
   expect(await node(cwd, example('suite.js'))).toMatch(/pass 1/);
   expect(await left()).toBe(0);
-  const [, killed = ''] = /^(\w+) .* cancelled$/m.exec(await closeout('list')) ?? [];
+  const [, killed = ''] = /^(\w+) .* cancelled /m.exec(await closeout('list')) ?? [];
   expect(await closeout('show', killed)).toMatch(/database +removed.*role +removed.*cleanup +verified/s);
   expect(await closeout('events', killed, '--json')).not.toContain(suite.url.password);
   await closeout('report', '--html', 'report.html');
