@@ -24,12 +24,16 @@ export const sharedOptions = ['blobs', 'schema', 'timeoutMs', 'stallTimeoutMs', 
 export type Settings = Required<Pick<PostgresOptions, 'schema' | 'timeoutMs' | 'stallTimeoutMs'>>;
 
 export function settingsOf({
+  blobs,
   schema = 'closeout',
   timeoutMs = 30_000,
   stallTimeoutMs = 5000,
 }: PostgresOptions): Settings {
   if (!/^[a-z_][a-z0-9_]{0,62}$/.test(schema)) {
     throw new CloseoutError('bad-request', 'A schema name is 1 to 63 of a-z, 0-9 and _, and starts with no digit.');
+  }
+  if (typeof blobs === 'string') {
+    throw new CloseoutError('bad-request', '"blobs" is text. Give it folderBlobs(path) or s3Blobs(options).');
   }
   return { schema, timeoutMs, stallTimeoutMs: Math.ceil(stallTimeoutMs) };
 }
