@@ -1,6 +1,6 @@
 import { CloseoutError } from '../../events/errors.js';
 import type { NewEvent } from '../../events/event.js';
-import { isUnbegun } from '../../machines/placement.js';
+import { isUnbegun, unbegunInTime } from '../../machines/placement.js';
 import { isAtRest } from '../../machines/queries.js';
 import { restore } from '../../machines/restore.js';
 import type { RunState } from '../../machines/state.js';
@@ -11,6 +11,7 @@ import { sleep } from '../../util/clock.js';
 import { Call, unwatched } from '../calls/call.js';
 import { activityIn, findRun, isDriven, pollMs, readRecord } from '../log/history.js';
 import { Journal } from '../log/journal.js';
+import { restedLog } from '../log/rested.js';
 import { controllerVersion } from '../requests/plan.js';
 import type { RunCallbacks } from '../runtime/options.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -64,8 +65,9 @@ export async function takeOver(
 ): Promise<Driver | 'driven' | 'at-rest'> {
   if (isDriven(runtime, head)) return 'driven';
   if (head.summary?.open && !head.summary.resting && (await activityIn(runtime, head)) === 'parked') return 'at-rest';
-  const events = await readChecked(runtime.store, head);
-  const journal = new Journal(runtime, restore(events), events);
+  const rested = restedLog(runtime.store, head);
+  const events = rested ? [...rested.events] : await readChecked(runtime.store, head);
+  const journal = new Journal(runtime, rested?.state ?? restore(events), events);
   journal.outputBytes = head.summary?.outputBytes;
   const { plan } = journal.state;
   if (options.onlyInReach) assertOwnScopes(runtime, journal.state);
@@ -80,6 +82,8 @@ export async function takeOver(
   const isLate = journal.clock.now() >= journal.state.context.tooLateAt;
   const isEnding = head.cancelRequested || options.forWriteOff || (isLate && !options.queued);
   const placed = isUnbegun(journal.state) && !isEnding ? await place(runtime, journal) : undefined;
+  const hasOtherEnd = head.cancelRequested || decided.length > 0 || placed?.events.length;
+  const ending = hasOtherEnd ? (placed?.events ?? []) : unbegunInTime(journal.state, journal.clock.now());
 
   // Whatever can be resolved now is known in time to be kept out of error text.
   const secrets = acquiredSecrets(runtime).get(head.stream) ?? new RunSecrets();
@@ -92,7 +96,7 @@ export async function takeOver(
 
   const resumed = { controllerVersion, queued: options.queued ?? false };
   journal.accept({ type: 'run.resumed', data: placed ? { ...resumed, placement: placed.placement } : resumed });
-  for (const event of [...(placed?.events ?? []), ...decided]) {
+  for (const event of [...ending, ...decided]) {
     const isWorded = event.type === 'resource.writtenOff';
     journal.accept(isWorded ? { ...event, data: { ...event.data, reason: secrets.mask(event.data.reason) } } : event);
   }

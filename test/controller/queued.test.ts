@@ -46,7 +46,7 @@ describe('a producer with no backend', () => {
     await sleep(clock, 3_600_000);
     expect(await producer.cleanup()).toMatchObject({
       ok: true,
-      records: [{ task: { reason: 'sandbox-unavailable' } }],
+      records: [{ task: { reason: 'sandbox-unavailable', detail: 'no worker for fake began it in time' } }],
     });
   });
 
@@ -96,6 +96,13 @@ describe('a worker that cannot begin a run', () => {
     expect(await worker.events(runId)).toHaveLength(1);
     await sleep(clock, 3_600_000);
     expect((await worker.resume(runId, asWorker)).task.detail).toMatch(/does not answer: connection refused/);
+  });
+
+  test('says that the wait was too long, if nothing else is wrong', async () => {
+    const { controller, clock } = setUp();
+    const runId = await controller.enqueue(request);
+    await sleep(clock, 3_600_000);
+    expect((await controller.resume(runId, asWorker)).task.detail).toBe('no worker for fake began it in time');
   });
 
   test("leaves it queued while its instance has an unconfirmed create, which stops no other instance's", async () => {
@@ -162,6 +169,13 @@ describe("a queued run's input", () => {
 
     expect(await outputOf(runId)).toBe('old\nlink\nrun\nwanted.env\né a.txt\n751\n../outside\nfirst\n');
     expect((await worker.record(runId)).task.input?.files).toBe(direct.task.input?.files);
+  });
+
+  test("leaves out the folder of stored bytes, which holds other runs' files", async (t) => {
+    const { me, producer, outputOf } = withFolders(t);
+    const job = { argv: ['ls'], input: { dir: me.dir, exclude: ['state'] } };
+    await producer.enqueue(job);
+    expect(await outputOf(await producer.enqueue(job))).toBe('my project é\n');
   });
 
   test('is kept for a retry, moves with the store, and goes with a prune', async (t) => {
