@@ -66,11 +66,6 @@ test.for(products)(
       parts.push(await viewsIn(model, small(space), (system) => [resourceView(system, name)]));
     }
 
-    console.log(
-      kinds,
-      whole.states,
-      parts.map(({ states }) => states),
-    );
     expect(lacking(whole.views, ...parts.map(({ views }) => views))).toEqual([]);
     expect(parts.flatMap(({ views }) => lacking(views, whole.views))).toEqual([]);
     expect(whole.states).toBeGreaterThan(10 * parts.reduce((sum, { states }) => sum + states, 0));

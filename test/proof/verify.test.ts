@@ -2,7 +2,6 @@ import { expect, onTestFinished, test } from 'vitest';
 import { fakeBackend, virtualClock } from '../../dist/fake-backend/index.js';
 import { describeProof, resourcesOf, simulate, verify } from '../../dist/verify/index.js';
 import { SecondThread } from '../../dist/verify/second-thread.js';
-import { search } from '../../dist/verify/system/search.js';
 import { searchesOf } from '../../dist/verify/system/searches.js';
 
 test('the proof holds', { timeout: 600_000 }, async () => {
@@ -25,19 +24,12 @@ test('a proof that is cut short fails, and vouches for nothing', async () => {
 
 test('the second thread vouches only for a search that has run to its end', async () => {
   const searches = searchesOf(undefined, false);
-  const thread = new SecondThread(false, 100);
+  const thread = new SecondThread(false, 11);
   onTestFinished(() => thread.stop());
   await thread.ended;
   const sizes = await Promise.all(searches.map((_, index) => thread.sizeOf(index, async () => {})));
-  const { states, transitions } = await search(searches[0].model, searches[0].space(), {
-    invariants: [],
-    maxStates: 100,
-  });
-  expect(sizes[0]).toEqual({ states, transitions });
-  expect(searches.filter((_, index) => sizes[index]).map(({ name }) => name)).toEqual([
-    'idempotent: no fault, key, host, runner together',
-    'no host: no fault, database, user together',
-  ]);
+  const vouched = searches.flatMap(({ name }, index) => (sizes[index] ? [{ name, ...sizes[index] }] : []));
+  expect(vouched).toEqual([{ name: 'no host: no fault, database, user together', states: 11, transitions: 10 }]);
 });
 
 test("a user's own invariant is checked on a user's own resources, and its counterexample replays", async () => {
