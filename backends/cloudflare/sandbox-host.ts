@@ -81,7 +81,7 @@ export function cloudflareSandboxHost(options: CloudflareSandboxOptions = {}): H
     scope: baseUrl,
     idempotentCreate: true,
     createWindowMs: CREATE_WINDOW_MS,
-    instance: async (context) => (await deployment(context)).instance,
+    instance: async (context) => `Cloudflare Worker ${(await deployment(context)).instance.slice(0, 16)}`,
     check: (params) => void containerOf(settings, params),
 
     async create({ name, labels, idempotencyKey: key, expiresAt }, context) {

@@ -6,6 +6,7 @@ import { createController } from '../../index.js';
 import { memoryStore } from '../../stores/memory/index.js';
 import { checkHost, type Disruption, type HostCheckOptions } from '../../verify/testing/conformance/index.js';
 import { user } from '../cli/home.js';
+import { context, intent, passed } from './calls.js';
 import type { Fault, Gateway, Seen } from './gateway.js';
 
 /** One test's own account at a provider of sandboxes. The adapter reaches it only through the gateway. */
@@ -30,11 +31,6 @@ export interface Account {
   readonly check?: HostCheckOptions;
 }
 
-const context = () => {
-  const { signal } = new AbortController();
-  return { signal, unwanted: signal, params: {}, progress() {}, count() {} };
-};
-
 /** A controller whose clock a test can move forward. */
 function controlling(account: Account, host = account.host()) {
   const time = { skippedMs: 0 };
@@ -46,7 +42,6 @@ function controlling(account: Account, host = account.host()) {
   return { controller, time, logged };
 }
 
-const passed = { phase: 'complete', task: { outcome: 'success' }, cleanup: { status: 'verified' } };
 const tally = { argv: ['sh', '-c', 'echo ran >>tally'], input: null, artifacts: ['tally'] };
 
 /** What every rented sandbox must pass. `open` gives a new, empty account, and removes it when the test ends. */
@@ -100,17 +95,15 @@ export function hostedSuite(open: (t: TestContext) => Promise<Account>): void {
   test('no read that the provider did not answer is taken for absence', async (t) => {
     const account = await open(t);
     const host = account.host();
-    const expiresAt = Date.now() + 600_000;
-    const labels = { owner: 'tests', run: 'blind', expiry: `${Math.floor(expiresAt / 1000)}` };
-    const intent = { name: 'closeout-blind', labels, idempotencyKey: 'blind', expiresAt, dependencies: {} };
-    const { id } = await host.create(intent, context());
+    const wanted = intent('blind');
+    const { id } = await host.create(wanted, context());
     const revision = (await host.inspect(id, context()))?.revision ?? null;
     for (const [name, disruptionOf] of Object.entries(blindness)) {
       const disruption = disruptionOf(account);
       await disruption.start();
       const [inspected, listed, deleted] = await Promise.allSettled([
         host.inspect(id, context()),
-        host.list({ labels }, null, context()),
+        host.list({ labels: wanted.labels }, null, context()),
         host.delete(id, revision, context()),
       ]);
       await disruption.end();
@@ -157,11 +150,11 @@ export function hostedSuite(open: (t: TestContext) => Promise<Account>): void {
     const { controller, time } = controlling(account, {
       ...host,
       idempotentCreate: false,
-      async create(intent, given) {
-        const labels = { ...intent.labels, owner: `${intent.labels.owner}2` };
-        const name = `${intent.name.slice(0, 61)}-2`;
-        lookalike = (await host.create({ ...intent, name, labels, idempotencyKey: 'lookalike' }, given)).id;
-        await host.create(intent, given);
+      async create(wanted, given) {
+        const labels = { ...wanted.labels, owner: `${wanted.labels.owner}2` };
+        const name = `${wanted.name.slice(0, 61)}-2`;
+        lookalike = (await host.create({ ...wanted, name, labels, idempotencyKey: 'lookalike' }, given)).id;
+        await host.create(wanted, given);
         throw new Error('The answer was lost.');
       },
     });
@@ -173,7 +166,7 @@ export function hostedSuite(open: (t: TestContext) => Promise<Account>): void {
     await controller.close();
   });
 
-  test('after the command line is killed, its next cleanup finishes the task and removes the sandbox', async (t) => {
+  test('after the command line is killed, a cleanup fails without credentials, and with them finishes the run', async (t) => {
     const account = await open(t);
     const me = user(t, account.env);
     const script = 'echo ran >>tally; echo started; sleep 2';
@@ -181,7 +174,10 @@ export function hostedSuite(open: (t: TestContext) => Promise<Account>): void {
     await Promise.race([running.said('started'), running.done.then(({ stderr }) => expect.fail(stderr))]);
     running.child.kill('SIGKILL');
     await running.done;
-    expect(await account.count()).toBe(1);
+    const env = Object.fromEntries(account.credentialVariables.map((name) => [name, '']));
+    const blind = await me.start(['cleanup'], { env }).done;
+    expect([blind.code === 0, await account.count()]).toEqual([false, 1]);
+    expect(blind.stderr).toContain(account.credentialVariables[0]);
     const { code, stdout, stderr } = await me.closeout('cleanup');
     expect([code, await account.count()], stdout + stderr).toEqual([0, 0]);
     expect((await me.json('show', 'left')).value).toMatchObject(passed);

@@ -5,6 +5,7 @@ import { buffer } from 'node:stream/consumers';
 import { afterAll, expect, type TestContext, test, vi } from 'vitest';
 import { createController } from '../../../index.js';
 import { memoryStore } from '../../../stores/memory/index.js';
+import { context } from '../../hosted/calls.js';
 import { ifThorough } from '../../thorough.js';
 import { startEngine } from '../podman/engine.js';
 import { deployWorker, importDefaultImage } from './workerd.js';
@@ -15,8 +16,6 @@ await importDefaultImage(engine);
 
 type Worker = Awaited<ReturnType<typeof deployWorker>>;
 
-const { signal } = new AbortController();
-const context = (params = {}) => ({ signal, unwanted: signal, params, progress() {}, count() {} });
 const until = (condition: () => unknown) => vi.waitUntil(condition, { timeout: 90_000, interval: 200 });
 const starts = ({ proxy }: Worker) => proxy.calls.filter((call) => /^POST \/containers\/.*\/start/.test(call)).length;
 const listed = async (worker: Worker) =>

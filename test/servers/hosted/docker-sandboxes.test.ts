@@ -3,8 +3,8 @@ import { expect, type TestContext, test, vi } from 'vitest';
 import { dockerSandboxHost } from '../../../backends/docker-sandboxes/index.js';
 import { piecesOf } from '../../../backends/rented/multipart.js';
 import { until, user } from '../../cli/home.js';
+import { context, controllerOf, expectRoundTrip, intent, passed } from '../../hosted/calls.js';
 import { hostedSuite } from '../../hosted/suite.js';
-import { context, controllerOf, expectRoundTrip, intent, passed } from './calls.js';
 import { startDockerApi } from './docker-api.js';
 
 async function open(t: TestContext) {

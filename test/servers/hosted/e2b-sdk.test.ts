@@ -1,7 +1,7 @@
 import { ApiClient, AuthenticationError, ConnectionConfig, Sandbox, SandboxNotFoundError } from 'e2b';
 import { expect, type TestContext, test } from 'vitest';
 import { e2bHost } from '../../../backends/e2b/index.js';
-import { context, expectRoundTrip, intent } from './calls.js';
+import { context, expectRoundTrip, intent } from '../../hosted/calls.js';
 import { startE2bApi } from './e2b-api.js';
 
 async function open(t: TestContext) {

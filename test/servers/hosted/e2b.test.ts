@@ -2,8 +2,8 @@ import { expect, type TestContext, test, vi } from 'vitest';
 import { e2bHost } from '../../../backends/e2b/index.js';
 import { accessOf } from '../../../backends/e2b/settings.js';
 import { until, user } from '../../cli/home.js';
+import { context, controllerOf, intent, passed } from '../../hosted/calls.js';
 import { hostedSuite } from '../../hosted/suite.js';
-import { context, controllerOf, intent, passed } from './calls.js';
 import { frame, startE2bApi } from './e2b-api.js';
 
 async function open(t: TestContext) {

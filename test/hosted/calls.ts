@@ -3,10 +3,10 @@ import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { expect, type TestContext } from 'vitest';
-import type { Host } from '../../../backends/host.js';
-import { createController } from '../../../index.js';
-import { memoryStore } from '../../../stores/memory/index.js';
-import { fileFolder } from '../../file-folder.js';
+import type { Host } from '../../backends/host.js';
+import { createController } from '../../index.js';
+import { memoryStore } from '../../stores/memory/index.js';
+import { fileFolder } from '../file-folder.js';
 
 export const passed = { phase: 'complete', task: { outcome: 'success' }, cleanup: { status: 'verified' } };
 
