@@ -105,7 +105,10 @@ export class Runs {
     return code === 'not-found' ? null : wakeAfterFailure(data);
   }
 
-  #lacksBackend(claim: Claim<Turns>, group: string): Job<Turns> {
+  async #lacksBackend(claim: Claim<Turns>, group: string): Promise<Job<Turns> | null> {
+    // A cancelled run keeps its job, and no worker for its backend may ever come.
+    const head = await this.#options.store.head(claim.key).catch(() => null);
+    if (head?.summary?.open === false) return null;
     const backend = backendOf(group);
     if (!this.ignored.has(backend)) {
       const message = `This worker has no backend called "${backend}", so run ${claim.key} and others like it wait for a worker that has.`;

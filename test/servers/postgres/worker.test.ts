@@ -180,6 +180,14 @@ test('where only deletes fail, the first resting run to close wakes the others',
   });
 });
 
+test('the job of a cancelled run goes without a word, even if no worker has its backend', async () => {
+  const controller = producer({ backend: backend('misspelt') });
+  await controller.cancel(await controller.enqueue(job));
+  await work();
+  await until(async () => expect(await count(url, runJobs)).toBe(0));
+  expect(errors).toEqual([]);
+});
+
 test('the health check and the log follow an outage of the database', async () => {
   const { healthUrl, health, stop } = await work({ health: { port: 0 } });
   expect(healthUrl).toMatch(/^http:\/\/127\.0\.0\.1:\d+\/health$/);
