@@ -445,7 +445,7 @@ export const defects = [
   },
   {
     name: 'resources with no host time out before their deadline',
-    caughtBy: 'outcome-true',
+    caughtBy: 'nothing-hidden',
     edits: [['machines/task/hostless.ts', 'at: session.deadlineAt', 'at: 0']],
     ...hostless,
   },
