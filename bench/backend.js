@@ -1,6 +1,6 @@
 export const request = { argv: ['true'], input: null, maxOutputBytes: 0 };
 
-/** The baselines have no cap on calls at once. The default cap would hold some runs back to a later commit. */
+/** SQLite's baseline has no cap on calls at once. The default cap would hold some runs back to a later commit. */
 export const uncapped = { maxCallsPerScope: 1000 };
 
 const ended = { state: 'ended', result: { exitCode: 0, signal: null, durationMs: 1 } };

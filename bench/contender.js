@@ -1,16 +1,12 @@
 // One side of the PostgreSQL comparison. Each has a process, so that neither pays for the other's hooks or garbage.
-import { lifecycle, noOpBackend, uncapped } from './backend.js';
+import { lifecycle, noOpBackend } from './backend.js';
 import { perSecond } from './measure.js';
 
 const contenders = {
   async closeout(url, backend) {
     const { createController } = await import('../dist/index.js');
     const { folderBlobs, postgresStore } = await import('../dist/stores/postgres/index.js');
-    const controller = createController({
-      ...uncapped,
-      backend,
-      store: postgresStore(url, { blobs: folderBlobs('blobs') }),
-    });
+    const controller = createController({ backend, store: postgresStore(url, { blobs: folderBlobs('blobs') }) });
     return () => lifecycle(controller);
   },
   dbos: async (url, backend) => (await import('./dbos.js')).dbosLifecycle(url, backend),

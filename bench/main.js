@@ -7,6 +7,7 @@ import { Command, Option } from 'commander';
 
 const groups = [
   'postgres',
+  'workers',
   'sqlite',
   'commits',
   'replay',
