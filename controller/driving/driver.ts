@@ -31,6 +31,9 @@ export interface DriverOptions extends Patience {
   readonly wasResting?: boolean;
 }
 
+/** How long a reply may wait to share a commit with the intent of a call that is held at the gate. */
+const lingerMs = 50;
+
 /** A host that is a folder may be what fills the store's disk, and a store that fails cannot be asked where it is. */
 function namingHost(error: unknown, { context, position }: RunState): unknown {
   const id = context.resources.host?.id;
@@ -54,6 +57,7 @@ export class Driver implements ActiveDriver {
   #cancelTimer: (() => void) | undefined;
   #stop: () => void = () => {};
   #hasCommitted = false;
+  #waitsAtGate = false;
 
   /** The journal must hold an event that is not yet committed: `run.requested` or `run.resumed`. */
   constructor(runtime: Runtime, journal: Journal, options: DriverOptions) {
@@ -151,10 +155,11 @@ export class Driver implements ActiveDriver {
     if (this.#phase === 'stopped') return;
     this.#cancelTimer?.();
     try {
+      this.#waitsAtGate = false;
       if (this.#phase === 'driving') this.#drive();
       else this.#windDown();
       this.#dispatcher.notice();
-      this.#committer.schedule();
+      this.#committer.schedule(this.#waitsAtGate ? lingerMs : 0);
     } catch (error) {
       this.#fail(error);
     }
@@ -180,7 +185,10 @@ export class Driver implements ActiveDriver {
   /** False if the call has to wait at its scope's gate. */
   #begin({ event, command }: Due, now: number): boolean {
     const admitted = command && this.#dispatcher.admit(command);
-    if (command && admitted === undefined) return false;
+    if (command && admitted === undefined) {
+      this.#waitsAtGate = true;
+      return false;
+    }
     this.#mustAccept(event, now);
     if (command === undefined || admitted === undefined) return true;
     if (typeof admitted === 'function') {

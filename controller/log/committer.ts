@@ -17,6 +17,7 @@ export class Committer {
   readonly #clock: Clock;
   readonly #listener: Listener;
   #waiting: { readonly count: number; readonly resolve: (durable: boolean) => void }[] = [];
+  #cancelLinger: (() => void) | undefined;
   #busy = false;
   #failed = false;
 
@@ -26,8 +27,15 @@ export class Committer {
     this.#listener = listener;
   }
 
-  schedule(): void {
+  /** Commits at the end of this tick or, if more events are likely to follow soon, within `lingerMs`. */
+  schedule(lingerMs = 0): void {
     if (this.#busy || this.#failed || !this.#journal.isDirty) return;
+    if (lingerMs > 0) {
+      this.#cancelLinger ??= this.#clock.after(lingerMs, () => this.schedule());
+      return;
+    }
+    this.#cancelLinger?.();
+    this.#cancelLinger = undefined;
     this.#busy = true;
     this.#clock.after(0, () => void this.#commit());
   }

@@ -30,6 +30,8 @@ export class Consumer<Data extends object> {
   readonly #claiming: PollLoop;
   readonly #touching: PollLoop;
   readonly #settling: PollLoop;
+  /** Until when only full backends are taken to have jobs waiting. */
+  #noOthersUntil = 0;
 
   constructor(queue: Queue<Data>, options: ConsumerOptions<Data>) {
     this.#queue = queue;
@@ -77,7 +79,10 @@ export class Consumer<Data extends object> {
       if (this.#isFull(group)) this.#finish({ claim, next: claim });
       else this.#underWay.set(claim, this.#work(claim, backendOf(group)));
     }
-    if (claims.length === limit) this.hurry();
+    if (full.length > 0 && claims.length === 0) this.#noOthersUntil = performance.now() + this.#options.pollMs;
+    // Looking past a full backend's jobs reads them all, so a look that found nothing is not repeated before the next poll.
+    const isInVain = performance.now() < this.#noOthersUntil && claims.every(({ group = '' }) => this.#isFull(group));
+    if (claims.length === limit && !isInVain) this.hurry();
   }
 
   async #work(claim: Claim<Data>, backend: string): Promise<void> {

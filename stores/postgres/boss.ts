@@ -59,6 +59,8 @@ export class Boss {
       // A worker calls `supervise` on its own schedule, and a producer never does.
       supervise: false,
       monitorIntervalSeconds: 1,
+      // It would read the tables' statistics at each `supervise`, for a warning that nothing listens to.
+      monitorVacuum: false,
       schedule: false,
       registerInstance: false,
     };

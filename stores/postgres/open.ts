@@ -51,11 +51,12 @@ export function openStore(url: string, options: PostgresOptions, hook: Hook | un
     return call;
   }
 
-  function rows<Row extends unknown[]>(text: string, values: unknown[] = []): Promise<Row[]> {
+  /** A statement with a `name` is planned once for each connection, which takes longer than running it. */
+  function rows<Row extends unknown[]>(text: string, values: unknown[] = [], name?: string): Promise<Row[]> {
     // The server takes a NUL for an error, and no stored name has one.
     const matchesNothing = values.some((value) => typeof value === 'string' && !isStorable(value));
     return use(general, async (c) =>
-      matchesNothing ? [] : (await c.query<Row>({ text, values, rowMode: 'array' })).rows,
+      matchesNothing ? [] : (await c.query<Row>({ name, text, values, rowMode: 'array' })).rows,
     );
   }
 
@@ -75,10 +76,10 @@ export function openStore(url: string, options: PostgresOptions, hook: Hook | un
       }),
     append: commits.append,
     async read(stream, afterSeq = 0, limit) {
-      const entries = await rows<[number, string, string]>(queries.read(s), [stream, afterSeq, limit ?? null]);
+      const entries = await rows<[number, string, string]>(queries.read(s), [stream, afterSeq, limit ?? null], 'read');
       return entries.map(([seq, body, hash]) => ({ seq, body, hash }));
     },
-    head: async (stream) => (await rows<HeadRow>(queries.head(s), [stream])).map(headOf)[0] ?? null,
+    head: async (stream) => (await rows<HeadRow>(queries.head(s), [stream], 'head')).map(headOf)[0] ?? null,
     async heads(query) {
       checkLimit(query.limit);
       const asked = await answerable(query, () => use(general, (client) => formatOf(client, schema)));
@@ -96,7 +97,8 @@ export function openStore(url: string, options: PostgresOptions, hook: Hook | un
       }),
     release: async (stream, holder) => void (await rows(queries.release(s), [stream, holder])),
     requestCancel: async (runId) => void (await rows(queries.requestCancel(s), [runId])),
-    cancelRequests: async (holder) => (await rows<[string]>(queries.cancelRequests(s), [holder])).flat(),
+    cancelRequests: async (holder) =>
+      (await rows<[string]>(queries.cancelRequests(s), [holder], 'cancelRequests')).flat(),
     blobs,
     close() {
       closed ??= Promise.allSettled([commits.close(), ...underWay]).then(async () => {
