@@ -2,8 +2,6 @@ import { CloseoutError } from '../events/errors.js';
 import type { Append } from './store.js';
 
 const runIdPattern = /^[A-Za-z0-9._-]{1,63}$/;
-/** PostgreSQL refuses NUL, and UTF-8 has no form for half a surrogate pair: either would change a hashed body. */
-const unstorable = /[\0\p{Surrogate}]/u;
 
 export function checkRunId(runId: string): void {
   if (runIdPattern.test(runId)) return;
@@ -11,8 +9,9 @@ export function checkRunId(runId: string): void {
   throw new CloseoutError('bad-request', `${JSON.stringify(runId)} is not a run id. ${advice}`);
 }
 
+/** PostgreSQL refuses NUL, and UTF-8 has no form for half a surrogate pair: either would change a hashed body. */
 export function isStorable(text: string): boolean {
-  return !unstorable.test(text);
+  return !text.includes('\0') && text.isWellFormed();
 }
 
 /** Refuses a malformed append before it can join a commit and take the others down with it. */

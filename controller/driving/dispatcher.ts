@@ -23,6 +23,8 @@ const free: Pass = () => {};
 
 /** Carries one run's commands through the gate to the backend, each after its intent, and brings the replies back. */
 export class Dispatcher {
+  /** How many times the gate has told a call to wait. */
+  heldAtGate = 0;
   readonly #run: DrivenRun;
   readonly #committer: Committer;
   readonly #calls = new Map<Command, Call>();
@@ -82,7 +84,10 @@ export class Dispatcher {
         if (entry) entry.shared = undefined;
       });
     const answer = gate.enter(this.#run.journal.runId, command.call, waiter);
-    if (answer === undefined) this.#waiters.set(command.region, { gate, waiter });
+    if (answer === undefined) {
+      this.#waiters.set(command.region, { gate, waiter });
+      this.heldAtGate++;
+    }
     if (answer === undefined || typeof answer !== 'function') this.#failing(command);
     return typeof answer === 'object' ? this.#masked(answer) : answer;
   }

@@ -57,7 +57,6 @@ export class Driver implements ActiveDriver {
   #cancelTimer: (() => void) | undefined;
   #stop: () => void = () => {};
   #hasCommitted = false;
-  #waitsAtGate = false;
 
   /** The journal must hold an event that is not yet committed: `run.requested` or `run.resumed`. */
   constructor(runtime: Runtime, journal: Journal, options: DriverOptions) {
@@ -155,11 +154,11 @@ export class Driver implements ActiveDriver {
     if (this.#phase === 'stopped') return;
     this.#cancelTimer?.();
     try {
-      this.#waitsAtGate = false;
+      const { heldAtGate } = this.#dispatcher;
       if (this.#phase === 'driving') this.#drive();
       else this.#windDown();
       this.#dispatcher.notice();
-      this.#committer.schedule(this.#waitsAtGate ? lingerMs : 0);
+      this.#committer.schedule(this.#dispatcher.heldAtGate > heldAtGate ? lingerMs : 0);
     } catch (error) {
       this.#fail(error);
     }
@@ -185,10 +184,7 @@ export class Driver implements ActiveDriver {
   /** False if the call has to wait at its scope's gate. */
   #begin({ event, command }: Due, now: number): boolean {
     const admitted = command && this.#dispatcher.admit(command);
-    if (command && admitted === undefined) {
-      this.#waitsAtGate = true;
-      return false;
-    }
+    if (command && admitted === undefined) return false;
     this.#mustAccept(event, now);
     if (command === undefined || admitted === undefined) return true;
     if (typeof admitted === 'function') {

@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { CloseoutError, createController } from '../../index.js';
 import { memoryStore } from '../../stores/memory/index.js';
-import { request, setUp } from './set-up.js';
+import { sleep } from '../../util/clock.js';
+import { request, setUp, withProvider } from './set-up.js';
 
 const down = new CloseoutError('store-unavailable', 'the disk is full');
 
@@ -99,4 +100,26 @@ test('a driver that has lost its run sends nothing more, and its caller still ge
   expect((await controller.run(request, { onEvent })).cleanup.status).toBe('verified');
   await taken;
   expect(backend.world().calls).toMatchObject({ 'host.execute': 1, 'host.delete': 1 });
+});
+
+test('a reply shares its commit with the call that waits at the gate, but waits at most 50 ms for it', async () => {
+  /** The commits of a run whose host's create waits so long for another run's. */
+  async function commitsAfter(waitMs) {
+    const { another, backend, store, clock } = setUp();
+    const slow = withProvider(backend, 'host', (host) => ({
+      create: (...args) => sleep(clock, waitMs).then(() => host.create(...args)),
+    }));
+    const commits = [];
+    function append(given) {
+      const events = given.entries.map(({ body }) => JSON.parse(body));
+      const waitedMs = clock.now() - Date.parse(events[0].at);
+      if (given.stream === 'second') commits.push({ types: events.map(({ type }) => type), waitedMs });
+      return store.append(given);
+    }
+    const controller = another({ backend: slow, store: { ...store, append }, maxCallsPerScope: 1 });
+    await Promise.all(['first', 'second'].map((id) => controller.run({ ...request, id })));
+    return commits.find(({ types }) => types.includes('resource.created'));
+  }
+  expect((await commitsAfter(10)).types).toEqual(['resource.created', 'resource.createSent']);
+  expect(await commitsAfter(5000)).toEqual({ types: ['resource.created'], waitedMs: 50 });
 });
