@@ -8,7 +8,7 @@ import { migrations } from '../../stores/sqlite/schema.js';
 import { script } from '../stores/child.js';
 import { append, closing, committed, tempFolder } from '../stores/samples.js';
 import { expectFilters } from './filters.js';
-import { copyOfFixtures, expectWhole } from './format-1.js';
+import { copyOfFixtures, expectWhole } from './fixtures.js';
 import { expectMigrationByAppend, expectOneMigrationOfMany } from './migration.js';
 
 function oldStore() {
@@ -32,6 +32,11 @@ test('a SQLite store of format 1 opens whole', async () => {
   const old = oldStore();
   await expectWhole(old.open(), old.folder);
   expect(await old.format()).toBe(formatVersion);
+});
+
+test('a SQLite store of format 2 opens whole', async () => {
+  const folder = copyOfFixtures(2);
+  await expectWhole(closing(sqliteStore(join(folder, 'runs.db'))), folder, 2);
 });
 
 test('reading leaves format 1 as it is, and the first append migrates it and keeps its events and cursors', () =>

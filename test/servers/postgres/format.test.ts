@@ -9,7 +9,7 @@ import { copyStore, folderBlobs, postgresStore } from '../../../stores/postgres/
 import { migrations } from '../../../stores/postgres/migrate.js';
 import { sqliteStore } from '../../../stores/sqlite/index.js';
 import { expectFilters } from '../../format/filters.js';
-import { copyOfFixtures, expectWhole } from '../../format/format-1.js';
+import { copyOfFixtures, expectWhole } from '../../format/fixtures.js';
 import { appender, expectMigrationByAppend, expectOneMigrationOfMany } from '../../format/migration.js';
 import { append, closing, committed, summary } from '../../stores/samples.js';
 import { type PostgresServer, sql, startPostgres } from './server.js';
@@ -20,8 +20,8 @@ beforeAll(async () => {
 });
 afterAll(() => server.stop());
 
-async function oldStore() {
-  const folder = copyOfFixtures();
+async function oldStore(format = 1) {
+  const folder = copyOfFixtures(format);
   const url = await server.createDatabase();
   execFileSync(join(server.bin, 'psql'), ['--quiet', '--set=ON_ERROR_STOP=1', '--file', join(folder, 'runs.sql'), url]);
   return {
@@ -43,9 +43,9 @@ async function connect(url: string) {
   return client;
 }
 
-test('a PostgreSQL dump of format 1 opens whole', async () => {
-  const old = await oldStore();
-  await expectWhole(old.open(), old.folder);
+test.each([1, 2])('a PostgreSQL dump of format %i opens whole', async (format) => {
+  const old = await oldStore(format);
+  await expectWhole(old.open(), old.folder, format);
   expect([await old.format(), migrations('s').length]).toEqual([formatVersion, formatVersion]);
 });
 
