@@ -1,6 +1,9 @@
+import { once } from 'node:events';
+import { type AddressInfo, connect, createServer } from 'node:net';
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { memoryBlobs } from '../../../stores/memory/blobs.js';
 import { type PostgresOptions, postgresStore } from '../../../stores/postgres/index.js';
+import { queuedStore } from '../../../stores/postgres/queued.js';
 import type { Append, LogPage, Store } from '../../../stores/store.js';
 import { append, closing, committed, conflict, scanAll, summary } from '../../stores/samples.js';
 import { type PostgresServer, sql, startPostgres } from './server.js';
@@ -122,6 +125,36 @@ test('a paused writer keeps no other run from being admitted, going on or closin
   }
   expect(await late.commit()).toEqual([committed]);
   expect(await other.append(paid('dear', 70))).toEqual({ status: 'over-budget', committedMicros: 31 });
+});
+
+test("a producer that is paused before its COMMIT holds up no other's runs or jobs", async () => {
+  let resume: (() => void) | undefined;
+  const proxy = createServer((client) => {
+    const database = connect(Number(new URL(url).port), '127.0.0.1');
+    let hasAppended = false;
+    client.on('data', (data) => {
+      hasAppended ||= data.includes('closeout-append');
+      if (hasAppended && data.includes('COMMIT')) resume = () => void database.write(data);
+      else database.write(data);
+    });
+    client.on('error', () => {}).on('close', () => database.end());
+    database.on('error', () => {}).pipe(client);
+  }).listen(0, '127.0.0.1');
+  await once(proxy, 'listening');
+  onTestFinished(() => void proxy.close());
+  const producer = (at: string) => closing(queuedStore(at, { blobs: memoryBlobs(), stallTimeoutMs: 600_000 }));
+  const other = producer(url);
+  const enqueue = (store: Store, id: string) => store.append({ ...paid(id, 10), lease: null });
+  const claimed = async () => (await other.queue('runs').claim(9, [])).map(({ key }) => key);
+
+  const late = enqueue(
+    producer(Object.assign(new URL(url), { port: (proxy.address() as AddressInfo).port }).href),
+    'late',
+  );
+  await vi.waitUntil(() => resume, 30_000);
+  expect([await enqueue(other, 'next'), await claimed()]).toEqual([committed, ['next']]);
+  resume?.();
+  expect([await late, await claimed()]).toEqual([committed, ['late']]);
 });
 
 test('a run whose budget is taken before it commits is refused, and the rest of its batch is stored', async () => {
