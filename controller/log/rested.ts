@@ -31,7 +31,9 @@ export function restedLog(store: Store, { stream, hash }: Head): RestedLog | und
 /** The record of a log that its driver has committed and left. A long one that is at rest is kept for the next driver. */
 export function recordOnLeaving(store: Store, runId: string, events: readonly RunEvent[], rests: boolean): RunRecord {
   const logs = kept.get(store) ?? new Map<string, RestedLog>();
-  const before = logs.get(runId);
+  const last = logs.get(runId);
+  // A store that was put back from a backup has another history from some event on.
+  const before = last && events[last.events.length - 1]?.hash === last.events.at(-1)?.hash ? last : undefined;
   logs.delete(runId);
   if (!rests || events.length < fewestEvents) return recordOf(events);
 

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { recordOnLeaving } from '../../controller/log/rested.js';
 import { ProviderError } from '../../index.js';
 import { recordOf } from '../../projections/completion.js';
 import { request, setUp, withProvider } from './set-up.js';
@@ -39,4 +40,10 @@ test('what another process appended to a long-stuck run is seen, and the run sti
   expect({ records, failed }).toEqual({ records: [recordOf(await controller.events(runId))], failed: [] });
   expect((await another().cleanup()).records).toMatchObject([{ cleanup: { status: 'verified' } }]);
   expect(backend.world().alive).toEqual({ key: 0, host: 0, runner: 0 });
+});
+
+test('a long-stuck run whose store was put back from a backup gets the record of the log that is there', async () => {
+  const { controller, runId, store } = await stuckAfter(40);
+  const backup = (await controller.events(runId)).slice(0, -20);
+  expect(recordOnLeaving(store, runId, backup, true)).toEqual(recordOf(backup));
 });
