@@ -44,7 +44,7 @@ async function printSummary(
 }
 
 export function list(flags: ListFlags): Promise<number> {
-  const { open, stuck, failed, since: sinceMs, limit, summary, json } = flags;
+  const { open, stuck, failed, since, limit, summary, json } = flags;
   const tags = flags.tag && Object.fromEntries(flags.tag);
   if (summary && !stuck) throw badUsage('--summary groups stuck runs. Add --stuck.');
   return inHistory(flags, async (context) => {
@@ -58,6 +58,7 @@ export function list(flags: ListFlags): Promise<number> {
       warn(`Run ${runId} is left out. ${error.message}`);
     }
     async function* records(): AsyncIterable<RunRecord> {
+      const sinceMs = since === undefined ? undefined : Math.max(0, Date.now() - since);
       for await (const record of context.general.list({ open, stuck, tags, failed, sinceMs, limit, onDamaged })) {
         listed++;
         if (stuck && !json) configs.add(hasConfig ? '' : configFlag(await context.planOf(record.runId)));
@@ -67,7 +68,7 @@ export function list(flags: ListFlags): Promise<number> {
 
     if (summary) await printSummary(context, records(), json);
     else await (json ? printJsonArray(records()) : printRows(context, records(), stuck));
-    const isFiltered = tags || failed || sinceMs !== undefined;
+    const isFiltered = tags || failed || since !== undefined;
     if (!json && listed + damaged === 0)
       warn(isFiltered ? 'No run fits these filters.' : `There are no ${stuck ? 'stuck ' : open ? 'open ' : ''}runs.`);
     const why = configs.size > 1 ? 'each reaches some of these runs' : '';

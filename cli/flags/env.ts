@@ -31,7 +31,7 @@ export function envFiles(text: string, earlier: readonly Pair[] = []): Pair[] {
 function readText(file: string): string {
   try {
     // The decoder drops a byte order mark.
-    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
+    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file)).replace(/\r\n?/g, '\n');
   } catch (error) {
     return refuse(`Cannot read it as text in UTF-8: ${messageOf(error)}`);
   }

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { addRunFlags } from '../flags/run.js';
-import { count, durationMs, localPath, pairs } from '../flags/values.js';
+import { count, localPath, moment, pairs } from '../flags/values.js';
 import { lazily, lazilyWithDefaults } from './lazily.js';
 
 export function addRunCommands(program: Command): void {
@@ -24,7 +24,7 @@ export function addRunCommands(program: Command): void {
     .option('--summary', 'with --stuck: count them by scope, instance, machine and cause')
     .option('--failed', 'only those that failed; a cancelled run has not')
     .option('--tag <name=value>', 'only those with this tag (repeatable: with all of them)', pairs)
-    .option('--since <duration>', 'only those requested in the last so long, such as 2h', durationMs)
+    .option('--since <duration>', 'only those requested in the last so long, such as 2h, or since a date', moment)
     .option('--limit <count>', 'at most this many', count)
     .option('--json', 'as a JSON array')
     .action(lazily(async () => (await import('../commands/list.js')).list));

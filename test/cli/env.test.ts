@@ -21,7 +21,7 @@ test("--env takes a value or the caller's, and wins over files, as a later one d
   const me = user(context, { MINE: 'mine', EMPTY: '' });
   me.write(
     'a é.env',
-    '\ufeffA=1\r\n\r\n  # note\r\n# X=1\r\nexport B="x\r\n  # y"\r\n  C=1 # why\r\nD=1\r\nKEPT=1\r\n# Y=1',
+    '\ufeffA=1\r\n\r\n  # note\r\n# X=1\r\nexport B="x\r\n  # y"\r\n  C=1 # why\r\nD=1\rKEPT=1\r\n# Y=1',
   );
   me.write('b.env', "C='2 # 2'\nD=2");
   const flags = '-e D=3 -e D=4=4 -e MINE --env EMPTY -e ABSENT -e KEPT'.split(' ');

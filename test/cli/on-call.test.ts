@@ -33,13 +33,14 @@ describe.concurrent('answers for whoever is on call', () => {
     me.write('create-refused', '');
     await me.closeout('run', '--id', 'denied', 'true');
 
-    const [red, denied, failed, web, usage, before] = await Promise.all([
+    const [red, denied, failed, web, usage, before, later] = await Promise.all([
       me.closeout('show', 'red'),
       me.closeout('show', 'denied'),
       me.closeout('list', '--failed'),
-      me.json('list', '--tag', 'team=web', '--since', '1h'),
+      me.json('list', '--tag', 'team=web', '--since', '2020-03-01'),
       me.json('usage', '--by-tag', 'team', '--since', '1h'),
       me.json('usage', '--until', '1h'),
+      me.json('list', '--since', '1ms'),
     ]);
     expect(red.stdout).toMatch(
       /build +\d.*s +true\n +test +\d.*s, failed +exit 3\n +task +not run +echo "it's" 'a;b'\n/,
@@ -50,7 +51,7 @@ describe.concurrent('answers for whoever is on call', () => {
       expect.stringMatching(/^denied .* faulty +true +host create failed: 403 Forbidden$/),
       expect.stringMatching(/^red .* exit 3 .* build: true → test: exit 3 .* in phase test, abc1, team=web /),
     ]);
-    expect(web.value).toMatchObject([{ runId: 'green' }, { runId: 'red' }]);
+    expect([web.value, later.value]).toMatchObject([[{ runId: 'green' }, { runId: 'red' }], []]);
     const micros = web.value[0].usage.committedMicros + web.value[1].usage.committedMicros;
     expect([usage.value.groups, before.value.total.runs]).toMatchObject([
       [
