@@ -31,6 +31,9 @@ export interface DriverOptions extends Patience {
   readonly wasResting?: boolean;
 }
 
+/** How long a reply may wait to share a commit with the intent of a call that is held at the gate. */
+const lingerMs = 50;
+
 /** A host that is a folder may be what fills the store's disk, and a store that fails cannot be asked where it is. */
 function namingHost(error: unknown, { context, position }: RunState): unknown {
   const id = context.resources.host?.id;
@@ -151,10 +154,11 @@ export class Driver implements ActiveDriver {
     if (this.#phase === 'stopped') return;
     this.#cancelTimer?.();
     try {
+      const { heldAtGate } = this.#dispatcher;
       if (this.#phase === 'driving') this.#drive();
       else this.#windDown();
       this.#dispatcher.notice();
-      this.#committer.schedule();
+      this.#committer.schedule(this.#dispatcher.heldAtGate > heldAtGate ? lingerMs : 0);
     } catch (error) {
       this.#fail(error);
     }
