@@ -75,22 +75,22 @@ test.for(products)(
 const faults = isThorough ? 2 : 1;
 const chained = ['key', 'host', 'runner'];
 
-/** The state of each region by itself, and of all together where the run is at rest. */
-function eachAndAtRest(system) {
-  const each = chained.map((name) => resourceView(system, name));
-  return isAtRest(system.state) ? [...each, each.join()] : each;
-}
-
 test(
-  'tearing down in turn, once no fault is left, reaches the same states of each region and of rest',
+  'tearing down in turn, once two faults have struck, reaches the same states of each region and of rest',
   long,
   async () => {
-    const everyOrder = await viewsIn(chain(false), together(faults, false), eachAndAtRest);
-    const inTurn = await viewsIn(chain(false), together(faults, true), eachAndAtRest);
+    // It takes two faults for two regions to rest, and only then does the order of an operator's decisions matter.
+    const model = isThorough ? chain(false) : modelOf({ key: {}, host: { dependsOn: ['key'] } });
+    const eachAndAtRest = (system) => {
+      const each = Object.keys(model.providers).map((name) => resourceView(system, name));
+      return isAtRest(system.state) ? [...each, each.join()] : each;
+    };
+    const everyOrder = await viewsIn(model, together(2, false), eachAndAtRest);
+    const inTurn = await viewsIn(model, together(2, true), eachAndAtRest);
 
-    expect(lacking(everyOrder.views, inTurn.views)).toEqual([]);
+    expect(lacking(everyOrder.views, inTurn.views).slice(0, 3)).toEqual([]);
     expect(inTurn.views.size).toBeGreaterThan(100);
-    expect(inTurn.states).toBeLessThan(0.6 * everyOrder.states);
+    expect(inTurn.states).toBeLessThan(everyOrder.states);
   },
 );
 

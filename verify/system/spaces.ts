@@ -46,11 +46,28 @@ export function unreduced(): Space {
   };
 }
 
-/** Of the moves of a teardown, those of the first region that has a call in flight. */
-function firstRegionOnly({ state }: System, moves: readonly Move[]): readonly Move[] {
+/** Whether a region rests after a move and the events that follow at once. It is taken to, if these do not end. */
+function restsAfter(canon: Canon, first: Move): boolean {
+  let move: Move | undefined = first;
+  for (let count = 0; count < 20; count++) {
+    const reached: System | undefined = move.apply().at(-1);
+    if (reached === undefined) return false;
+    if (reached.state.position.is(first.region, 'resting')) return true;
+    move = urgentMove(canon.of(reached));
+    if (move === undefined) return false;
+  }
+  return true;
+}
+
+/**
+ * Of the moves of a teardown, those of the first region that has a call in flight and is not about to rest. An operator
+ * decides for all resting regions at once, so it matters whether a region comes to rest before a decision or after it.
+ */
+function firstRegionOnly(canon: Canon, { state }: System, moves: readonly Move[]): readonly Move[] {
   for (const region of ['task', ...state.plan.inventory.map(({ resource }) => resource)]) {
     const own = moves.filter((move) => move.region === region);
-    if (own.some(({ note }) => note.kind === 'call' || note.kind === 'ending')) return own;
+    const isCalling = own.some(({ note }) => note.kind === 'call' || note.kind === 'ending');
+    if (isCalling && !own.some((move) => restsAfter(canon, move))) return own;
   }
   return moves;
 }
@@ -69,15 +86,14 @@ export function together(maxFaults: number, inTurn: boolean): Space {
     keys,
     forced: (system) => urgentMove(system) ?? sendMove(system, () => true),
     moves({ system, faults }) {
-      const all = movesOf(system, faults < maxFaults);
+      const costOf = ({ kind }: Move): number => Number(kind === 'fault' || kind === 'stall');
+      const all = movesOf(system, faults < maxFaults).filter((move) => faults + costOf(move) <= maxFaults);
       const isPlainTeardown =
         inTurn &&
         !system.state.plan.inventory.some(({ deleteAfter }) => deleteAfter?.length) &&
         faults === maxFaults &&
         system.state.position.is('artifacts', 'settled');
-      return (isPlainTeardown ? firstRegionOnly(system, all) : all)
-        .map((move) => [move, faults + Number(move.kind === 'fault' || move.kind === 'stall')] as const)
-        .filter(([, spent]) => spent <= maxFaults);
+      return (isPlainTeardown ? firstRegionOnly(canon, system, all) : all).map((move) => [move, faults + costOf(move)]);
     },
     key: ({ system, faults }) => wholeKey(keys, system, faults, system.trouble),
   };
