@@ -10,7 +10,7 @@ const containerTests = (...names: string[]) => names.map((name) => `test/servers
 const onBothEngines = containerTests('conformance', 'engine', 'pulls', 'task');
 /** These too, but they start many containers, which Podman does slowly. So CI runs them on Docker Engine alone. */
 const long = containerTests('files', 'interactive', 'mounts', 'phases', 'session-calls');
-/** These need no server, but start so many processes that `npm test` would pass three minutes. CI runs them. */
+/** These need no server, but start so many processes, or search so long, that `npm test` would pass three minutes. CI runs them. */
 const slow = [
   'test/cli/!(run|values).test.ts',
   'test/conformance/example.test.ts',
@@ -21,6 +21,7 @@ const slow = [
   'test/kit/service.test.ts',
   'test/local/{git,mask,output,patterns,phases,session-calls}.test.ts',
   'test/project/shapes.test.ts',
+  'test/proof/{pool,reductions}.test.ts',
 ];
 /** No test may read the logins and contexts of whoever runs it. */
 const noLogins = { DOCKER_CONFIG: '/nonexistent', DOCKER_CONTEXT: '' };
