@@ -32,7 +32,7 @@ export interface DriverOptions extends Patience {
 }
 
 /** How long a reply may wait to share a commit with the intent of a call that is held at the gate. */
-const lingerMs = 50;
+const lingerMs = 100;
 
 /** A host that is a folder may be what fills the store's disk, and a store that fails cannot be asked where it is. */
 function namingHost(error: unknown, { context, position }: RunState): unknown {

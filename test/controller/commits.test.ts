@@ -102,7 +102,7 @@ test('a driver that has lost its run sends nothing more, and its caller still ge
   expect(backend.world().calls).toMatchObject({ 'host.execute': 1, 'host.delete': 1 });
 });
 
-test('a reply shares its commit with the call that waits at the gate, but waits at most 50 ms for it', async () => {
+test('a reply shares its commit with the call that waits at the gate, but waits at most 100 ms for it', async () => {
   /** The commits of a run whose host's create waits so long for another run's. */
   async function commitsAfter(waitMs) {
     const { another, backend, store, clock } = setUp();
@@ -121,5 +121,5 @@ test('a reply shares its commit with the call that waits at the gate, but waits 
     return commits.find(({ types }) => types.includes('resource.created'));
   }
   expect((await commitsAfter(10)).types).toEqual(['resource.created', 'resource.createSent']);
-  expect(await commitsAfter(5000)).toEqual({ types: ['resource.created'], waitedMs: 50 });
+  expect(await commitsAfter(5000)).toEqual({ types: ['resource.created'], waitedMs: 100 });
 });
