@@ -62,9 +62,15 @@ const exit3 = { task: { outcome: 'failure', reason: 'exit-code', exitCode: 3 }, 
 describe('a task fills the disk that the log is on', () => {
   test('its own controller keeps its outcome, output and a small artifact, and the reserve comes back', async (t) => {
     const me = await userWithSmallDisk(t);
-    const task = ['sh', '-c', 'echo saved >result; echo said; cat /dev/zero >big 2>&-; exit 3'];
+    // Output that reaches the supervisor once the disk is full can be lost, so the task waits until it has been seen.
+    const script =
+      'echo saved >result; echo said; until [ -e "$0" ]; do sleep 0.05; done; cat /dev/zero >big 2>&-; exit 3';
     for (const id of ['first', 'big']) {
-      const run = await me.closeout('run', '--id', id, '--artifact', 'result', '--out', id, '--', ...task);
+      const task = ['sh', '-c', script, join(me.cwd, `${id}-seen`)];
+      const started = me.start('run', '--id', id, '--artifact', 'result', '--out', id, '--', ...task);
+      await until(() => started.seen.stdout.includes('said'));
+      me.write(`${id}-seen`, '');
+      const run = await started.done;
       expect([run.code, me.read(`${id}/result`), me.left()]).toEqual([3, 'saved\n', []]);
       expect(statSync(me.inside('closeout.db.reserve')).size).toBe(512 * 1024);
     }
