@@ -1,4 +1,4 @@
-import { type Backend, isShared } from '../../backends/backend.js';
+import { type Backend, type HostlessBackend, isShared } from '../../backends/backend.js';
 import type { ResourceShape } from '../../events/request.js';
 import type { FakeProvider } from '../../fake-backend/provider-state.js';
 import { orderInventory } from '../../machines/inventory.js';
@@ -26,7 +26,7 @@ export type Resources = Readonly<
 >;
 
 /** The resource set of a backend, for `verify` and `coveringPaths`. */
-export function resourcesOf({ providers, dependsOn, deleteAfter }: Backend): Resources {
+export function resourcesOf({ providers, dependsOn, deleteAfter }: Backend | HostlessBackend): Resources {
   const entries = Object.entries(providers).map(([name, provider]) => {
     const { readLagMs, createWindowMs } = provider;
     const own = isShared(provider)
