@@ -25,7 +25,10 @@ export type Resources = Readonly<
   >
 >;
 
+/** The resource set of a backend with no host, for `verify`. */
+export function resourcesOf(backend: HostlessBackend): Resources;
 /** The resource set of a backend, for `verify` and `coveringPaths`. */
+export function resourcesOf(backend: Backend): Resources;
 export function resourcesOf({ providers, dependsOn, deleteAfter }: Backend | HostlessBackend): Resources {
   const entries = Object.entries(providers).map(([name, provider]) => {
     const { readLagMs, createWindowMs } = provider;
