@@ -1,6 +1,6 @@
-import { randomBytes } from 'node:crypto';
 import type { ActorLogic, AnyActorScope } from 'xstate';
 import type { RunRecord } from '../../projections/record.js';
+import { newId } from '../driving/submit.js';
 import type { RunRequest } from '../requests/request.js';
 import type { Ending, Kind } from './kinds.js';
 import { ActorRun, type Rejoin, type Update } from './run.js';
@@ -26,7 +26,7 @@ export function logicOf(kind: Kind): unknown {
     // XState would pass the input to inspectors in its `xstate.init` event, with every `env` value in it.
     if ('options' in self) Object.assign(self.options as object, { input: undefined });
     // The id is chosen before anything starts, so that even the first snapshot names the run that a restore must join.
-    const runId = input?.id ?? randomBytes(8).toString('hex');
+    const runId = input?.id ?? newId();
     const run = new ActorRun(kind, { request: { ...input, id: runId } });
     const context = { runId, seq: 0, regions: {} };
     return withRun({ status: 'active', output: undefined, error: undefined, context }, run);

@@ -105,8 +105,10 @@ export class Driver implements ActiveDriver {
 
   follow(callbacks: RunCallbacks): void {
     const { signal, onEvent } = callbacks;
-    for (const event of onEvent ? this.journal.events.slice(0, this.journal.committed) : [])
-      this.#runtime.guarded(() => onEvent?.(event));
+    if (onEvent) {
+      for (const event of this.journal.events.slice(0, this.journal.committed))
+        this.#runtime.guarded(() => onEvent(event));
+    }
     this.#listeners.callbacks.push(callbacks);
     if (this.#phase !== 'stopped') this.#dispatcher.followOutput();
     if (signal === undefined) return;

@@ -109,6 +109,11 @@ export function readIntact(
   });
 }
 
+/** As `readIntact`, for the sweep, which every cleanup repeats. A log that this process has kept is not read again. */
+export async function recordForSweep(store: Store, head: Head): Promise<RunRecord | undefined> {
+  return restedLog(store, head)?.record ?? readIntact(store, head);
+}
+
 export async function* records(runtime: Runtime, options: ListOptions): AsyncIterable<RunRecord> {
   const { open, stuck, limit = Infinity, onDamaged = (_runId, error) => runtime.onError(error) } = options;
   const filter = filterOf(options, runtime.clock.now());
@@ -179,7 +184,7 @@ export async function usedScopes(
   }
   const scopes = new Set<string>();
   for (const head of heads.filter(({ summary }) => summary?.backend === backend)) {
-    const record = restedLog(store, head)?.record ?? (await readIntact(store, head));
+    const record = await recordForSweep(store, head);
     const scope = record?.cleanup.resources.host?.scope;
     if (record === undefined || scope === undefined) continue;
     if (!(machine && record.machine && record.machine !== machine && scope.startsWith('unix:'))) scopes.add(scope);

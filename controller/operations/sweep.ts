@@ -15,8 +15,7 @@ import { steadyClock } from '../../util/steady-clock.js';
 import { Call, failureOf, unwatched } from '../calls/call.js';
 import { callResource, listAll } from '../calls/resource-calls.js';
 import { isScopeWide } from '../calls/scope-gate.js';
-import { allHeads, readIntact, usedScopes } from '../log/history.js';
-import { restedLog } from '../log/rested.js';
+import { allHeads, recordForSweep, usedScopes } from '../log/history.js';
 import { resourceName } from '../requests/plan.js';
 import { scopeOfStep } from '../runtime/alerts.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -178,7 +177,7 @@ async function pausedScopes({ store, clock }: Runtime, quick: boolean): Promise<
   for await (const head of allHeads(store, 'open')) {
     // A quick pass reads only the runs that are put off for longer than a plain rest, as a retry-after makes them.
     if (!head.summary?.resting || (quick && (head.summary.dueAt ?? 0) <= clock.now() + policy.restMs)) continue;
-    const record = restedLog(store, head)?.record ?? (await readIntact(store, head));
+    const record = await recordForSweep(store, head);
     for (const step of record?.next ?? []) {
       if (record === undefined || step.do !== 'cleanup' || step.notBefore === null) continue;
       if (Date.parse(step.notBefore) > clock.now()) paused.set(scopeOfStep(record, step), step.notBefore);
