@@ -23,7 +23,12 @@ const test = inTurn.concurrent;
 
 async function open({ onTestFinished }, options = {}, more = {}) {
   const { provider, calls, bin } = folderSandboxes(options);
-  const host = hostFrom(provider, { ...calls, ...more });
+  const sent = [];
+  const run = (id, argv, context) => {
+    sent.push(argv);
+    return calls.run(id, argv, context);
+  };
+  const host = hostFrom(provider, { ...calls, run, ...more });
   const box = await openSandbox(host);
   const root = calls.root(box.id);
   onTestFinished(() => host.stop(box.id, { unstartedOnly: false }, contextOf()).catch(() => {}));
@@ -34,6 +39,7 @@ async function open({ onTestFinished }, options = {}, more = {}) {
     root,
     bin,
     pids,
+    sent,
     supervisor: () => Number.parseInt(readlinkSync(join(root, 'control/claim')), 10),
   };
 }
@@ -129,6 +135,8 @@ test('a sandbox that is wiped under its task gives no result, and the task ends'
   const box = await open(t);
   const executing = box.host.execute(box.id, taskOf([`${escapees}; wait`]), contextOf());
   await until(() => existsSync(join(box.root, 'workspace/ready')));
+  // A wipe before the start is answered would fail that call instead. The call that follows it is a report.
+  await until(() => box.sent.at(-1).includes('report'));
   const pids = box.pids();
   rmSync(box.root, { recursive: true, maxRetries: 5 });
   expect((await executing).state).toMatch(/invalid|running/);
