@@ -7,6 +7,7 @@ export interface Due {
   readonly region: string;
   /** In epoch milliseconds. It is due from `at`, and no longer from `until`. */
   readonly at: number;
+  // Put it before a spread: V8 makes a new hidden class each time that it adds a property to a copy.
   readonly until?: number;
   /** It is listed only while the run has something else to do. A run does not stay awake for it. */
   readonly passive?: boolean;

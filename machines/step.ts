@@ -16,6 +16,8 @@ export interface Stepped {
   readonly transitions: readonly Transition[];
 }
 
+type Writable<Value> = { -readonly [Key in keyof Value]: Value[Key] };
+
 /** Takes one event at `now`, in epoch milliseconds. Null if the chart refuses it: then it must not be stored. */
 export function step(before: RunState, event: NewEvent, now: number): Stepped | null {
   const state = stateFor(before, event);
@@ -31,6 +33,12 @@ function paceOf(plan: Plan, resource: string, now: number): Pace {
   return { now, budget: tries, seed: idempotencyKey };
 }
 
+/** Names each field, since V8 takes its slow path to write a time into a spread copy, and every event does that. */
+function copyAt(before: RunContext, now: number, resources = before.resources): Writable<RunContext> {
+  const { expiresAt, tooLateAt, resolvableAt, cancelled, queue, task, artifacts } = before;
+  return { now, expiresAt, tooLateAt, resolvableAt, cancelled, queue, task, artifacts, resources };
+}
+
 export function fold(plan: Plan, before: RunContext, event: NewEvent, now: number): RunContext {
   if (isOf('resource', event)) {
     const { name } = event.data;
@@ -38,12 +46,12 @@ export function fold(plan: Plan, before: RunContext, event: NewEvent, now: numbe
     // A computed key in a literal takes V8's slow path, and this runs for most events.
     const resources = { ...before.resources };
     resources[name] = entry;
-    return { ...before, now, resources };
+    return copyAt(before, now, resources);
   }
   if (event.type === 'run.resumed')
     return { ...resumed(plan, before, now), queue: event.data.queued ? 'to-resume' : 'none' };
 
-  const context = { ...before, now };
+  const context = copyAt(before, now);
   // With no host, the task and the artifacts make no call that could be tried again.
   const pace = before.resources.host ? paceOf(plan, 'host', now) : { now, budget: 0, seed: '' };
   if (event.type === 'task.cancelled' || event.type === 'run.cancelledLate') context.cancelled = true;

@@ -68,7 +68,7 @@ function applyToTask(task: Draft<TaskRecord>, event: EventOf<'task', TimedEvent>
       if (!event.data.byPlatform) Object.assign(task, { threw: true, detail: event.data.message });
       return;
     case 'task.succeeded':
-      return end({ ...measured(event.data.result), outcome: 'success' });
+      return end({ outcome: 'success', ...measured(event.data.result) });
     case 'task.failed': {
       const { reason, result } = event.data;
       const failedPhase = result.exitCode === 0 && reason === 'integrity' ? null : failedPhaseOf(result);

@@ -42,7 +42,7 @@ export function pendingForResource(state: RunState, planned: PlannedResource): D
     const intent = intentOf(state, planned);
     const call: ResourceCall = baseline === null ? { call: 'create', intent } : { call: 'change', intent, baseline };
     const due = send({ type: 'resource.createSent', data: { name, call: call.call } }, call);
-    return [{ ...due, until: context.tooLateAt }];
+    return [{ until: context.tooLateAt, ...due }];
   };
 
   const read = (type: 'resource.readSent' | 'resource.probeSent' = 'resource.readSent'): Due[] => {

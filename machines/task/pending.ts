@@ -68,7 +68,7 @@ export function pendingForTask(state: RunState): Due[] {
     const detail = obstacle(state) ?? (stalled ? `a call to prepare the host failed: ${why}` : undefined);
     if (detail !== undefined) return atOnce('task', { type: 'task.unavailable', data: { detail } });
     const until = context.tooLateAt;
-    return next === undefined ? [tooLate(state)] : [{ ...next, until }, tooLate(state)];
+    return next === undefined ? [tooLate(state)] : [{ until, ...next }, tooLate(state)];
   };
 
   const canFinish = !task.functionLost && task.functionEnd !== 'never-called' && task.finishesLeft > 0;
@@ -94,7 +94,7 @@ export function pendingForTask(state: RunState): Due[] {
   const waitEnded: Due = { region: 'task', at: task.waitEndsAt, event: { type: 'task.waitEnded', data: {} } };
 
   const report = (waitMs = 0): Due => send('task.readSent', { call: 'report', id, waitMs });
-  const untilWaitEnds = (due: Due): Due[] => [{ ...due, until: task.waitEndsAt }, waitEnded];
+  const untilWaitEnds = (due: Due): Due[] => [{ until: task.waitEndsAt, ...due }, waitEnded];
 
   // After a failed call the host is read first. Only a finish does not wait for that, since the deadline is running.
   if (host.suspect && !task.stillRunning) return [];
