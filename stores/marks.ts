@@ -33,9 +33,14 @@ function timeMark(at: string | number): string {
   return `at:${new Date(at).toISOString()}`;
 }
 
-/** The marks that one entry gives its run. */
-export function marksOf({ seq, body }: Pick<Entry, 'seq' | 'body'>): string[] {
-  if (seq > 1) return failure.test(body) ? [failedMark] : [];
+/** The marks that these entries of one stream, in order, give its run. */
+export function marksOf(entries: readonly Pick<Entry, 'seq' | 'body'>[]): string[] {
+  const marks = entries[0]?.seq === 1 ? requestMarks(entries[0].body) : [];
+  if (entries.some(({ seq, body }) => seq > 1 && failure.test(body))) marks.push(failedMark);
+  return marks;
+}
+
+function requestMarks(body: string): string[] {
   try {
     const { at, data } = JSON.parse(body);
     return [timeMark(at), ...tagMarks(data.request.tags)];

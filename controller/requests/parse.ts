@@ -193,13 +193,13 @@ export function parseRequest(
   if (doubled !== undefined) throw badRequest(`${doubled} is given both as a logged variable and as a secret.`);
 
   const logged = withDefaults({
+    session,
     ...data,
     ...inputOf(data),
     checkpoint: undefined,
     ...resultsOf(data),
     backend: data.backend ?? defaultBackend,
     phases: phasesOf(data),
-    session,
     stdin: stdinOf(data),
     workdir: data.workdir === '.' ? undefined : data.workdir,
     secrets: [...new Set(data.secrets)].sort(),

@@ -156,5 +156,5 @@ export function planRun(request: LoggedRequest, backend: Backend, options: Omit<
       ...shape,
     };
   });
-  return createPlan({ ...options, request, resources, controllerVersion, config: backend.config });
+  return createPlan({ request, resources, controllerVersion, config: backend.config, ...options });
 }

@@ -1,4 +1,4 @@
-import type { ClientBase } from 'pg';
+import type { ClientBase, QueryConfig, QueryResult } from 'pg';
 import { CloseoutError } from '../../events/errors.js';
 import { hasCode } from '../../util/has-code.js';
 import { messageOf } from '../../util/message-of.js';
@@ -8,6 +8,7 @@ import { damagedStream } from '../rows.js';
 import type { Append, AppendResult } from '../store.js';
 import { unavailable } from './connections.js';
 import { budgetTaken, oldWriter } from './format-2.js';
+import { queries, usualPlanner } from './queries.js';
 
 /** The connection of an open transaction: a `pg` client. */
 export interface Transaction {
@@ -37,9 +38,10 @@ export async function commit(
 ): Promise<AppendResult[]> {
   for (let tries = 1; ; tries++) {
     try {
-      return await (hook && appends.some(hook.wants)
-        ? callWithHook(client, s, appends, hook)
-        : call(client, s, appends));
+      if (hook && appends.some(hook.wants)) return await callWithHook(client, s, appends, hook);
+      const lone = appends.length === 1 ? appends[0] : undefined;
+      if (lone && isPlain(lone) && (await storePlain(client, s, lone))) return [{ status: 'committed' }];
+      return await call(client, s, appends);
     } catch (error) {
       if (!hasCode(error, budgetTaken) || tries === mostTries) throw failureOf(error);
     }
@@ -60,7 +62,7 @@ async function callWithHook(
   appends: readonly Append[],
   hook: Hook,
 ): Promise<AppendResult[]> {
-  await client.query('BEGIN');
+  await client.query(`BEGIN; ${usualPlanner}`);
   const results = await call(client, s, appends);
   const stored = appends.filter((append, index) => hook.wants(append) && results[index]?.status === 'committed');
   try {
@@ -80,29 +82,67 @@ function hookFailed(cause: unknown): RolledBack {
   return new RolledBack('', { cause: new CloseoutError('store-unavailable', message, { cause }) });
 }
 
+function write<Row extends object>(client: ClientBase, query: QueryConfig): Promise<QueryResult<Row>> {
+  return client.query<Row>(query).catch((error) => {
+    if (error.code === oldWriter) throw new CloseoutError('store-too-new', `${error.message}.`);
+    throw error.code === uniqueViolation ? new RolledBack('', { cause: damagedStream(error) }) : error;
+  });
+}
+
 async function call(client: ClientBase, s: string, appends: readonly Append[]): Promise<AppendResult[]> {
-  const entries = appends.flatMap((append) => append.entries);
-  const values = [
-    JSON.stringify(appends.map(headRecord)),
-    `{${appends.flatMap((append, index) => append.entries.map(() => index + 1))}}`,
-    `{${entries.map(({ seq }) => seq)}}`,
-    textArray(entries.map(({ body }) => body)),
-    textArray(entries.map(({ hash }) => hash)),
-  ];
-  const text = `SELECT refused, result FROM ${s}.append($1, $2, $3, $4, $5)`;
-  const { rows } = await client
-    .query<{ refused: number; result: AppendResult }>({ name: 'closeout-append', text, values })
-    .catch((error) => {
-      if (error.code === oldWriter) throw new CloseoutError('store-too-new', `${error.message}.`);
-      throw error.code === uniqueViolation ? new RolledBack('', { cause: damagedStream(error) }) : error;
-    });
+  const [appendOf, seqs, bodies, hashes]: [number[], number[], string[], string[]] = [[], [], [], []];
+  for (const [index, { entries }] of appends.entries()) {
+    for (const { seq, body, hash } of entries) {
+      appendOf.push(index + 1);
+      seqs.push(seq);
+      bodies.push(body);
+      hashes.push(hash);
+    }
+  }
+  const heads = JSON.stringify(appends.map(headRecord));
+  const { rows } = await write<{ refused: number; result: AppendResult }>(client, {
+    name: 'closeout-append',
+    text: `SELECT refused, result FROM ${s}.append($1, $2, $3, $4, $5)`,
+    values: [heads, `{${appendOf}}`, `{${seqs}}`, textArray(bodies), textArray(hashes)],
+  });
   const results = appends.map((): AppendResult => ({ status: 'committed' }));
   for (const { refused, result } of rows) results[refused - 1] = result;
   return results;
 }
 
+/** Whether an append is likely to change nothing but its own run's head: no admission, no index and no total. */
+function isPlain({ entries, summary }: Append): boolean {
+  const mayChangeTotal = summary?.open === false && summary.committedMicros !== 0;
+  return entries[0]?.seq !== 1 && !mayChangeTotal && marksOf(entries).length === 0;
+}
+
+/**
+ * Stores a lone, plain append in one statement, which takes the server a third less time than the function. False if
+ * it has changed nothing, since the head has moved or the total would.
+ */
+async function storePlain(client: ClientBase, s: string, append: Append): Promise<boolean> {
+  const { stream, entries, summary, lease } = append;
+  const { rowCount } = await write(client, {
+    name: 'closeout-append-plain',
+    text: queries.appendPlain(s),
+    values: [
+      stream,
+      entries[0]?.seq,
+      textArray(entries.map(({ body }) => body)),
+      textArray(entries.map(({ hash }) => hash)),
+      summary && JSON.stringify(summary),
+      summary?.open ?? false,
+      summary?.unconfirmedScopes.length ? summary.unconfirmedScopes : null,
+      summary?.committedMicros ?? 0,
+      lease?.holder,
+      lease?.ttlMs,
+    ],
+  });
+  return rowCount !== 0;
+}
+
 function headRecord({ stream, entries, summary, lease, admission }: Append, index: number): object {
-  const marks = entries.flatMap(marksOf);
+  const marks = marksOf(entries);
   return {
     n: index + 1,
     stream,

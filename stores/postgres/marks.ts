@@ -15,7 +15,7 @@ export async function markOldRuns(client: ClientBase, s: string): Promise<void> 
       WHERE position > $1 AND position <= $2 AND ${mayGiveMarks}`,
       [after, after + stretch],
     );
-    const marks = events.rows.flatMap((event) => marksOf(event).map((mark) => ({ mark, run: event.id })));
+    const marks = events.rows.flatMap((event) => marksOf([event]).map((mark) => ({ mark, run: event.id })));
     await client.query(
       `INSERT INTO ${s}.marks SELECT * FROM json_to_recordset($1) AS (mark text, run bigint) WHERE run IS NOT NULL
       ON CONFLICT DO NOTHING`,

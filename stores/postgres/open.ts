@@ -21,10 +21,10 @@ export function openStore(url: string, options: PostgresOptions, hook: Hook | un
   checkUrl(url);
   const s = `"${schema}"`;
   const config = { connectionString: url, connectionTimeoutMillis: timeoutMs, query_timeout: timeoutMs };
-  const stall = stallSetting(stallTimeoutMs);
+  const settings = `${stallSetting(stallTimeoutMs)}; ${plannerSettings}`;
   // A commit and a renewal have a connection each, so that neither queues behind a crowd of reads.
-  const urgent = connections({ ...config, max: 2 }, `${stall}; SET ${formatSetting} = ${formatVersion}`);
-  const general = connections({ ...config, max: 4 }, `${stall}; ${plannerSettings}`);
+  const urgent = connections({ ...config, max: 2 }, `${settings}; SET ${formatSetting} = ${formatVersion}`);
+  const general = connections({ ...config, max: 4 }, settings);
   const underWay = new Set<Promise<unknown>>();
   const migrated = new Map<number, Promise<void>>();
   let closed: Promise<void> | undefined;

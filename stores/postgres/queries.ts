@@ -18,6 +18,14 @@ export const queries = {
   headless: (s) => `
     SELECT DISTINCT stream FROM ${s}.events e WHERE NOT EXISTS (SELECT FROM ${s}.heads h WHERE h.stream = e.stream)
     ORDER BY stream`,
+  // The head is written before any position is drawn, as in the function `append`.
+  appendPlain: (s) => `
+    WITH moved AS (
+      UPDATE ${s}.heads SET seq = seq + cardinality($3::text[]), hash = ($4::text[])[cardinality($4)], summary = $5,
+        open = $6, unconfirmed = $7, holder = $9, lease_until = clock_timestamp() + $10::float8 * interval '1 ms',
+        cancel_requested = cancel_requested AND $6
+      WHERE stream = $1 AND seq = $2 - 1 AND committed_micros = $8 RETURNING seq)
+    INSERT INTO ${s}.events (stream, seq, body, hash) SELECT $1, generate_series($2, seq), unnest($3), unnest($4) FROM moved`,
   renew: (s) => `
     INSERT INTO ${s}.renewals VALUES ($1, clock_timestamp() + $2::float8 * interval '1 ms')
     ON CONFLICT (holder) DO UPDATE SET until = excluded.until`,
@@ -55,3 +63,6 @@ export function headsQuery(s: string, query: HeadQuery): [sql: string, values: u
 
 /** Statistics lag behind a table that grows fast, and only a plain index scan clears closed runs out of an index. */
 export const plannerSettings = 'SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off';
+
+/** Undoes those for one transaction, in which a hook has queries of its own. */
+export const usualPlanner = plannerSettings.replaceAll('SET', 'SET LOCAL').replaceAll('= off', '= DEFAULT');

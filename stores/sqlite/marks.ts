@@ -16,7 +16,7 @@ export function addMarks(
   connection: Connection,
   streams: readonly { readonly stream: string; readonly entries: readonly Pick<Entry, 'seq' | 'body'>[] }[],
 ): void {
-  const pairs = streams.flatMap(({ stream, entries }) => entries.flatMap(marksOf).map((mark) => [stream, mark]));
+  const pairs = streams.flatMap(({ stream, entries }) => marksOf(entries).map((mark) => [stream, mark]));
   if (pairs.length > 0) connection.run(insertMarks, [JSON.stringify(pairs)]);
 }
 
