@@ -9,8 +9,11 @@ import { isProviderError } from './call.js';
 /** Asks a driver to try again. With a failure, its waiting call is to fail in that way without being sent. */
 export type Waiter = (shared?: Failure) => void;
 
-/** Permission to make one call. Give it back with the failure, if that says something about the whole scope. */
-export type Pass = (failure?: Failure) => void;
+/**
+ * Permission to make one call. Give it back with the failure, if that says something about the whole scope. A call that
+ * `goOn` asks for gets the place before those of its kind that wait, so a run under way does not queue at each step.
+ */
+export type Pass = (failure?: Failure, goOn?: () => void) => void;
 
 /** Whether a failure may be the whole scope's. One host's broken connection is not. */
 export function isScopeWide(error: unknown, ofHostCall: boolean): boolean {
@@ -96,7 +99,7 @@ export class ScopeGate {
       return undefined;
     }
     const kind = kindOf(call);
-    if (!this.#hasRoom(kind)) {
+    if (!this.#hasRoom(kind) || this.#isOutranked(kind)) {
       this.#queued[kind].add(waiter);
       this.#recountLater();
       return undefined;
@@ -104,11 +107,20 @@ export class ScopeGate {
     const place = { kind, since: now };
     this.#underWay.add(place);
     this.#trying ||= isTrial;
-    return (failure) => {
+    return (failure, goOn) => {
       this.#underWay.delete(place);
       this.#leave(runId, call, isTrial, failure);
-      this.#admitQueued();
+      try {
+        goOn?.();
+      } finally {
+        this.#admitQueued();
+      }
     };
+  }
+
+  /** Whether a call of an earlier kind waits, and could take a place. */
+  #isOutranked(kind: Kind): boolean {
+    return kinds.find((other) => other === kind || (this.#queued[other].size > 0 && this.#hasRoom(other))) !== kind;
   }
 
   #hasRoom(kind: Kind): boolean {

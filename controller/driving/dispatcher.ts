@@ -19,7 +19,7 @@ function isWait({ call }: Command): boolean {
   return call === 'execute' || call === 'report';
 }
 
-const free: Pass = () => {};
+const free: Pass = (_, goOn) => goOn?.();
 
 /** Carries one run's commands through the gate to the backend, each after its intent, and brings the replies back. */
 export class Dispatcher {
@@ -125,8 +125,7 @@ export class Dispatcher {
       ended?.(reply);
     }
     this.#calls.delete(command);
-    pass(scopeFailure);
-    if (reply !== undefined) replied(reply);
+    pass(scopeFailure, () => reply && replied(reply));
   }
 
   async #perform(command: Command, call: Call, replied: (reply: Reply) => void): Promise<Reply> {
