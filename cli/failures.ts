@@ -43,8 +43,8 @@ export function reportFailure(error: unknown, exitCode: number): number {
 /** Loads a part that needs optional peers, and says how to install them if one is missing. */
 export function withPeers<Module>(packages: readonly string[], loading: Promise<Module>): Promise<Module> {
   return loading.catch((error: NodeJS.ErrnoException) => {
-    const isPeer = packages.some((name) => error.message.includes(`'${name}'`));
-    if (error.code !== 'ERR_MODULE_NOT_FOUND' || !isPeer) throw error;
+    const isPeer = packages.some((name) => new RegExp(`'${name}['/]`).test(error.message));
+    if (!error.code?.endsWith('MODULE_NOT_FOUND') || !isPeer) throw error;
     const install = `npm install ${packages.join(' ')}`;
     throw badUsage(`This needs ${packages.join(' and ')} beside closeout. Run: ${install}`, error);
   });

@@ -14,25 +14,27 @@ let supervisor: Supervisor | undefined;
 process.title = 'closeout-supervisor';
 // A broken connection is ignored, so that the supervisor keeps the deadline after the controller has died.
 process.stderr.on('error', () => {});
-const assignment: Assignment = JSON.parse(await readToEnd(starter));
+void readToEnd(starter).then((text) => supervise(JSON.parse(text)));
 
-// A stop learns this pid from the claim, so the handlers come first. Unhandled, SIGUSR1 opens Node's debugger.
-for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => supervisor?.timeline.end('stopped'));
-process.on('SIGUSR1', () => {});
-const self = identify(process.pid);
-if (!self) throw new Error('The process table cannot be read, so a task could not be stopped.');
-if (!takeClaim(assignment.controlDir, self)) process.exit(CLAIM_LOST);
-supervisor = new Supervisor(assignment);
-process.on('uncaughtException', (error) => supervisor?.fail(error));
-supervisor.start();
-try {
-  if (assignment.phases.length === 0) takeOrders(assignment, supervisor);
-} catch (error) {
-  supervisor.fail(error, 'setup-failed');
+function supervise(assignment: Assignment): void {
+  // A stop learns this pid from the claim, so the handlers come first. Unhandled, SIGUSR1 opens Node's debugger.
+  for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => supervisor?.timeline.end('stopped'));
+  process.on('SIGUSR1', () => {});
+  const self = identify(process.pid);
+  if (!self) throw new Error('The process table cannot be read, so a task could not be stopped.');
+  if (!takeClaim(assignment.controlDir, self)) process.exit(CLAIM_LOST);
+  supervisor = new Supervisor(assignment);
+  process.on('uncaughtException', (error) => supervisor?.fail(error));
+  supervisor.start();
+  try {
+    if (assignment.phases.length === 0) takeOrders(assignment, supervisor);
+  } catch (error) {
+    supervisor.fail(error, 'setup-failed');
+  }
+  // This tells the starter that the task runs.
+  starter.destroy();
+  supervisor.conclude(containment).then(
+    () => process.exit(ENVELOPE_WRITTEN),
+    () => process.exit(1),
+  );
 }
-// This tells the starter that the task runs.
-starter.destroy();
-supervisor.conclude(containment).then(
-  () => process.exit(ENVELOPE_WRITTEN),
-  () => process.exit(1),
-);

@@ -1,2 +1,0 @@
-/** Written by scripts/bundle.js, after tsc has run. */
-declare module '#cli';
