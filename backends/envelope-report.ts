@@ -2,6 +2,9 @@ import { checkEnvelope } from '../events/envelope.js';
 import type { Report } from '../events/report.js';
 import type { TaskSpec } from './host.js';
 
+/** The one phase of a session or a task function. */
+export const INTERACTIVE_PHASE = 'task';
+
 /** What an envelope is checked against. A supervisor keeps it beside the envelope, for whichever process reads that. */
 export interface TaskPlan {
   readonly phases: readonly string[];
@@ -10,7 +13,7 @@ export interface TaskPlan {
 }
 
 export function taskPlanOf({ phases, deadlineMs }: Pick<TaskSpec, 'phases' | 'deadlineMs'>): TaskPlan {
-  const names = phases.length > 0 ? phases.map(({ name }) => name) : ['task'];
+  const names = phases.length > 0 ? phases.map(({ name }) => name) : [INTERACTIVE_PHASE];
   return { phases: names, deadlineMs: Math.ceil(deadlineMs), hasFinally: phases.at(-1)?.always === true };
 }
 

@@ -33,7 +33,7 @@ export async function boot(target: Target): Promise<Waiting | null> {
   const found = await needContainer(target);
   if (lifecycleOf(found.State.Status) === 'created') {
     checkMemoryLimit(found);
-    await writeArchive(target, '/', [ROOT_FOLDER, ...homeFolders(found)]);
+    await makeFolders(target, found);
     await engine.status('POST', pathOf(target, '/start'), { signal }).catch((error: unknown) => {
       if (!(error instanceof EngineError)) throw error;
       throw missingNetwork(error, found.HostConfig?.NetworkMode) ?? unfitImage(error) ?? error;
@@ -45,6 +45,14 @@ export async function boot(target: Target): Promise<Waiting | null> {
     if (start || lifecycleOf(container.State.Status) === 'ended') return null;
     return owner && { container, owner };
   });
+}
+
+/** An archive is slow, and under Docker's default capabilities root can make closeout's folder itself. */
+async function makeFolders(target: Target, container: Container): Promise<void> {
+  const homes = homeFolders(container);
+  const isRoot = /^(0|root)?(:|$)/.test(container.Config.User ?? 'unknown');
+  if (isRoot && homes.length === 0 && !(await target.engine.dialect(target.signal)).isPodman) return;
+  await writeArchive(target, '/', [ROOT_FOLDER, ...homes]);
 }
 
 /** The engine only warns of a limit that it drops, in an answer that can be lost. The container itself shows it too. */

@@ -19,7 +19,7 @@ const containerSchema = z.object({
   Id: z.string(),
   Name: z.string(),
   Image: z.string(),
-  Config: z.object({ Labels: labelsSchema }),
+  Config: z.object({ Labels: labelsSchema, User: z.string().optional() }),
   HostConfig: z.object({ Memory: z.number().nullish(), NetworkMode: z.string().nullish() }).optional(),
   Mounts: z
     .array(z.object({ Type: z.string(), Name: z.string().optional(), Destination: z.string().optional() }))

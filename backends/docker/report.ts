@@ -1,5 +1,6 @@
 import { createHmac } from 'node:crypto';
 import type { ProcessResult, Report } from '../../events/report.js';
+import { INTERACTIVE_PHASE } from '../envelope-report.js';
 import { endingOf } from '../kit/status.js';
 import type { CallContext } from '../provider.js';
 import { readText, statPath, writeArchive } from './archive.js';
@@ -8,9 +9,8 @@ import { EngineError } from './engine.js';
 import { digestAssets } from './handshake.js';
 import { readHistory, type TaskInfo } from './history.js';
 import { MARKS_EXIT_LABEL, SIGNING_KEY_LABEL } from './labels.js';
-import { exitMark, KILLED_STATUS, PHASES_FILE } from './supervisor.js';
+import { exitMark, FINISH, KILLED_STATUS, PHASES_FILE } from './supervisor.js';
 
-const FINISH = '.closeout-finish';
 const MAX_NOTE_BYTES = 2 ** 16;
 /** What Docker writes, with the present time, for a container that it finds gone when it starts. */
 const VANISHED_STATUS = 255;
@@ -45,12 +45,14 @@ export async function reportOf(target: Target, count: CallContext['count']): Pro
 
   const { begins, failure } = await journalOf(target, start, ExitCode);
   const elapsedMs = Math.max(0, Math.round(Date.parse(FinishedAt) - start.atMs));
+  const isOverdue = elapsedMs > start.deadlineMs;
+  const durationMs = Math.min(elapsedMs, Math.ceil(start.deadlineMs));
+  const planned = start.phases.length > 0 ? start.phases : [INTERACTIVE_PHASE];
+  const names = failure ? [...planned.slice(0, begins.length - 1), ...planned.slice(-1)] : planned;
   // After a failure, the deadline cuts off only the `finally` phase.
-  const durationMs = failure ? Math.min(elapsedMs, start.deadlineMs) : elapsedMs;
-  const names = failure ? [...start.phases.slice(0, begins.length - 1), ...start.phases.slice(-1)] : start.phases;
-  const timedOut = durationMs > start.deadlineMs;
+  const timedOut = isOverdue && !failure;
   const finish = start.phases.length === 0 && !timedOut ? await finishOf(target, container) : undefined;
-  if (finish === undefined && (await wasCutOff(target, container, elapsedMs > start.deadlineMs))) {
+  if (finish === undefined && (await wasCutOff(target, container, isOverdue))) {
     const detail = `the engine was restarted, or the container was killed from outside (status ${ExitCode})`;
     return { state: 'invalid', detail, lost: true };
   }
@@ -81,7 +83,9 @@ export async function awaitReport(target: Target, count: CallContext['count'], w
 /** Leaves an interactive task's exit code in the container, signed with a key that the task cannot see, unless it has one. */
 export async function writeFinish(target: Target, container: Container, exitCode: number): Promise<void> {
   if (await finishOf(target, container)) return;
-  await writeArchive(target, '/', [{ header: { name: FINISH }, body: Buffer.from(signed(container, exitCode)) }]);
+  await writeArchive(target, '/', [
+    { header: { name: FINISH.slice(1) }, body: Buffer.from(signed(container, exitCode)) },
+  ]);
 }
 
 function signed(container: Container, exitCode: number): string {
@@ -92,7 +96,7 @@ function signed(container: Container, exitCode: number): string {
 
 /** Only `finish` ends an interactive task with an exit code, whatever process 1 was made to say. */
 async function finishOf(target: Target, container: Container): Promise<{ exitCode: number; signal: null } | undefined> {
-  const note = await readSmallFile(target, `/${FINISH}`);
+  const note = await readSmallFile(target, FINISH);
   const exitCode = Number.parseInt(note, 10);
   return note === signed(container, exitCode) ? { exitCode, signal: null } : undefined;
 }
@@ -109,7 +113,7 @@ async function journalOf(
   { phases, hasFinally, deadlineMs }: TaskInfo,
   status: number,
 ): Promise<Journal> {
-  if (phases.length <= 1) return { begins: phases.map(() => 0) };
+  if (phases.length <= 1) return { begins: [0] };
   const text = await readSmallFile(target, PHASES_FILE);
   const [, times, failed] = /^(\d+(?: \d+)*)(?: failed ([1-9]\d{0,2}))?$/.exec(text.trim()) ?? [];
   const begins = times?.split(' ').map((word, index) => (index === 0 ? 0 : Number(word))) ?? [];

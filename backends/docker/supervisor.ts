@@ -7,8 +7,12 @@ export const WORKSPACE = `${ROOT}/workspace`;
 export const CONTROL = `${ROOT}/control`;
 /** Written once, at boot. Its time ties the container's monotonic clock to the engine's clock. */
 export const BOOTED = `${ROOT}/booted`;
+/** An empty file for as long as the workspace is the empty one that the supervisor made. */
+export const UNSTAGED = `${ROOT}/unstaged`;
 /** When each phase began, in milliseconds after the start, and `failed STATUS` if the last began after a failure. */
 export const PHASES_FILE = `${CONTROL}/phases`;
+/** An interactive task's signed exit code. Only root can write in its folder. */
+export const FINISH = '/.closeout-finish';
 /** The status of a container whose process 1 was killed. */
 export const KILLED_STATUS = 137;
 
@@ -22,7 +26,8 @@ export function exitMark(status: number): string {
  * is the one that sets the engine's timer.
  */
 export const START_SIGNAL = 'SIGUSR1';
-export const SHUT_OUT_SIGNAL = 'SIGUSR2';
+/** Shuts out a task that has not started, and ends an interactive one whose `FINISH` is there. */
+export const END_SIGNAL = 'SIGUSR2';
 /** From SIGTERM at the deadline to SIGKILL. */
 export const GRACE_MS = 2000;
 /** Starts each line that the supervisor writes among the task's output. */
@@ -49,5 +54,5 @@ export function scriptArgv(name: keyof typeof SCRIPTS, ...args: readonly string[
 /** The command of a container's process 1. `scripts/supervisor.sh` names the arguments, in this order. */
 export const ENTRYPOINT = [
   ...['/bin/sh', '-c', read('entrypoint'), 'closeout', read('supervisor')],
-  ...[SYSTEM_PATH, ROOT, WORKSPACE, CONTROL, BOOTED, PHASES_FILE, String(GRACE_MS)],
+  ...[SYSTEM_PATH, ROOT, WORKSPACE, CONTROL, BOOTED, PHASES_FILE, String(GRACE_MS), UNSTAGED],
 ];

@@ -10,7 +10,7 @@
 # shellcheck disable=SC2317
 
 co_system_path=$1 co_root=$2 co_workspace=$3 co_control=$4 co_booted=$5 co_phases_file=$6
-co_grace_ms=$7
+co_grace_ms=$7 co_unstaged=$8
 # /proc/uptime counts in hundredths. With this margin, a task that the timer stops is late by the engine's clock too.
 co_margin_ms=30
 
@@ -41,11 +41,37 @@ co_timer() {
   co_sleep_until "$co_due"
   kill -TERM -1
   kill -CONT -1
+  kill -USR1 1
   co_sleep_until "$((co_due + co_grace_ms))"
   kill -KILL -1
 }
 
 co_write_phases() { [ -f "$co_phases_file" ] && echo "$co_phase_starts$co_failure_note" >"$co_phases_file"; }
+
+# Whether all that still runs is this process, its co_helpers and their children.
+co_is_alone() {
+  for co_stat in /proc/[0-9]*/stat; do
+    read -r co_stat <"$co_stat" || continue
+    # shellcheck disable=SC2086
+    set -- "${co_stat%% *}" ${co_stat##*) }
+    case " $co_helpers " in *" $1 "* | *" $3 "*) ;; *) [ "$1" = 1 ] || [ "$2" = Z ] || return 1 ;; esac
+  done
+}
+
+# Lets what is left end by itself after a SIGTERM, which at the deadline the timer sends. In the last second before
+# the deadline there is no grace, since the engine would count it as the task's time.
+co_give_grace() {
+  co_helpers="$co_timer_id $*"
+  if co_overdue; then
+    co_until=$((co_due + co_grace_ms))
+  else
+    { [ $((co_due - co_ms)) -lt 1000 ] || co_is_alone; } && return
+    co_until=$((co_ms + 300))
+    kill -TERM -1
+    kill -CONT -1
+  fi
+  until co_is_alone || [ "$co_ms" -ge "$co_until" ]; do co_sleep_until $((co_ms + 20)); done
+}
 
 # Ends the container with status $1. A success after the deadline becomes a death by SIGTERM.
 # The exit mark tells report.ts that the status is the task's own. The notes end the last line of each stream for log.ts.
@@ -91,6 +117,8 @@ PATH=$PATH:$co_system_path
 for co_tool in id mkdir rm sleep; do
   command -v "$co_tool" >/dev/null || { echo "$co_tool is missing." >&2; exit 125; }
 done
+[ -d "$co_root" ] || mkdir -m 1777 "$co_root" || exit 125
+[ -e "$co_workspace" ] || : >"$co_unstaged"
 mkdir -p "$co_workspace" "$co_control" "$co_root/home" "$co_root/tmp" || exit 125
 : >"$co_phases_file" || exit 125
 { [ -d "$HOME" ] && [ -w "$HOME" ] && [ "$HOME" != / ]; } || export HOME="$co_root/home"
@@ -132,5 +160,7 @@ co_note start "$((co_start - co_boot))" "$co_facts"
 # own output pipe is too late to take it.
 printf '\036closeout padding%65536s\n' ''
 co_timer >/dev/null 3>&- 4>&- &
+co_timer_id=$!
 co_task
+co_give_grace
 co_end "${co_failure:-0}"

@@ -68,6 +68,22 @@ describe.concurrent('tasks', () => {
     expect((await sandbox.output()).stdout).toBe('1000\nyes\ntool version 1.2.3\nran\nlink\nsub é\nsub é/run.sh\n');
   });
 
+  test('a stage leaves nothing that the image, or a try that was cut short, put in the workspace', async () => {
+    const image = await engine.importImage('littered', { files: { '/closeout/workspace/baked': '' } });
+    const [littered, cut] = [await openSandbox(host, { image }), await openSandbox(host)];
+    const [dir, empty] = [await mkdtemp(join(engine.dir, 'input-')), await mkdtemp(join(engine.dir, 'input-'))];
+    for (const name of ['a', 'b']) await writeFile(join(dir, name), Buffer.alloc(2 ** 22));
+    const inputOf = (dir: string) => ({ dir, include: [], exclude: [], gitOnly: false });
+    const breakOff = () => expect.unreachable('cut short');
+    await expect(host.stage(cut.id, inputOf(dir), contextOf(), breakOff)).rejects.toThrow('cut short');
+    expect(await cut.list('a')).toHaveLength(1);
+    for (const sandbox of [littered, cut]) {
+      await host.stage(sandbox.id, inputOf(empty), contextOf());
+      await sandbox.run(taskOf(['ls -A; echo listed']));
+      expect((await sandbox.output()).stdout).toBe('listed\n');
+    }
+  });
+
   test('a task that exits 124 by itself has not timed out, and does not wait for its children', async () => {
     const sandbox = await openSandbox(host);
     const result = await sandbox.run(taskOf(['setsid sleep 1000 & exit 124']));
