@@ -57,6 +57,8 @@ export async function loadConfig(flags: CommonFlags): Promise<Config> {
   const file = flags.config ?? process.env.CLOSEOUT_CONFIG;
   if (!file) return { backends: [], options: { onError }, invariants: undefined };
   if (!existsSync(file)) throw badUsage(`There is no config file ${resolve(file)}.`);
+  if (/\.(json5?|ya?ml|toml)$/i.test(file))
+    throw badUsage(`A config is a JavaScript module, and ${file} is data. Its default export must be ${shapes}.`);
   if (statSync(file).isFile()) offerOwnPackage(realpathSync(file));
   const module = await import(pathToFileURL(resolve(file)).href).catch((error: unknown) => {
     const hint = Object(error).code === 'ERR_UNKNOWN_FILE_EXTENSION' ? '. Compile it to JavaScript first.' : '';

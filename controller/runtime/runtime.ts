@@ -84,7 +84,8 @@ export class Runtime {
     // A run that no worker has placed has no resource, so closing it takes no call.
     if (scope === anyWorker || (plan?.queued && plan.machine === undefined)) return absentBackend(name);
     if (this.backends.size === 0) throw badRequest('This controller has no backend, so it can only enqueue runs.');
-    const advice = plan?.config ? `Add${configFlag(plan)}` : 'Is --config missing?';
+    const lack = plan ? 'It needs the --config or the credentials that started the run.' : 'Is --config missing?';
+    const advice = plan?.config ? `Add${configFlag(plan)}` : lack;
     const known = [...this.backends.keys()].join(', ');
     throw new CloseoutError('bad-request', `There is no backend called "${name}", only ${known}. ${advice}`);
   }

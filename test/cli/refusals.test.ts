@@ -93,6 +93,12 @@ describe.concurrent('refusals', () => {
   });
 });
 
+test.for(['config.json', 'config.yml'])('%s is refused as data', async (name, context) => {
+  const me = user(context);
+  const { code, stderr } = await me.closeout('list', '--config', me.write(name, '{}'));
+  expect([code, stderr]).toEqual([2, expect.stringContaining('A config is a JavaScript module')]);
+});
+
 test("the command line knows the library's errors, from a config, as its own", async (context) => {
   const me = user(context);
   const config = `import { CloseoutError } from '${built('index.js')}';
