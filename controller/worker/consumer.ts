@@ -14,7 +14,7 @@ export interface ConsumerOptions<Data extends object> {
 }
 
 const heartbeatMs = 2000;
-const settleRetryMs = 1000;
+const settleEveryMs = 1000;
 /** Small enough that workers share a burst. */
 const mostInOneClaim = 32;
 
@@ -38,7 +38,7 @@ export class Consumer<Data extends object> {
     this.#options = options;
     this.#claiming = new PollLoop(options.pollMs, () => this.#claim(), options.onError);
     this.#touching = new PollLoop(heartbeatMs, () => this.#touch(), options.onError);
-    this.#settling = new PollLoop(settleRetryMs, () => this.#settle(), options.onError);
+    this.#settling = new PollLoop(settleEveryMs, () => this.#settle(), options.onError);
   }
 
   /** Looks for jobs now. */
@@ -97,7 +97,8 @@ export class Consumer<Data extends object> {
 
   #finish(settlement: Settlement<Data>): void {
     this.#finished.push(settlement);
-    this.#settling.hurry();
+    // Nothing waits for the removal of a job that has none to follow it, so many share one query.
+    if (settlement.next !== null) this.#settling.hurry();
   }
 
   async #touch(): Promise<void> {

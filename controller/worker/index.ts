@@ -48,7 +48,7 @@ export interface Worker<Name extends string = string> {
 /** Shorter than a claim, so that a dead worker's lease has ended by the time that its job is offered again. */
 const defaultLeaseMs = 8000;
 const pollMs = 250;
-const superviseMs = 500;
+const superviseMs = 1000;
 const adoptMs = 5000;
 const probeMs = 2000;
 

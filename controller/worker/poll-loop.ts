@@ -4,7 +4,7 @@ import { systemClock } from '../runtime/system-clock.js';
 /** Does some work at a steady pace, and sooner on request. It runs on real time, whatever clock the lifecycle has. */
 export class PollLoop {
   readonly #ended: Promise<void>;
-  #nap = new AbortController();
+  #wake: (() => void) | undefined;
   #stopped = false;
 
   constructor(everyMs: number, work: () => Promise<unknown>, onError: (error: unknown) => void) {
@@ -13,7 +13,7 @@ export class PollLoop {
 
   /** Does the work now or, if it is under way, once more straight after. */
   hurry(): void {
-    this.#nap.abort();
+    this.#wake?.();
   }
 
   /** Waits for the work under way. */
@@ -26,9 +26,13 @@ export class PollLoop {
   async #loop(everyMs: number, work: () => Promise<unknown>, onError: (error: unknown) => void): Promise<void> {
     // The end of the tick, so that requests made together are served together.
     for (await sleep(systemClock, 0); !this.#stopped; await sleep(systemClock, 0)) {
-      this.#nap = new AbortController();
+      const woken = new Promise<void>((resolve) => {
+        this.#wake = resolve;
+      });
       await work().catch(onError);
-      await sleep(systemClock, everyMs, this.#nap.signal);
+      const cancel = systemClock.after(everyMs, () => this.hurry());
+      await woken;
+      cancel();
     }
   }
 }
