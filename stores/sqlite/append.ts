@@ -5,6 +5,7 @@ import type { Append, AppendResult } from '../store.js';
 import { type Connection, row } from './connection.js';
 import { addMarks } from './marks.js';
 import { migrate } from './migrate.js';
+import { fillReserve, hasFreePages } from './reserve.js';
 
 const insertHead = `
   INSERT INTO heads (stream, seq, hash, summary, open, unconfirmed, committed_micros, holder, lease_until)
@@ -32,21 +33,28 @@ const insertEvents = Array.from({ length: rowsPerInsert }, (_, index) => {
 
 /** Stores a batch in one transaction. A file of an older format is migrated in that same transaction. */
 export function commit(connection: Connection, appends: readonly Append[]): AppendResult[] {
-  return connection.transaction(() => {
+  const { results, hasPages } = connection.transaction(() => {
     migrate(connection);
-    const results = appends.map((append) => advanceHead(connection, append));
-    const values: (string | number)[] = [];
-    const stored = appends.filter((_, index) => results[index]?.status === 'committed');
-    for (const { stream, entries } of stored) {
-      for (const { seq, body, hash } of entries) values.push(stream, seq, body, hash);
-    }
-    for (let start = 0; start < values.length; start += 4 * rowsPerInsert) {
-      const some = values.slice(start, start + 4 * rowsPerInsert);
-      connection.run(insertEvents[some.length / 4 - 1] as string, some);
-    }
-    addMarks(connection, stored);
-    return results;
+    // The free pages are counted here, since a read of its own would lock the file again.
+    return { results: store(connection, appends), hasPages: hasFreePages(connection) };
   });
+  fillReserve(connection, hasPages);
+  return results;
+}
+
+function store(connection: Connection, appends: readonly Append[]): AppendResult[] {
+  const results = appends.map((append) => advanceHead(connection, append));
+  const values: (string | number)[] = [];
+  const stored = appends.filter((_, index) => results[index]?.status === 'committed');
+  for (const { stream, entries } of stored) {
+    for (const { seq, body, hash } of entries) values.push(stream, seq, body, hash);
+  }
+  for (let start = 0; start < values.length; start += 4 * rowsPerInsert) {
+    const some = values.slice(start, start + 4 * rowsPerInsert);
+    connection.run(insertEvents[some.length / 4 - 1] as string, some);
+  }
+  addMarks(connection, stored);
+  return results;
 }
 
 function advanceHead(connection: Connection, { stream, entries, summary, lease, admission }: Append): AppendResult {

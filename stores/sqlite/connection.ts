@@ -16,6 +16,7 @@ export class Connection {
   readonly path: string;
   readonly #database: Database.Database;
   readonly #statements = new Map<string, Database.Statement<[Value[]]>>();
+  #pageBytes: number | undefined;
 
   constructor(path: string, { readOnly = false } = {}) {
     this.path = path;
@@ -35,6 +36,17 @@ export class Connection {
   rows<Row>(sql: string, values: Value[] = []): Row[] {
     const rows = this.#prepared(sql).pluck().all(values) as ArrayBuffer[];
     return rows.map((bytes) => JSON.parse(Buffer.from(bytes).toString()));
+  }
+
+  /** A number from the file's header. To select it from its pragma's table takes several times as long. */
+  pragma(name: 'user_version' | 'freelist_count' | 'page_size'): number {
+    return (this.#prepared(`PRAGMA ${name}`).get([]) as Record<typeof name, number>)[name];
+  }
+
+  /** The size of a page cannot change while the file has a write-ahead log. */
+  get pageBytes(): number {
+    this.#pageBytes ??= this.pragma('page_size');
+    return this.#pageBytes;
   }
 
   /** Takes the write lock first, so that what `work` reads still holds at the commit. */

@@ -14,7 +14,7 @@ import { codeOf, storeError } from './errors.js';
 import { DatabaseFile } from './file.js';
 import { formatOf } from './migrate.js';
 import { headsQuery, queries } from './queries.js';
-import { blobsBeside, fillReserve } from './reserve.js';
+import { blobsBeside } from './reserve.js';
 
 export { folderBlobs };
 
@@ -62,15 +62,7 @@ export function sqliteStore(path: string, options: SqliteOptions = {}): Store {
 
   const rows = <Row>(sql: string, values: (string | number)[] = []): Promise<Row[]> => use((c) => c.rows(sql, values));
   const write = (sql: string, values: string[]): Promise<void> => use((c) => void c.run(sql, values));
-  const commits = groupCommit(
-    (appends) =>
-      retrying((c) => {
-        const results = commit(c, appends);
-        fillReserve(c);
-        return results;
-      }),
-    onCommit,
-  );
+  const commits = groupCommit((appends) => retrying((c) => commit(c, appends)), onCommit);
 
   return {
     async owner() {

@@ -22,8 +22,8 @@ export function formatOf(connection: Connection): number {
 
 /** Brings the file to the current format. Call it in a transaction, so that no other process migrates meanwhile. */
 export function migrate(connection: Connection): void {
+  if (connection.pragma('user_version') === formatVersion) return;
   const found = formatOf(connection);
-  if (found === formatVersion) return;
   connection.exec(`${migrations.slice(found).join('')} PRAGMA user_version = ${formatVersion}`);
   if (found === 0) connection.run('INSERT INTO meta (owner, committed_micros) VALUES (?, 0)', [randomUUID()]);
   if (found === 1) markOldRuns(connection);

@@ -19,28 +19,26 @@ const reserveBytes = 512 * 1024;
 /** A commit takes about 30 kB of the write-ahead log. */
 const walBytes = 256 * 1024;
 
-const selectFreeBytes = `SELECT ${row('freelist_count * page_size')} FROM pragma_freelist_count, pragma_page_size`;
 const selectOpenRun = `SELECT ${row('1')} FROM heads WHERE open LIMIT 1`;
 
 const fileOf = (path: string): string => `${path}.reserve`;
 
-function hasFreePages(connection: Connection): boolean {
-  return (connection.rows<[number]>(selectFreeBytes)[0]?.[0] ?? 0) >= reserveBytes;
+export function hasFreePages(connection: Connection): boolean {
+  return connection.pragma('freelist_count') * connection.pageBytes >= reserveBytes;
 }
 
 /** Makes up what the reserve lacks, if the disk has room. It never throws, since it follows a commit that stands. */
-export function fillReserve(connection: Connection): void {
+export function fillReserve(connection: Connection, hasPages: boolean): void {
   try {
-    fill(connection);
+    fill(connection, hasPages);
   } catch {
     // The next commit tries again.
   }
 }
 
-function fill(connection: Connection): void {
+function fill(connection: Connection, hasPages: boolean): void {
   const { path } = connection;
   const hasFile = statSync(fileOf(path), { throwIfNoEntry: false })?.size === reserveBytes;
-  const hasPages = hasFreePages(connection);
   if ((hasFile && hasPages) || isNearlyFull(dirname(path))) return;
   // Zeros would take no room on a file system that compresses.
   if (!hasFile) writeFileSync(fileOf(path), randomBytes(reserveBytes), { mode: 0o600 });
