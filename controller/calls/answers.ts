@@ -188,12 +188,12 @@ export function checked<M extends Method>(method: M, answer: unknown, secrets: R
 }
 
 /** Calls one of an adapter's methods, waits for `timeoutMs` at most, and gives the checked answer. */
-export async function ask<M extends Method>(
+export function ask<M extends Method>(
   provider: ProviderTraits,
   method: M,
   call: Call,
   invoke: () => unknown,
   timeoutMs: number = timeoutMsOf(provider, method),
 ): Promise<Answers[M]> {
-  return checked(method, await call.within(timeoutMs, async () => invoke()), Call.secretsOf(call));
+  return call.within(timeoutMs, invoke).then((answer) => checked(method, answer, Call.secretsOf(call)));
 }

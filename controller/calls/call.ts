@@ -85,7 +85,7 @@ export class Call implements CallContext {
   }
 
   /** Waits for `work`, but never longer than this: SDK calls are known to outlive their own timeout and signal. */
-  within<Result>(timeoutMs: number, work: () => Promise<Result>): Promise<Result> {
+  within<Result>(timeoutMs: number, work: () => Result | Promise<Result>): Promise<Result> {
     if (this.#abandoned) return Promise.reject(this.#abandoned);
     const cancel = this.#clock.after(timeoutMs, () => this.abandon(`no answer within ${timeoutMs / 1000} s`));
     return new Promise<Result>((resolve, reject) => {

@@ -87,15 +87,25 @@ async function callOnce(
  * Makes one call to a resource's provider and gives its reply. It decides nothing, and a failure is thrown.
  * `isJustIdentified` says that the bound instance has answered a moment ago, so that a create need not ask again.
  */
-export async function callResource(
+export function callResource(
   provider: Provider | SharedProvider,
   command: ResourceCall & { readonly resource: string },
   call: Call,
   isJustIdentified = false,
 ): Promise<Reply> {
   const bound = command.instance;
-  if (bound === undefined) return callOnce(provider, command, call);
+  return bound === undefined
+    ? callOnce(provider, command, call)
+    : callBound(provider, command, call, bound, isJustIdentified);
+}
 
+async function callBound(
+  provider: Provider | SharedProvider,
+  command: ResourceCall & { readonly resource: string },
+  call: Call,
+  bound: string,
+  isJustIdentified: boolean,
+): Promise<Reply> {
   if ((command.call === 'create' || command.call === 'change') && !isJustIdentified) {
     const answering = await instanceOf(provider, call, policy.identifyMs).catch((error: unknown) => {
       throw new ProviderError('try-later', `not sent: ${messageOf(error)}`, isProviderError(error) ? error : {});

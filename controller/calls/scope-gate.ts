@@ -124,10 +124,14 @@ export class ScopeGate {
   }
 
   #hasRoom(kind: Kind): boolean {
-    if (this.#underWay.size < this.#maxCalls) return true;
+    let counted = this.#underWay.size;
+    if (counted < this.#maxCalls) return true;
     const longBefore = this.#clock.now() - longCallMs;
-    let counted = 0;
-    for (const other of this.#underWay) if (other.kind === kind || other.since > longBefore) counted++;
+    // The calls are in the order of their start, so the long ones come first.
+    for (const other of this.#underWay) {
+      if (other.since > longBefore) break;
+      if (other.kind !== kind) counted--;
+    }
     return counted < this.#maxCalls;
   }
 
