@@ -60,10 +60,10 @@ export function openStore(url: string, options: PostgresOptions, hook: Hook | un
     );
   }
 
-  const commits = groupCommit(
-    (appends) => connected(urgent, (c) => commit(c, s, appends, hook), formatVersion),
+  const commits = groupCommit((appends) => connected(urgent, (c) => commit(c, s, appends, hook), formatVersion), {
     onCommit,
-  );
+    isRemote: true,
+  });
   const readLog = logReader(rows, s, stallTimeoutMs);
 
   return {

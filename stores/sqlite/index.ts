@@ -62,7 +62,7 @@ export function sqliteStore(path: string, options: SqliteOptions = {}): Store {
 
   const rows = <Row>(sql: string, values: (string | number)[] = []): Promise<Row[]> => use((c) => c.rows(sql, values));
   const write = (sql: string, values: string[]): Promise<void> => use((c) => void c.run(sql, values));
-  const commits = groupCommit((appends) => retrying((c) => commit(c, appends)), onCommit);
+  const commits = groupCommit((appends) => retrying((c) => commit(c, appends)), { onCommit });
 
   return {
     async owner() {
