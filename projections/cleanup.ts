@@ -1,6 +1,6 @@
 import type { Draft } from 'immer';
 import type { Failure } from '../events/command.js';
-import { type EventOf, isOf, type TimedEvent } from '../events/event.js';
+import { type EventOf, isOf, type NewEvent, type TimedEvent } from '../events/event.js';
 import type { Plan, PlannedResource } from '../events/request.js';
 import { noteError, resolveErrors } from './errors.js';
 import type { Projection } from './projection.js';
@@ -45,7 +45,7 @@ function noteRetryAfter(facts: Draft<ResourceFacts>, at: string, { retryAfterMs 
   if (retryAfterMs !== undefined) facts.retryAfterAt = Math.max(facts.retryAfterAt, Date.parse(at) + retryAfterMs);
 }
 
-function applyToResource(facts: Draft<ResourceFacts>, event: EventOf<'resource', TimedEvent>): void {
+function applyOwnEvent(facts: Draft<ResourceFacts>, event: EventOf<'resource', TimedEvent>): void {
   const { record } = facts;
   const { at } = event;
   const saw = (what: Observation['saw']): void => {
@@ -135,11 +135,33 @@ function applyToResource(facts: Draft<ResourceFacts>, event: EventOf<'resource',
   }
 }
 
+/** The one resource that an event can say something about. The calls of the task and the artifacts go to the host. */
+export function subjectOf(event: NewEvent): string {
+  return isOf('resource', event) ? event.data.name : 'host';
+}
+
+/** What an event changes for its subject. */
+export function applyToResource(facts: Draft<ResourceFacts>, event: TimedEvent): void {
+  if (isOf('resource', event)) applyOwnEvent(facts, event);
+  else if (
+    event.type === 'task.callFailed' ||
+    event.type === 'task.sessionCallFailed' ||
+    event.type === 'artifacts.callFailed'
+  ) {
+    noteRetryAfter(facts, event.at, event.data.error);
+  } else if (event.type === 'task.answeredLate' && event.data.call === 'report' && event.data.error) {
+    noteRetryAfter(facts, event.at, event.data.error);
+  }
+}
+
 /** A resource waits from its `deferred` until its teardown goes on, for those of its `deleteAfter` that are open. */
-function noteWaits(resources: Draft<CleanupFacts>, { type, data }: EventOf<'resource'>, { inventory }: Plan): void {
+export function noteWaits(resources: Draft<CleanupFacts>, event: TimedEvent, { inventory }: Plan): void {
+  if (!isOf('resource', event)) return;
+  const { type, data } = event;
   for (const { resource, deleteAfter } of inventory) {
+    if (!deleteAfter?.length) continue;
     const record = resources[resource]?.record;
-    if (record === undefined || !deleteAfter?.length) continue;
+    if (record === undefined) continue;
     const isOwn = resource === data.name && type !== 'resource.woken';
     const waitsFor = isOwn ? (type === 'resource.deferred' ? deleteAfter : []) : record.waitingFor;
     record.waitingFor = waitsFor.filter((other) => !resources[other]?.closed);
@@ -150,23 +172,8 @@ export const cleanupProjection: Projection<CleanupFacts> = {
   initial: ({ inventory }) => Object.fromEntries(inventory.map((planned) => [planned.resource, initialFacts(planned)])),
 
   apply(resources, event, plan) {
-    if (isOf('resource', event)) {
-      const facts = resources[event.data.name];
-      if (facts !== undefined) applyToResource(facts, event);
-      noteWaits(resources, event, plan);
-    } else if (
-      event.type === 'task.callFailed' ||
-      event.type === 'task.sessionCallFailed' ||
-      event.type === 'artifacts.callFailed'
-    ) {
-      if (resources.host) noteRetryAfter(resources.host, event.at, event.data.error);
-    } else if (
-      event.type === 'task.answeredLate' &&
-      event.data.call === 'report' &&
-      event.data.error &&
-      resources.host
-    ) {
-      noteRetryAfter(resources.host, event.at, event.data.error);
-    }
+    const facts = resources[subjectOf(event)];
+    if (facts !== undefined) applyToResource(facts, event);
+    noteWaits(resources, event, plan);
   },
 };

@@ -6,18 +6,16 @@ import { artifactsProjection } from './artifacts.js';
 import { type CleanupFacts, cleanupProjection } from './cleanup.js';
 import { nextSteps } from './next-steps.js';
 import { folded, type Projection, planOf } from './projection.js';
-import type { ArtifactsRecord, CleanupRecord, RunRecord, TaskRecord, Verdict } from './record.js';
-import { taskProjection } from './task.js';
+import type { ArtifactsRecord, CleanupRecord, RunRecord, Verdict } from './record.js';
+import { type TaskFacts, taskProjection } from './task.js';
 import { type UsageFacts, usageProjection, usageRecord } from './usage.js';
 
-/** The values of the four projections. */
+/** The values of the four projections. None reads another's, so the proof carries each on by itself. */
 export interface Facts {
-  readonly task: TaskRecord;
+  readonly task: TaskFacts;
   readonly artifacts: ArtifactsRecord;
   readonly cleanup: CleanupFacts;
   readonly usage: UsageFacts;
-  /** The ids of the commands that were sent, each with a `#` in front. */
-  readonly commandIds: Readonly<Record<string, true>>;
 }
 
 export const factsProjection: Projection<Facts> = {
@@ -26,16 +24,11 @@ export const factsProjection: Projection<Facts> = {
     artifacts: artifactsProjection.initial(plan),
     cleanup: cleanupProjection.initial(plan),
     usage: usageProjection.initial(plan),
-    commandIds: {},
   }),
   apply(facts, event, plan) {
     const placed = planAfter(plan, event);
     // A fold that began before the run was placed has the producer's inventory.
     if (placed !== plan) Object.assign(facts, factsProjection.initial(placed));
-    if (event.type === 'task.commandSent' && 'id' in event.data) {
-      if (facts.commandIds[`#${event.data.id}`]) return;
-      facts.commandIds[`#${event.data.id}`] = true;
-    }
     taskProjection.apply(facts.task, event, plan);
     artifactsProjection.apply(facts.artifacts, event, plan);
     cleanupProjection.apply(facts.cleanup, event, plan);
@@ -54,7 +47,11 @@ function cleanupRecord(cleanup: CleanupFacts): CleanupRecord {
   return { status, resources: resources as CleanupRecord['resources'] };
 }
 
-function phaseOf(plan: Plan, { task, artifacts, cleanup, usage }: Facts, verified: boolean): RunRecord['phase'] {
+function phaseOf(
+  plan: Plan,
+  { task: { record: task }, artifacts, cleanup, usage }: Facts,
+  verified: boolean,
+): RunRecord['phase'] {
   if (usage.released)
     return task.outcome === 'success' && artifacts.status === 'complete' && verified ? 'complete' : 'failed';
   const resources = Object.entries(cleanup);
@@ -73,7 +70,11 @@ function phaseOf(plan: Plan, { task, artifacts, cleanup, usage }: Facts, verifie
   return atRest ? 'needs-reconciliation' : 'cleanup-pending';
 }
 
-function verdictOf({ task, artifacts }: Facts, cleanup: CleanupRecord, phase: RunRecord['phase']): Verdict {
+function verdictOf(
+  { task: { record: task }, artifacts }: Facts,
+  cleanup: CleanupRecord,
+  phase: RunRecord['phase'],
+): Verdict {
   const failure = task.reason === 'timeout' || task.reason === 'integrity' ? task.reason : 'other';
   const stuck = cleanup.status === 'written-off' || phase === 'needs-reconciliation';
   return {
@@ -102,7 +103,7 @@ export function assembleRecord(plan: Plan, facts: Facts, requestedAt: string, up
     expiresAt: new Date(plan.expiresAt).toISOString(),
     deadlineMs: request.deadlineMs,
     phase,
-    task: facts.task,
+    task: facts.task.record,
     artifacts: facts.artifacts,
     cleanup,
     usage: usageRecord(plan, facts.usage),

@@ -7,6 +7,13 @@ import { noteError, resolveErrors } from './errors.js';
 import type { Projection } from './projection.js';
 import type { TaskRecord } from './record.js';
 
+/** The task's record, and the facts behind it that the record does not show. */
+export interface TaskFacts {
+  readonly record: TaskRecord;
+  /** The ids of the commands that were sent, each with a `#` in front. */
+  readonly commandIds: Readonly<Record<string, true>>;
+}
+
 type Ending = Partial<Draft<TaskRecord>> & Pick<TaskRecord, 'outcome'>;
 
 function measured(result: ProcessResult): Partial<Draft<TaskRecord>> {
@@ -26,7 +33,8 @@ function failedPhaseOf({ failedPhase, phases }: ProcessResult): string | null {
   return failedPhase ?? phases?.at(-1)?.name ?? null;
 }
 
-function applyToTask(task: Draft<TaskRecord>, event: EventOf<'task', TimedEvent>, plan: Plan): void {
+function applyToTask(facts: Draft<TaskFacts>, event: EventOf<'task', TimedEvent>, plan: Plan): void {
+  const task = facts.record;
   const { at } = event;
   const { deadlineMs } = plan.request;
   const timeout: Ending = { outcome: 'failure', reason: 'timeout', exitCode: null, durationMs: deadlineMs };
@@ -53,6 +61,10 @@ function applyToTask(task: Draft<TaskRecord>, event: EventOf<'task', TimedEvent>
       task.startedAt = at;
       return;
     case 'task.commandSent':
+      if ('id' in event.data) {
+        if (facts.commandIds[`#${event.data.id}`]) return;
+        facts.commandIds[`#${event.data.id}`] = true;
+      }
       task.commands++;
       return;
     case 'task.parked':
@@ -120,8 +132,8 @@ function applyToTask(task: Draft<TaskRecord>, event: EventOf<'task', TimedEvent>
   }
 }
 
-export const taskProjection: Projection<TaskRecord> = {
-  initial: () => ({
+function initialRecord(): TaskRecord {
+  return {
     outcome: null,
     reason: null,
     detail: null,
@@ -144,13 +156,17 @@ export const taskProjection: Projection<TaskRecord> = {
     result: null,
     lateReport: null,
     errors: [],
-  }),
+  };
+}
 
-  apply(task, event, plan) {
-    if (isOf('task', event)) applyToTask(task, event, plan);
-    else if (event.type === 'run.cancelledLate') task.cancelledLate = true;
+export const taskProjection: Projection<TaskFacts> = {
+  initial: () => ({ record: initialRecord(), commandIds: {} }),
+
+  apply(facts, event, plan) {
+    if (isOf('task', event)) applyToTask(facts, event, plan);
+    else if (event.type === 'run.cancelledLate') facts.record.cancelledLate = true;
     else if ((event.type === 'resource.created' || event.type === 'resource.adopted') && event.data.name === 'host') {
-      task.readiness.createdAt = event.at;
+      facts.record.readiness.createdAt = event.at;
     }
   },
 };

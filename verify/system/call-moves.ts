@@ -240,7 +240,7 @@ export function callMoves(system: System, command: Command, moves: Move[], withF
   const { region, resource, call } = command;
   const isEnding = call === 'execute' && system.landed;
   const mayWait = call === 'execute' && !isEnding && !system.side.session;
-  const ways = system.memo.of(waysOf)(withFaults, isEnding, stageOf(system), command, providerOf(system, resource));
+  const ways = system.memo.of(waysOf, withFaults, isEnding, stageOf(system), command, providerOf(system, resource));
   for (const { kind, note, provider, exchange } of ways) {
     const apply = (): System[] => {
       const { reply } = exchange;

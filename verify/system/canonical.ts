@@ -29,13 +29,15 @@ interface ProviderFacts {
 
 type WorldFacts = Readonly<Record<string, ProviderFacts>>;
 
+function providerFacts(memo: Memo, provider: FakeProviderState): ProviderFacts {
+  return memo.one({
+    revisions: provider.created.map(({ revision }) => String(revision)),
+    isSkipped: isSkipped(provider),
+  });
+}
+
 function worldFacts(memo: Memo, world: World): WorldFacts {
-  return memo.one(
-    mapValues(world, (provider) => ({
-      revisions: provider.created.map(({ revision }) => String(revision)),
-      isSkipped: isSkipped(provider),
-    })),
-  );
+  return memo.record(mapValues(world, (provider) => memo.of(providerFacts, provider)));
 }
 
 /** Revisions would count up for ever, so the resource's present one is renamed 1, and any other `old`. */
@@ -204,27 +206,38 @@ export class Canon {
     this.#one(artifacts, Canon.#artifacts);
   readonly #ofEntry = (_: Memo, provider: ProviderFacts | undefined, entry: ResourceContext): ResourceContext =>
     this.#one(entry, () => Canon.#entry(entry, provider));
+  readonly #ofProvider = (_: Memo, progress: Progress, provider: FakeProviderState): FakeProviderState =>
+    this.#one(withoutSpent(provider, progress), Canon.#provider, varyingOf);
   readonly #ofWorld = (memo: Memo, progress: Progress, world: World): World =>
-    memo.world(mapValues(world, (provider) => this.#one(withoutSpent(provider, progress), Canon.#provider, varyingOf)));
+    memo.record(mapValues(world, (provider) => memo.of(this.#ofProvider, progress, provider)));
 
   #ofState(memo: Memo, facts: WorldFacts, raw: StateNode): Canonical {
-    const { position, context } = raw;
-    const resources: Record<string, ResourceContext> = {};
-    for (const name in facts) resources[name] = memo.of(this.#ofEntry)(facts[name], resourceContext(context, name));
-    const task = memo.of(this.#ofTask)(context.task);
-    const artifacts = memo.of(this.#ofArtifacts)(context.artifacts);
+    const { position, context, base } = raw;
+    let { task, artifacts, resources } = context;
+    if (task !== base?.task) task = memo.of(this.#ofTask, task);
+    if (artifacts !== base?.artifacts) artifacts = memo.of(this.#ofArtifacts, artifacts);
+    if (resources !== base?.resources) {
+      const entries = { ...resources };
+      for (const name in entries) {
+        const entry = entries[name] as ResourceContext;
+        if (entry !== base?.resources[name]) entries[name] = memo.of(this.#ofEntry, facts[name], entry);
+      }
+      resources = entries;
+    }
     const state = raw.with(position, context, { task, artifacts, resources });
-    return { facts, state, progress: memo.one(progressOf(raw)) };
+    state.base = state.context;
+    state.progress ??= memo.one(progressOf(state));
+    return { facts, state, progress: state.progress };
   }
 
   /** Each half is found from its own raw form and a few facts of the other, so that few pairs are ever new. */
   of(system: System): System {
     const { memo, state: raw, projection, landed, side, trouble } = system;
-    const facts = memo.of(worldFacts)(system.world);
+    const facts = memo.of(worldFacts, system.world);
     if (raw.canonical?.facts !== facts) raw.canonical = this.#ofState(memo, facts, raw);
     const { state, progress } = raw.canonical;
-    const world = memo.of(this.#ofWorld)(progress, system.world);
-    const calls = memo.of(canonicalCalls)(facts, system.calls);
+    const world = memo.of(this.#ofWorld, progress, system.world);
+    const calls = memo.of(canonicalCalls, facts, system.calls);
     return { memo, state, projection, world, calls, landed, side, trouble, last: undefined };
   }
 }

@@ -76,7 +76,7 @@ export class Checker {
     }
     if (this.#builtIn.length + this.#others.length === 0) return none;
     const { plan, position, context, readings } = state;
-    const truth = memo.of(truthIn)(plan, side, world);
+    const truth = memo.of(truthIn, plan, side, world);
     const step = last?.projected ?? projection.unchanged;
     const [expired, tooLate] = [context.expiresAt <= now, context.tooLateAt <= now];
     const rest: Rest = [trouble, expired, tooLate, last?.command, readings, truth, step];

@@ -1,47 +1,60 @@
-import type { World } from '../../fake-backend/provider-state.js';
-import { Table } from './table.js';
+import { maxRemembered, Table, Tree } from './table.js';
 
-/** A hash of 30 bits, which V8 keeps unboxed. */
-function mixed(hash: number, number: number): number {
-  return (Math.imul(hash, 0x01000193) + number) & 0x3fffffff;
+const marks = { array: Symbol(), object: Symbol(), end: Symbol() };
+
+/** What `flatten` last wrote, which may be followed by the rest of something longer. */
+const cells: unknown[] = [];
+
+/** Writes all that plain data holds from `start` on, and gives its end. A map or a class's instance stands for itself. */
+function flatten(value: object, start: number): number {
+  let end = start + 1;
+  if (Array.isArray(value)) {
+    cells[start] = marks.array;
+    for (let index = 0; index < value.length; index++) end = put(value[index], end);
+  } else if (value.constructor === Object) {
+    cells[start] = marks.object;
+    for (const key in value) {
+      cells[end] = key;
+      end = put(value[key as keyof object], end + 1);
+    }
+  } else cells[start] = value;
+  cells[end] = marks.end;
+  return end + 1;
 }
 
-function hashOf(value: unknown): number {
-  if (typeof value === 'string') return mixed(value.length, value.charCodeAt(value.length - 3) | 0);
-  if (typeof value === 'number') return value & 0x3fffffff;
-  if (typeof value !== 'object' || value === null) return value === true ? 1 : 2;
-  let hash = 3;
-  if (Array.isArray(value)) for (let index = 0; index < value.length; index++) hash = mixed(hash, hashOf(value[index]));
-  else for (const key in value) hash = mixed(hash + key.length, hashOf(value[key as keyof object]));
+function put(value: unknown, index: number): number {
+  if (typeof value === 'object' && value !== null) return flatten(value, index);
+  cells[index] = value;
+  return index + 1;
+}
+
+/** A hash of 30 bits, which V8 keeps unboxed. */
+function hashOf(length: number): number {
+  let hash = 0;
+  for (let index = 0; index < length; index++) {
+    const cell = cells[index];
+    const number = typeof cell === 'string' ? cell.length : typeof cell === 'number' ? cell | 0 : cell === true ? 1 : 2;
+    hash = (Math.imul(hash, 0x01000193) + number) & 0x3fffffff;
+  }
   return hash;
 }
 
-/** Whether plain data is equal at every depth, and has its keys in one order. */
-function areEqual(one: unknown, other: unknown): boolean {
-  if (Object.is(one, other)) return true;
-  if (typeof one !== 'object' || typeof other !== 'object' || one === null || other === null) return false;
-  if (Array.isArray(one) || Array.isArray(other)) {
-    if (!Array.isArray(one) || !Array.isArray(other) || one.length !== other.length) return false;
-    for (let index = 0; index < one.length; index++) if (!areEqual(one[index], other[index])) return false;
-    return true;
+function isWritten(other: readonly unknown[]): boolean {
+  for (let index = 0; index < other.length; index++) {
+    if (cells[index] !== other[index] && !Object.is(cells[index], other[index])) return false;
   }
-  // A map or a class's instance holds more than its keys show.
-  if (one.constructor !== Object || other.constructor !== Object) return false;
-  const keys = Object.keys(other);
-  let index = 0;
-  for (const key in one)
-    if (key !== keys[index++] || !areEqual(one[key as keyof object], other[key as keyof object])) return false;
-  return index === keys.length;
+  return true;
 }
 
 /** What one search remembers. Equal values share one object, so a pure function finds its earlier result by identity. */
 export class Memo {
   /** If not, every step is computed afresh. That is what the tests and the benchmark compare the search with. */
   readonly remembers: boolean;
-  readonly #byHash = new Map<number, object[]>();
-  readonly #worlds = new Table<World>();
+  readonly #byHash = new Map<number, { readonly value: object; readonly cells: readonly unknown[] }[]>();
+  readonly #records = new Table<object>();
   readonly #known = new Set<object>();
-  readonly #functions = new Map<unknown, unknown>();
+  #results = new Tree();
+  #count = 0;
 
   constructor(remembers = true) {
     this.remembers = remembers;
@@ -50,10 +63,11 @@ export class Memo {
   /** The one object for all plain data that equals this. */
   one<Value extends object>(value: Value): Value {
     if (!this.remembers || this.#known.has(value)) return value;
-    const hash = hashOf(value);
+    const length = flatten(value, 0);
+    const hash = hashOf(length);
     const similar = this.#byHash.get(hash) ?? [];
-    for (const other of similar) if (areEqual(value, other)) return other as Value;
-    this.#byHash.set(hash, [...similar, value]);
+    for (const other of similar) if (isWritten(other.cells)) return other.value as Value;
+    this.#byHash.set(hash, [...similar, { value, cells: cells.slice(0, length) }]);
     this.#known.add(value);
     return value;
   }
@@ -63,22 +77,23 @@ export class Memo {
     return after === before ? after : this.one(after);
   }
 
-  /** A pure function, which remembers its results. Every argument is in the key, so it must read nothing else that varies. */
+  /** A pure function's result, which is remembered. Every argument is in the key, so it must read nothing else that varies. */
   of<Args extends readonly unknown[], Result>(
     compute: (memo: Memo, ...args: Args) => Result,
-  ): (...args: Args) => Result {
-    let known = this.#functions.get(compute) as ((...args: Args) => Result) | undefined;
-    if (known === undefined) {
-      const table = new Table<Result>();
-      const afresh = (...args: Args): Result => compute(this, ...args);
-      known = this.remembers ? (...args) => table.at(args, afresh) : afresh;
-      this.#functions.set(compute, known);
+    ...args: NoInfer<Args>
+  ): Result {
+    if (!this.remembers) return compute(this, ...args);
+    let leaf = this.#results.under(compute);
+    for (let index = 0; index < args.length; index++) leaf = leaf.under(args[index]);
+    if (leaf.value === undefined) {
+      leaf.value = compute(this, ...args);
+      if (++this.#count % maxRemembered === 0) this.#results = new Tree();
     }
-    return known;
+    return leaf.value as Result;
   }
 
-  /** The one object for all worlds that have these same providers. */
-  world(world: World): World {
-    return this.remembers ? this.#worlds.at(Object.values(world), () => world) : world;
+  /** The one object for all records that have these same entries, one for each of the search's resources. */
+  record<Entries extends object>(entries: Entries): Entries {
+    return this.remembers ? (this.#records.at(Object.values(entries), () => entries) as Entries) : entries;
   }
 }

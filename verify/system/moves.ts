@@ -51,7 +51,7 @@ function crashMoves(system: System, inFlight: readonly Command[], moves: Move[])
   for (const fault of onTheirWay.length > 0 ? crashes : crashes.slice(0, 1)) {
     const apply = (): System[] => {
       const reach = (next: System, command: Command): System =>
-        withProvider(next, system.memo.of(reached)(fault, command, providerOf(next, command.resource)));
+        withProvider(next, system.memo.of(reached, fault, command, providerOf(next, command.resource)));
       const orphaned = altered(onTheirWay.reduce(reach, system), { calls: noCalls, landed: false });
       return [stepped(orphaned, resumed)];
     };

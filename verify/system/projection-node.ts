@@ -1,11 +1,15 @@
-import type { NewEvent } from '../../events/event.js';
+import { produce } from 'immer';
+import type { NewEvent, TimedEvent } from '../../events/event.js';
 import type { Plan } from '../../events/request.js';
-import { itemsAndCheckpoint } from '../../projections/artifacts.js';
+import { artifactsProjection, itemsAndCheckpoint } from '../../projections/artifacts.js';
+import { applyToResource, noteWaits, type ResourceFacts, subjectOf } from '../../projections/cleanup.js';
 import { assembleRecord, type Facts, factsProjection } from '../../projections/completion.js';
-import { advance } from '../../projections/projection.js';
-import type { RunRecord } from '../../projections/record.js';
+import type { Projection } from '../../projections/projection.js';
+import type { ArtifactsRecord, RecordedError, RunRecord } from '../../projections/record.js';
+import { type TaskFacts, taskProjection } from '../../projections/task.js';
+import { usageProjection } from '../../projections/usage.js';
 import type { Memo } from './memo.js';
-import { valueAfter } from './table.js';
+import { noPairs, Table, valueAfter } from './table.js';
 import { now } from './time.js';
 
 const at = new Date(now).toISOString();
@@ -19,51 +23,89 @@ export interface ProjectionStep {
   readonly projection: ProjectionNode;
 }
 
-/** What the projections hold of each region, less its history: times, texts, attempts, observations and errors. */
-function partsOf({ task, artifacts, cleanup, usage, commandIds }: Facts): Record<string, string> {
-  const resources = Object.entries(cleanup).map(([name, { record, closed, createUnanswered, deleteLanded }]) => [
-    name,
-    closed
-      ? `${record.status} closed`
-      : [
-          record.status,
-          record.id,
-          record.instance,
-          record.baseline !== null,
-          record.resting,
-          record.waitingFor,
-          record.foreign,
-          createUnanswered && !record.id,
-          deleteLanded,
-        ].join(),
-  ]);
+function timed(_: Memo, event: NewEvent): TimedEvent {
+  return { ...event, at };
+}
+
+function applied<Value extends object>(
+  memo: Memo,
+  plan: Plan,
+  apply: Projection<Value>['apply'],
+  event: TimedEvent,
+  value: Value,
+): Value {
+  return memo.ifNew(
+    value,
+    produce(value, (draft) => apply(draft, event, plan)),
+  );
+}
+
+/** As `factsProjection`, but part by part. A part that a fold is given has far fewer values than the whole has. */
+function factsAfter(memo: Memo, plan: Plan, { task, artifacts, cleanup, usage }: Facts, given: NewEvent): Facts {
+  const event = memo.of(timed, given);
+  const next = <Value extends object>(apply: Projection<Value>['apply'], value: Value): Value =>
+    memo.of(applied<Value>, plan, apply, event, value);
+  const name = subjectOf(event);
+  const resources = { ...cleanup };
+  if (cleanup[name]) resources[name] = next(applyToResource, cleanup[name]);
+  const hasWaits = plan.inventory.some(({ deleteAfter }) => deleteAfter?.length);
   return {
-    task: [
-      task.outcome,
-      task.reason,
-      task.trusted,
-      task.cancelledLate,
-      task.startedAt,
-      task.parked,
-      Object.keys(commandIds).length,
-      task.readiness.handshakeAt,
-    ].join(),
-    artifacts: [
-      artifacts.status,
-      artifacts.held,
-      artifacts.abandoned,
-      itemsAndCheckpoint(artifacts).map((item) => `${item.reason ?? item.status} ${item.mode}`),
-    ].join(),
-    usage: [usage.released, usage.billedMicros].join(),
-    ...Object.fromEntries(resources),
+    task: next(taskProjection.apply, task),
+    artifacts: next(artifactsProjection.apply, artifacts),
+    cleanup: hasWaits ? next(noteWaits, memo.record(resources)) : resources,
+    usage: next(usageProjection.apply, usage),
   };
+}
+
+function taskPart(_: Memo, { record: task, commandIds }: TaskFacts): string {
+  return [
+    task.outcome,
+    task.reason,
+    task.trusted,
+    task.cancelledLate,
+    task.startedAt,
+    task.parked,
+    Object.keys(commandIds).length,
+    task.readiness.handshakeAt,
+  ].join();
+}
+
+function artifactsPart(_: Memo, artifacts: ArtifactsRecord): string {
+  const items = itemsAndCheckpoint(artifacts).map((item) => `${item.reason ?? item.status} ${item.mode}`);
+  return [artifacts.status, artifacts.held, artifacts.abandoned, items].join();
+}
+
+function resourcePart(_: Memo, { record, closed, createUnanswered, deleteLanded }: ResourceFacts): string {
+  if (closed) return `${record.status} closed`;
+  return [
+    record.status,
+    record.id,
+    record.instance,
+    record.baseline !== null,
+    record.resting,
+    record.waitingFor,
+    record.foreign,
+    createUnanswered && !record.id,
+    deleteLanded,
+  ].join();
+}
+
+/** What the projections hold of each region, less its history: times, texts, attempts, observations and errors. */
+function partsOf(memo: Memo, { task, artifacts, cleanup }: Facts): Record<string, string> {
+  const parts: Record<string, string> = { task: memo.of(taskPart, task), artifacts: memo.of(artifactsPart, artifacts) };
+  for (const name in cleanup) parts[name] = memo.of(resourcePart, cleanup[name] as ResourceFacts);
+  return parts;
+}
+
+function hasErrors({ errors }: { readonly errors: readonly RecordedError[] }): boolean {
+  return errors.some(({ resolvedBy }) => resolvedBy === null);
 }
 
 /** What the nodes of one search share. */
 interface Family {
   readonly memo: Memo;
   readonly plan: Plan;
-  readonly nodes: Map<string, ProjectionNode>;
+  readonly nodes: Table<ProjectionNode>;
   steps: number;
 }
 
@@ -72,18 +114,18 @@ interface Family {
 export class ProjectionNode {
   readonly id: number;
   readonly parts: Readonly<Record<string, string>>;
+  readonly facts: Facts;
   readonly record: RunRecord;
   /** The step of a move that has no event. */
   readonly unchanged: ProjectionStep;
   readonly #family: Family;
-  readonly #facts: Facts;
   /** Each event with its step. */
-  readonly #steps: unknown[] = [];
+  #steps: readonly unknown[] = noPairs;
 
   private constructor(family: Family, facts: Facts, parts: Record<string, string>, record: RunRecord) {
     this.id = family.steps++;
     this.#family = family;
-    this.#facts = facts;
+    this.facts = facts;
     this.parts = parts;
     this.record = record;
     this.unchanged = { id: this.id, before: record, event: undefined, after: record, projection: this };
@@ -91,26 +133,25 @@ export class ProjectionNode {
 
   static initial(memo: Memo, plan: Plan): ProjectionNode {
     const facts = factsProjection.initial(plan);
-    const family = { memo, plan, nodes: new Map(), steps: 0 };
-    return new ProjectionNode(family, facts, partsOf(facts), assembleRecord(plan, facts, at, at));
+    const family = { memo, plan, nodes: new Table<ProjectionNode>(Infinity), steps: 0 };
+    return new ProjectionNode(family, facts, partsOf(memo, facts), assembleRecord(plan, facts, at, at));
   }
 
   after(event: NewEvent): ProjectionStep {
     const known = valueAfter<ProjectionStep>(this.#steps, event);
     if (known !== undefined) return known;
     const family = this.#family;
-    const facts = advance(factsProjection, this.#facts, [{ ...event, at }], family.plan);
-    const parts = partsOf(facts);
-    const after = assembleRecord(family.plan, facts, at, at);
+    const { memo, plan } = family;
+    const facts = factsAfter(memo, plan, this.facts, event);
+    const parts = partsOf(memo, facts);
+    const after = assembleRecord(plan, facts, at, at);
     // A node with errors is kept apart from one without. Otherwise a defect that drops errors might never meet any.
-    const hasErrors = [after.task, after.artifacts, ...Object.values(after.cleanup.resources)].some(({ errors }) =>
-      errors.some(({ resolvedBy }) => resolvedBy === null),
-    );
-    const identity = `${Object.values(parts).join('|')} ${hasErrors}`;
-    const projection = family.nodes.get(identity) ?? new ProjectionNode(family, facts, parts, after);
-    family.nodes.set(identity, projection);
+    const isTroubled =
+      hasErrors(after.task) || hasErrors(after.artifacts) || Object.values(after.cleanup.resources).some(hasErrors);
+    const identity = [isTroubled, facts.usage.released, facts.usage.billedMicros, ...Object.values(parts)];
+    const projection = family.nodes.at(identity, () => new ProjectionNode(family, facts, parts, after));
     const step = { id: family.steps++, before: this.record, event, after, projection };
-    if (family.memo.remembers) this.#steps.push(event, step);
+    if (family.memo.remembers) this.#steps = this.#steps.toSpliced(0, 0, event, step);
     return step;
   }
 }

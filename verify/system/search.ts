@@ -85,7 +85,8 @@ function firstStuck(count: number, closed: number[], edges: readonly number[]): 
 /** Breadth first, so that the first violation has a shortest path. Only the frontier's systems are kept. */
 export async function search(model: Model, space: Space, options: SearchOptions): Promise<SearchResult> {
   let violations: readonly Violation[] = [];
-  let currentPath = (): number[] => [];
+  let [id, choice] = [-1, -1];
+  const currentPath = (): number[] => (id < 0 ? [] : [...pathTo(id), choice]);
   const checker = new Checker(options.invariants);
   const check: Visit = (system) => {
     options.onVisit?.(system, currentPath);
@@ -100,21 +101,21 @@ export async function search(model: Model, space: Space, options: SearchOptions)
   const edges: number[] = [];
   let transitions = 0;
 
-  const idOf = (node: Node, parent: number, choice: number): number =>
+  const idOf = (node: Node): number =>
     ids.at(space.key(node), () => {
       if (isClosed(node.system.state)) closed.push(queue.length);
-      parents.push(parent);
+      parents.push(id);
       choices.push(choice);
       return queue.push(node) - 1;
     });
   /** As `follow`, but it gives the node's id, or -1. What a system forces is followed, and checked, only the first time. */
-  const idAfter = (move: Move, faults: number, parent: number, choice: number, forced = 0): number => {
+  const idAfter = (move: Move, faults: number, forced = 0): number => {
     const system = after(space, move, check);
     if (system === undefined || violations.length > 0) return -1;
     const { trouble, landed, side, calls, world, projection, state } = system;
     return ends.at([faults, trouble, landed, side, calls, world, projection.id, state.id], () => {
       const next = forced < maxForced ? space.forced(system) : undefined;
-      return next ? idAfter(next, faults, parent, choice, forced + 1) : idOf({ system, faults }, parent, choice);
+      return next ? idAfter(next, faults, forced + 1) : idOf({ system, faults });
     });
   };
   const pathTo = (id: number): number[] => (id <= 0 ? [] : [...pathTo(parents[id] ?? 0), choices[id] ?? 0]);
@@ -126,16 +127,16 @@ export async function search(model: Model, space: Space, options: SearchOptions)
     path,
   });
 
-  idOf(rootOf(model, space, check), -1, -1);
+  idOf(rootOf(model, space, check));
   if (violations.length > 0) return result(false);
-  for (let id = 0; id < queue.length; id++) {
+  for (id = 0; id < queue.length; id++) {
     if (queue.length > options.maxStates) return result(false);
     if (id % 4096 === 0) await options.onProgress?.(queue.length);
     const moves = space.moves(queue[id] as Node);
     queue[id] = undefined;
-    for (const [choice, [move, faults]] of moves.entries()) {
-      currentPath = () => [...pathTo(id), choice];
-      const to = idAfter(move, faults, id, choice);
+    for (choice = 0; choice < moves.length; choice++) {
+      const [move, faults] = moves[choice] as readonly [Move, number];
+      const to = idAfter(move, faults);
       if (violations.length > 0) return result(false, currentPath());
       if (to < 0) continue;
       transitions++;

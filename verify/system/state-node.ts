@@ -10,9 +10,10 @@ import type { RunContext, RunState } from '../../machines/state.js';
 import { step } from '../../machines/step.js';
 import { type Readings, readingsOf } from '../checks/readings.js';
 import type { Memo } from './memo.js';
-import { Table, valueAfter } from './table.js';
+import { noPairs, Table, valueAfter } from './table.js';
 import { now } from './time.js';
 
+type Writable<Value> = { -readonly [Key in keyof Value]: Value[Key] };
 type Parts = Pick<RunContext, 'task' | 'artifacts' | 'resources'>;
 
 /** A reply, with the command that it answers. */
@@ -41,6 +42,15 @@ export interface Canonical {
   readonly progress: Progress;
 }
 
+function dueOf(memo: Memo, all: readonly Due[]): Due[] {
+  return all.map(({ region, at, event, command }) => ({
+    region,
+    at,
+    event: memo.one(event),
+    command: command && memo.one(command),
+  }));
+}
+
 /** A state of the real core. The search meets it with many states of the world, so it remembers what the core decides. */
 export class StateNode implements RunState {
   static #made = 0;
@@ -50,12 +60,14 @@ export class StateNode implements RunState {
   readonly context: RunContext;
   /** Its canonical form in the world that it was last met with, which is nearly always the only one. */
   canonical: Canonical | undefined;
+  progress: Progress | undefined;
+  base: RunContext | undefined;
   readonly #memo: Memo;
   readonly #all: Table<StateNode>;
   #due: readonly Due[] | undefined;
   #readings: Readings | undefined;
   /** Each event with its step, and each exchange with its event. */
-  readonly #known: unknown[] = [];
+  #known: readonly unknown[] = noPairs;
 
   constructor(memo: Memo, { plan, position, context }: RunState, all: Table<StateNode> = new Table()) {
     this.#all = all;
@@ -68,7 +80,7 @@ export class StateNode implements RunState {
   /** The one node for all states that have this position, these parts, and the rest of this context. */
   with(position: Position, rest: RunContext, { task, artifacts, resources }: Parts): StateNode {
     const { now, expiresAt, tooLateAt, resolvableAt, cancelled, queue } = rest;
-    const fields = {
+    const context = {
       now,
       expiresAt,
       tooLateAt,
@@ -79,11 +91,20 @@ export class StateNode implements RunState {
       artifacts,
       resources,
     } satisfies Required<RunContext>;
-    const make = (): StateNode => new StateNode(this.#memo, { plan: this.plan, position, context: fields }, this.#all);
+    const make = (): StateNode => new StateNode(this.#memo, { plan: this.plan, position, context }, this.#all);
     if (!this.#memo.remembers) return make();
-    const keys: unknown[] = [position];
-    for (const key in fields) if (key !== 'resources') keys.push(fields[key as keyof RunContext]);
-    for (const name in resources) keys.push(resources[name]);
+    const keys = [
+      position,
+      now,
+      expiresAt,
+      tooLateAt,
+      resolvableAt,
+      cancelled,
+      queue,
+      task,
+      artifacts,
+      ...Object.values(resources),
+    ];
     return this.#all.at(keys, make);
   }
 
@@ -91,26 +112,24 @@ export class StateNode implements RunState {
   changed(position: Position, context: RunContext): StateNode {
     const memo = this.#memo;
     const { task, artifacts, resources } = this.context;
-    const entries: Record<string, ResourceContext> = {};
-    for (const name in resources)
-      entries[name] = memo.ifNew(resources[name], context.resources[name] as ResourceContext);
-    return this.with(position, context, {
-      task: memo.ifNew(task, context.task),
-      artifacts: memo.ifNew(artifacts, context.artifacts),
-      resources: entries,
-    });
+    const shared: Writable<RunContext> = context;
+    const entries: Writable<RunContext['resources']> = context.resources;
+    // In place, since each part gives way only to its equal.
+    shared.task = memo.ifNew(task, context.task);
+    shared.artifacts = memo.ifNew(artifacts, context.artifacts);
+    if (entries !== resources)
+      for (const name in entries) {
+        const entry = entries[name] as ResourceContext;
+        if (entry !== resources[name]) entries[name] = memo.one(entry);
+      }
+    const node = new StateNode(memo, { plan: this.plan, position, context }, this.#all);
+    node.base = this.base;
+    return node;
   }
 
   /** What `pending` lists that is due now. */
   get due(): readonly Due[] {
-    this.#due ??= pending(this)
-      .filter((due) => isDue(due, now))
-      .map(({ region, at, event, command }) => ({
-        region,
-        at,
-        event: this.#memo.one(event),
-        command: command && this.#memo.one(command),
-      }));
+    this.#due ??= this.#memo.of(dueOf, this.#memo.one(pending(this).filter((due) => isDue(due, now))));
     return this.#due;
   }
 
@@ -128,7 +147,7 @@ export class StateNode implements RunState {
         state: this.changed(result.state.position, result.state.context),
         transitions: result.transitions,
       };
-      if (this.#memo.remembers) this.#known.push(event, known);
+      if (this.#memo.remembers) this.#known = this.#known.toSpliced(0, 0, event, known);
     }
     return known;
   }
@@ -137,7 +156,7 @@ export class StateNode implements RunState {
     let event = valueAfter<NewEvent>(this.#known, exchange);
     if (event === undefined) {
       event = this.#memo.one(interpret(this, exchange.command, exchange.reply));
-      if (this.#memo.remembers) this.#known.push(exchange, event);
+      if (this.#memo.remembers) this.#known = this.#known.toSpliced(0, 0, exchange, event);
     }
     return event;
   }

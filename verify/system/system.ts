@@ -129,13 +129,13 @@ export function providerOf({ world }: System, resource: string): FakeProviderSta
 }
 
 function worldWith(memo: Memo, provider: FakeProviderState, world: World): World {
-  return memo.world({ ...world, [provider.resource]: provider });
+  return memo.record({ ...world, [provider.resource]: provider });
 }
 
 export function withProvider(system: System, provider: FakeProviderState): System {
   const { memo, world } = system;
   if (world[provider.resource] === provider) return system;
-  return altered(system, { world: memo.of(worldWith)(memo.one(provider), world) });
+  return altered(system, { world: memo.of(worldWith, memo.one(provider), world) });
 }
 
 function callsWith(memo: Memo, region: string, command: Command | undefined, calls: System['calls']): System['calls'] {
@@ -143,7 +143,7 @@ function callsWith(memo: Memo, region: string, command: Command | undefined, cal
 }
 
 export function withCall(system: System, region: string, command: Command | undefined): System {
-  return altered(system, { calls: system.memo.of(callsWith)(region, command, system.calls) });
+  return altered(system, { calls: system.memo.of(callsWith, region, command, system.calls) });
 }
 
 export function withContext(system: System, change: Partial<RunContext>): System {

@@ -20,82 +20,87 @@ class Numbering {
 
 /** Gives each row of integers that it meets the next number. Rows are kept whole, so two never share a number. */
 class Rows {
-  #count = 0;
   readonly #width: number;
-  #mask = 15;
-  /** A hash table with open addressing. A slot holds a row's number plus one, and then the row. */
-  #slots: Int32Array;
+  #count = 0;
+  /** One row after another, in the order of their numbers. */
+  #rows: Int32Array;
+  /** A hash table with open addressing, at most half full. A slot holds a row's number plus one. */
+  #slots = new Int32Array(32);
 
   constructor(width: number) {
     this.#width = width;
-    this.#slots = new Int32Array((this.#mask + 1) * (width + 1));
+    this.#rows = new Int32Array((this.#slots.length / 2) * width);
   }
 
-  /** Where the row that starts at `source[start]` is, or else the free slot that it would take. */
-  #slotOf(source: Int32Array, start: number): number {
+  /** Puts a cell in the row that `number` will look for. */
+  put(index: number, cell: number): void {
+    this.#rows[this.#count * this.#width + index] = cell;
+  }
+
+  /** The number of the first row that equals this one. */
+  #first(number: number): number {
     const width = this.#width;
+    const rows = this.#rows;
     const slots = this.#slots;
+    const start = number * width;
     let hash = 0;
     for (let index = 0; index < width; index++) {
-      hash = Math.imul(hash ^ (source[start + index] as number), 0x9e3779b1);
+      hash = Math.imul(hash ^ (rows[start + index] as number), 0x9e3779b1);
       hash ^= hash >>> 15;
     }
     for (; ; hash++) {
-      const slot = (hash & this.#mask) * (width + 1);
-      if (slots[slot] === 0) return slot;
+      const slot = hash & (slots.length - 1);
+      const other = (slots[slot] as number) - 1;
+      if (other < 0) {
+        slots[slot] = number + 1;
+        return number;
+      }
       let index = 0;
-      while (index < width && slots[slot + 1 + index] === source[start + index]) index++;
-      if (index === width) return slot;
+      while (index < width && rows[other * width + index] === rows[start + index]) index++;
+      if (index === width) return other;
     }
-  }
-
-  #put(slot: number, mark: number, source: Int32Array, start: number): void {
-    this.#slots[slot] = mark;
-    for (let index = 0; index < this.#width; index++) this.#slots[slot + 1 + index] = source[start + index] as number;
   }
 
   #grow(): void {
-    const old = this.#slots;
-    this.#slots = new Int32Array(2 * old.length);
-    this.#mask = 2 * this.#mask + 1;
-    for (let slot = 0; slot < old.length; slot += this.#width + 1) {
-      if (old[slot] !== 0) this.#put(this.#slotOf(old, slot + 1), old[slot] as number, old, slot + 1);
-    }
+    const rows = this.#rows;
+    this.#rows = new Int32Array(2 * rows.length);
+    this.#rows.set(rows);
+    this.#slots = new Int32Array(2 * this.#slots.length);
+    for (let number = 0; number < this.#count; number++) this.#first(number);
   }
 
-  of(row: Int32Array): number {
-    const slot = this.#slotOf(row, 0);
-    const mark = this.#slots[slot] as number;
-    if (mark !== 0) return mark - 1;
-    this.#put(slot, ++this.#count, row, 0);
-    if (this.#count > 0.7 * this.#mask) this.#grow();
-    return this.#count - 1;
+  number(): number {
+    const number = this.#first(this.#count);
+    if (number === this.#count && ++this.#count === this.#slots.length / 2) this.#grow();
+    return number;
   }
 }
 
 /** Gives each list of keys that it meets the next number. The lists all have one length, and keys are compared by identity. */
 export class Lists {
   #columns: readonly Numbering[] = [];
-  #row = new Int32Array(0);
   #rows: Rows | undefined;
 
   of(keys: readonly unknown[]): number {
     if (this.#rows === undefined) {
       this.#columns = keys.map(() => new Numbering());
-      this.#row = new Int32Array(keys.length);
       this.#rows = new Rows(keys.length);
     }
-    const row = this.#row;
-    if (keys.length !== row.length) throw new Error(`A table of ${row.length} keys was given ${keys.length}`);
-    for (let index = 0; index < row.length; index++) {
+    const columns = this.#columns;
+    if (keys.length !== columns.length) throw new Error(`A table of ${columns.length} keys was given ${keys.length}`);
+    for (let index = 0; index < columns.length; index++) {
       const key = keys[index];
       // A whole number stands for itself, with a sign that no other key's number has.
-      row[index] =
-        typeof key === 'number' && (key & 0x3fffffff) === key ? ~key : (this.#columns[index] as Numbering).of(key);
+      this.#rows.put(
+        index,
+        typeof key === 'number' && (key & 0x3fffffff) === key ? ~key : (columns[index] as Numbering).of(key),
+      );
     }
-    return this.#rows.of(row);
+    return this.#rows.number();
   }
 }
+
+export const maxRemembered = 250_000;
 
 /** Values under lists of keys. It starts afresh at `limit` of them, so that a search of millions of states fits in memory. */
 export class Table<Value> {
@@ -103,12 +108,12 @@ export class Table<Value> {
   #lists = new Lists();
   #values: (Value | undefined)[] = [];
 
-  constructor(limit = 250_000) {
+  constructor(limit = maxRemembered) {
     this.#limit = limit;
   }
 
   /** The value under these keys. If there is none, or no longer, `make` gives it. */
-  at<Keys extends readonly unknown[]>(keys: Keys, make: (...keys: NoInfer<Keys>) => Value): Value {
+  at(keys: readonly unknown[], make: () => Value): Value {
     if (this.#values.length >= this.#limit) {
       this.#lists = new Lists();
       this.#values = [];
@@ -119,12 +124,36 @@ export class Table<Value> {
     if (number === values.length) values.push(undefined);
     let value = values[number];
     if (value === undefined) {
-      value = make(...keys);
+      value = make();
       values[number] = value;
     }
     return value;
   }
 }
+
+/** A tree with one level for each key of a list. For few lists, that is quicker than a table. */
+export class Tree {
+  value: unknown;
+  /** The same key mostly comes again, and many a branch has no other. */
+  #lastKey: unknown = this;
+  #last: Tree = this;
+  #all: Map<unknown, Tree> | undefined;
+
+  under(key: unknown): Tree {
+    if (key === this.#lastKey) return this.#last;
+    if (this.#last !== this) this.#all ??= new Map([[this.#lastKey, this.#last]]);
+    let next = this.#all?.get(key);
+    if (next === undefined) {
+      next = new Tree();
+      this.#all?.set(key, next);
+    }
+    this.#lastKey = key;
+    this.#last = next;
+    return next;
+  }
+}
+
+export const noPairs: readonly unknown[] = [];
 
 /** The value that follows `key` in a short list of keys and values, which costs less than a map of each node's own. */
 export function valueAfter<Value>(pairs: readonly unknown[], key: unknown): Value | undefined {

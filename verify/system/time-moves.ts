@@ -1,5 +1,6 @@
 import { changed, type FakeProviderState } from '../../fake-backend/provider-state.js';
 import { answer } from '../../fake-backend/world.js';
+import type { ResourceContext } from '../../machines/resource/context.js';
 import { resourceContext } from '../../machines/state.js';
 import type { SessionTruth } from '../truth.js';
 import { isSkipped } from './canonical.js';
@@ -50,13 +51,16 @@ function happeningsAt(memo: Memo, provider: FakeProviderState): Happening[] {
 
 /** What happens at a provider by itself. */
 export function worldMoves(system: System, provider: FakeProviderState, moves: Move[]): void {
-  for (const { region, note, next } of system.memo.of(happeningsAt)(provider))
+  for (const { region, note, next } of system.memo.of(happeningsAt, provider))
     moves.push({ region, kind: 'step', note, apply: () => [withProvider(system, next)] });
 }
 
-function resourceTimers(system: System, provider: FakeProviderState, moves: Move[]): void {
+type Passing = Pick<Move, 'kind' | 'note'> & { readonly next: ResourceContext };
+
+/** Each of a resource's due times that can come closer. */
+function passingsOf(memo: Memo, provider: FakeProviderState, isCreating: boolean, entry: ResourceContext): Passing[] {
   const part = provider.resource;
-  const entry = resourceContext(system.state.context, part);
+  const passings: Passing[] = [];
   for (const key in timers) {
     const timer = key as keyof typeof timers;
     const moment = entry[timer];
@@ -67,24 +71,28 @@ function resourceTimers(system: System, provider: FakeProviderState, moves: Move
     // The providers keep their word: neither a lag nor a window ends before what it bounds.
     if (timer === 'searchAgainAt' && isSkipped(provider)) continue;
     if (ends && timer === 'visibleAt' && entry.id !== null && !isVisible(provider)) continue;
-    if (
-      ends &&
-      timer === 'landsByAt' &&
-      (!noCreateCanAppear(provider) || system.calls[part]?.call.match(/create|change/))
-    )
-      continue;
+    if (ends && timer === 'landsByAt' && (isCreating || !noCreateCanAppear(provider))) continue;
     const note = { kind: 'time', what: `the ${part}'s ${timers[timer]} ${ends ? 'ends' : 'nears its end'}` } as const;
     const isDeleting = timer === 'resendAt' || timer === 'patienceEndsAt';
     // A search never finds a resource that has changed owner, so it waits as long as for one that is gone.
     const isThere = provider.created.some(({ alive, foreign }) => alive && (isDeleting || !foreign));
     const isAwaited = timer === 'notBeforeAt' || timer === 'searchAgainAt' || isThere === isDeleting;
-    moves.push({
-      region: part,
-      kind: isAwaited ? 'step' : 'stall',
-      note,
-      apply: () => [withEntry(system, part, { ...entry, [timer]: next })],
-    });
+    passings.push({ kind: isAwaited ? 'step' : 'stall', note, next: memo.one({ ...entry, [timer]: next }) });
   }
+  return passings;
+}
+
+function resourceTimers(system: System, provider: FakeProviderState, moves: Move[]): void {
+  const region = provider.resource;
+  const call = system.calls[region]?.call;
+  const entry = resourceContext(system.state.context, region);
+  for (const { kind, note, next } of system.memo.of(
+    passingsOf,
+    provider,
+    call === 'create' || call === 'change',
+    entry,
+  ))
+    moves.push({ region, kind, note, apply: () => [withEntry(system, region, next)] });
 }
 
 export function withSession(system: System, change: Partial<SessionTruth>): System {
