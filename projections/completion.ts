@@ -6,7 +6,7 @@ import { artifactsProjection } from './artifacts.js';
 import { type CleanupFacts, cleanupProjection } from './cleanup.js';
 import { nextSteps } from './next-steps.js';
 import { folded, type Projection, planOf } from './projection.js';
-import type { ArtifactsRecord, CleanupRecord, RunRecord, Verdict } from './record.js';
+import type { ArtifactsRecord, CleanupRecord, RunRecord, UsageRecord, Verdict } from './record.js';
 import { type TaskFacts, taskProjection } from './task.js';
 import { type UsageFacts, usageProjection, usageRecord } from './usage.js';
 
@@ -84,7 +84,7 @@ function verdictOf(
   };
 }
 
-export function assembleRecord(plan: Plan, facts: Facts, requestedAt: string, updatedAt: string): RunRecord {
+export function assembleRecord(plan: Plan, facts: Facts, requestedAt: string, updatedAt: string, usage: UsageRecord = usageRecord(plan, facts.usage)): RunRecord {
   const { request } = plan;
   const cleanup = cleanupRecord(facts.cleanup);
   const phase = phaseOf(plan, facts, cleanup.status === 'verified');
@@ -106,7 +106,7 @@ export function assembleRecord(plan: Plan, facts: Facts, requestedAt: string, up
     task: facts.task.record,
     artifacts: facts.artifacts,
     cleanup,
-    usage: usageRecord(plan, facts.usage),
+    usage,
     verdict: verdictOf(facts, cleanup, phase),
     next: nextSteps(plan, facts.cleanup, facts.artifacts.held, updatedAt),
   };

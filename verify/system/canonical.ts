@@ -3,14 +3,15 @@ import { changed } from '../../fake-backend/provider-state.js';
 import { startProcess } from '../../fake-backend/world-host.js';
 import type { ArtifactsContext } from '../../machines/artifacts/context.js';
 import type { ResourceContext } from '../../machines/resource/context.js';
-import type { RunState } from '../../machines/state.js';
+import type { RunContext, RunState } from '../../machines/state.js';
 import { resourceContext } from '../../machines/state.js';
 import type { TaskContext } from '../../machines/task/context.js';
 import { mapValues } from '../../util/map-values.js';
 import type { Memo } from './memo.js';
 import { deadlineMs, files } from './model.js';
-import type { Canonical, Progress, StateNode } from './state-node.js';
+import { type Progress, StateNode } from './state-node.js';
 import type { System } from './system.js';
+import { Table } from './table.js';
 import { far, now, past, rounded } from './time.js';
 
 /** The search chooses how a task ends only when a report asks. Until then it needs just one running and one ended task. */
@@ -116,13 +117,12 @@ function progressOf({ position, context }: RunState): Progress {
 
 /** Drops what nothing will read again: how a task ended once it has an outcome, who removed a resource once it is settled,
  * and a skipped listing once the id is known. */
-function withoutSpent(provider: FakeProviderState, { hasOutcome, settled, found }: Progress): FakeProviderState {
+function withoutSpent(provider: FakeProviderState, hasOutcome: boolean, isSettled: boolean, isFound: boolean): FakeProviderState {
   const [target] = provider.created;
   if (target?.process && target.process.endsAt <= now && target.process.result !== ended.result && hasOutcome) {
     return changed(provider, target, { process: ended });
   }
-  if (target?.deleted && settled.includes(provider.resource)) return changed(provider, target, { deleted: false });
-  const isFound = found.includes(provider.resource);
+  if (target?.deleted && isSettled) return changed(provider, target, { deleted: false });
   return target && target.unlistedUntil !== null && isFound
     ? changed(provider, target, { unlistedUntil: null })
     : provider;
@@ -132,6 +132,8 @@ function withoutSpent(provider: FakeProviderState, { hasOutcome, settled, found 
 export class Canon {
   readonly #byText = new Map<string, object>();
   readonly #numbers = new Map<object | string, number>();
+  readonly #states = new Table<StateNode>();
+  #made = 0;
 
   number(part: object | string): number {
     let number = this.#numbers.get(part);
@@ -206,37 +208,51 @@ export class Canon {
     this.#one(artifacts, Canon.#artifacts);
   readonly #ofEntry = (_: Memo, provider: ProviderFacts | undefined, entry: ResourceContext): ResourceContext =>
     this.#one(entry, () => Canon.#entry(entry, provider));
-  readonly #ofProvider = (_: Memo, progress: Progress, provider: FakeProviderState): FakeProviderState =>
-    this.#one(withoutSpent(provider, progress), Canon.#provider, varyingOf);
-  readonly #ofWorld = (memo: Memo, progress: Progress, world: World): World =>
-    memo.record(mapValues(world, (provider) => memo.of(this.#ofProvider, progress, provider)));
+  readonly #ofProvider = (_: Memo, ...spent: Parameters<typeof withoutSpent>): FakeProviderState =>
+    this.#one(withoutSpent(...spent), Canon.#provider, varyingOf);
+  readonly #ofWorld = (memo: Memo, { hasOutcome, settled, found }: Progress, world: World): World =>
+    memo.record(
+      mapValues(world, (provider, name) =>
+        memo.of(this.#ofProvider, provider, hasOutcome, settled.includes(name), found.includes(name)),
+      ),
+    );
 
-  #ofState(memo: Memo, facts: WorldFacts, raw: StateNode): Canonical {
-    const { position, context, base } = raw;
-    let { task, artifacts, resources } = context;
-    if (task !== base?.task) task = memo.of(this.#ofTask, task);
-    if (artifacts !== base?.artifacts) artifacts = memo.of(this.#ofArtifacts, artifacts);
-    if (resources !== base?.resources) {
-      const entries = { ...resources };
-      for (const name in entries) {
-        const entry = entries[name] as ResourceContext;
-        if (entry !== base?.resources[name]) entries[name] = memo.of(this.#ofEntry, facts[name], entry);
+  #ofState(memo: Memo, facts: WorldFacts, { plan, position, context: raw, base }: StateNode): StateNode {
+    const { now, expiresAt, tooLateAt, resolvableAt, cancelled, queue } = raw;
+    const task = raw.task === base?.task ? raw.task : memo.of(this.#ofTask, raw.task);
+    const artifacts = raw.artifacts === base?.artifacts ? raw.artifacts : memo.of(this.#ofArtifacts, raw.artifacts);
+    const keys = [position, now, expiresAt, tooLateAt, resolvableAt, cancelled, queue, task, artifacts] as unknown[];
+    let { resources } = raw;
+    for (const name in raw.resources) {
+      let entry = raw.resources[name] as ResourceContext;
+      if (entry !== base?.resources[name]) {
+        entry = memo.of(this.#ofEntry, facts[name], entry);
+        const entries = { ...resources };
+        entries[name] = entry;
+        resources = entries;
       }
-      resources = entries;
+      keys.push(entry);
     }
-    const state = raw.with(position, context, { task, artifacts, resources });
-    state.base = state.context;
-    state.progress ??= memo.one(progressOf(state));
-    return { facts, state, progress: state.progress };
+    const make = (): StateNode => {
+      const context = { now, expiresAt, tooLateAt, resolvableAt, cancelled, queue, task, artifacts, resources } satisfies Required<RunContext>;
+      const state = new StateNode(memo, { plan, position, context }, context);
+      state.id = this.#made++;
+      state.progress = memo.one(progressOf(state));
+      return state;
+    };
+    return memo.remembers ? this.#states.at(keys, make) : make();
   }
 
   /** Each half is found from its own raw form and a few facts of the other, so that few pairs are ever new. */
   of(system: System): System {
     const { memo, state: raw, projection, landed, side, trouble } = system;
     const facts = memo.of(worldFacts, system.world);
-    if (raw.canonical?.facts !== facts) raw.canonical = this.#ofState(memo, facts, raw);
-    const { state, progress } = raw.canonical;
-    const world = memo.of(this.#ofWorld, progress, system.world);
+    if (raw.canonical === undefined || raw.facts !== facts) {
+      raw.canonical = this.#ofState(memo, facts, raw);
+      raw.facts = facts;
+    }
+    const state = raw.canonical;
+    const world = memo.of(this.#ofWorld, state.progress as Progress, system.world);
     const calls = memo.of(canonicalCalls, facts, system.calls);
     return { memo, state, projection, world, calls, landed, side, trouble, last: undefined };
   }

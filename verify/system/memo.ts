@@ -1,4 +1,4 @@
-import { maxRemembered, Table, Tree } from './table.js';
+import { maxRemembered, Table, Tree, valueAfter } from './table.js';
 
 const marks = { array: Symbol(), object: Symbol(), end: Symbol() };
 
@@ -53,7 +53,8 @@ export class Memo {
   readonly #byHash = new Map<number, { readonly value: object; readonly cells: readonly unknown[] }[]>();
   readonly #records = new Table<object>();
   readonly #known = new Set<object>();
-  #results = new Tree();
+  /** Each function with its results. */
+  #results: unknown[] = [];
   #count = 0;
 
   constructor(remembers = true) {
@@ -83,11 +84,15 @@ export class Memo {
     ...args: NoInfer<Args>
   ): Result {
     if (!this.remembers) return compute(this, ...args);
-    let leaf = this.#results.under(compute);
+    let leaf = valueAfter<Tree>(this.#results, compute);
+    if (leaf === undefined) {
+      leaf = new Tree();
+      this.#results.push(compute, leaf);
+    }
     for (let index = 0; index < args.length; index++) leaf = leaf.under(args[index]);
     if (leaf.value === undefined) {
       leaf.value = compute(this, ...args);
-      if (++this.#count % maxRemembered === 0) this.#results = new Tree();
+      if (++this.#count % maxRemembered === 0) this.#results = [];
     }
     return leaf.value as Result;
   }

@@ -5,9 +5,9 @@ import { artifactsProjection, itemsAndCheckpoint } from '../../projections/artif
 import { applyToResource, noteWaits, type ResourceFacts, subjectOf } from '../../projections/cleanup.js';
 import { assembleRecord, type Facts, factsProjection } from '../../projections/completion.js';
 import type { Projection } from '../../projections/projection.js';
-import type { ArtifactsRecord, RecordedError, RunRecord } from '../../projections/record.js';
+import type { ArtifactsRecord, RecordedError, RunRecord, UsageRecord } from '../../projections/record.js';
 import { type TaskFacts, taskProjection } from '../../projections/task.js';
-import { usageProjection } from '../../projections/usage.js';
+import { type UsageFacts, usageProjection, usageRecord } from '../../projections/usage.js';
 import type { Memo } from './memo.js';
 import { noPairs, Table, valueAfter } from './table.js';
 import { now } from './time.js';
@@ -55,6 +55,10 @@ function factsAfter(memo: Memo, plan: Plan, { task, artifacts, cleanup, usage }:
     cleanup: hasWaits ? next(noteWaits, memo.record(resources)) : resources,
     usage: next(usageProjection.apply, usage),
   };
+}
+
+function usageOf(_: Memo, plan: Plan, usage: UsageFacts): UsageRecord {
+  return usageRecord(plan, usage);
 }
 
 function taskPart(_: Memo, { record: task, commandIds }: TaskFacts): string {
@@ -144,7 +148,7 @@ export class ProjectionNode {
     const { memo, plan } = family;
     const facts = factsAfter(memo, plan, this.facts, event);
     const parts = partsOf(memo, facts);
-    const after = assembleRecord(plan, facts, at, at);
+    const after = assembleRecord(plan, facts, at, at, memo.of(usageOf, plan, facts.usage));
     // A node with errors is kept apart from one without. Otherwise a defect that drops errors might never meet any.
     const isTroubled =
       hasErrors(after.task) || hasErrors(after.artifacts) || Object.values(after.cleanup.resources).some(hasErrors);

@@ -82,71 +82,108 @@ function firstStuck(count: number, closed: number[], edges: readonly number[]): 
   return closes.indexOf(0);
 }
 
-/** Breadth first, so that the first violation has a shortest path. Only the frontier's systems are kept. */
-export async function search(model: Model, space: Space, options: SearchOptions): Promise<SearchResult> {
-  let violations: readonly Violation[] = [];
-  let [id, choice] = [-1, -1];
-  const currentPath = (): number[] => (id < 0 ? [] : [...pathTo(id), choice]);
-  const checker = new Checker(options.invariants);
-  const check: Visit = (system) => {
-    options.onVisit?.(system, currentPath);
-    if (violations.length === 0) violations = checker.violationsAt(system);
-  };
-  const ends = new Table<number>();
-  const ids = new Table<number>(Infinity);
-  const queue: (Node | undefined)[] = [];
-  const parents: number[] = [];
-  const choices: number[] = [];
-  const closed: number[] = [];
-  const edges: number[] = [];
-  let transitions = 0;
+/** The states that a search has found, and the way to each. Only the frontier's systems are kept. */
+class Graph {
+  violations: readonly Violation[] = [];
+  transitions = 0;
+  readonly #space: Space;
+  readonly #check: Visit;
+  readonly #ends = new Table<number>();
+  readonly #ids = new Table<number>(Infinity);
+  readonly #queue: (Node | undefined)[] = [];
+  readonly #parents: number[] = [];
+  readonly #choices: number[] = [];
+  readonly #closed: number[] = [];
+  readonly #edges: number[] = [];
+  /** The move that is being made: the id of its node, and its index there. */
+  #from = -1;
+  #choice = -1;
 
-  const idOf = (node: Node): number =>
-    ids.at(space.key(node), () => {
-      if (isClosed(node.system.state)) closed.push(queue.length);
-      parents.push(id);
-      choices.push(choice);
-      return queue.push(node) - 1;
+  constructor(model: Model, space: Space, { invariants, onVisit }: SearchOptions) {
+    const checker = new Checker(invariants);
+    this.#space = space;
+    this.#check = (system) => {
+      onVisit?.(system, () => this.path());
+      if (this.violations.length === 0) this.violations = checker.violationsAt(system);
+    };
+    this.#idOf(rootOf(model, space, this.#check));
+  }
+
+  get states(): number {
+    return this.#queue.length;
+  }
+
+  /** The way to the end of the move that is being made. */
+  path(): number[] {
+    return this.#from < 0 ? [] : [...this.#pathTo(this.#from), this.#choice];
+  }
+
+  #pathTo(id: number): number[] {
+    return id <= 0 ? [] : [...this.#pathTo(this.#parents[id] ?? 0), this.#choices[id] ?? 0];
+  }
+
+  #idOf(node: Node): number {
+    return this.#ids.at(this.#space.key(node), () => {
+      if (isClosed(node.system.state)) this.#closed.push(this.states);
+      this.#parents.push(this.#from);
+      this.#choices.push(this.#choice);
+      return this.#queue.push(node) - 1;
     });
+  }
+
   /** As `follow`, but it gives the node's id, or -1. What a system forces is followed, and checked, only the first time. */
-  const idAfter = (move: Move, faults: number, forced = 0): number => {
-    const system = after(space, move, check);
-    if (system === undefined || violations.length > 0) return -1;
+  #idAfter(move: Move, faults: number, forced: number): number {
+    const system = after(this.#space, move, this.#check);
+    if (system === undefined || this.violations.length > 0) return -1;
     const { trouble, landed, side, calls, world, projection, state } = system;
-    return ends.at([faults, trouble, landed, side, calls, world, projection.id, state.id], () => {
-      const next = forced < maxForced ? space.forced(system) : undefined;
-      return next ? idAfter(next, faults, forced + 1) : idOf({ system, faults });
+    return this.#ends.at([faults, trouble, landed, side, calls, world, projection.id, state.id], () => {
+      const next = forced < maxForced ? this.#space.forced(system) : undefined;
+      return next ? this.#idAfter(next, faults, forced + 1) : this.#idOf({ system, faults });
     });
-  };
-  const pathTo = (id: number): number[] => (id <= 0 ? [] : [...pathTo(parents[id] ?? 0), choices[id] ?? 0]);
-  const result = (exhaustive: boolean, path: number[] = []): SearchResult => ({
-    states: queue.length,
-    transitions,
+  }
+
+  /** Makes each move from a state, up to the first violation. */
+  expand(id: number): void {
+    const moves = this.#space.moves(this.#queue[id] as Node);
+    this.#queue[id] = undefined;
+    this.#from = id;
+    for (this.#choice = 0; this.#choice < moves.length; this.#choice++) {
+      const [move, faults] = moves[this.#choice] as readonly [Move, number];
+      const to = this.#idAfter(move, faults, 0);
+      if (this.violations.length > 0) return;
+      if (to < 0) continue;
+      this.transitions++;
+      if (move.kind !== 'fault' && move.kind !== 'choice' && to !== id) this.#edges.push(id, to);
+    }
+  }
+
+  /** The way to the first state from which the run cannot close, if there is one. */
+  pathToStuck(): number[] | undefined {
+    const stuck = firstStuck(this.states, this.#closed, this.#edges);
+    return stuck < 0 ? undefined : this.#pathTo(stuck);
+  }
+}
+
+/** Breadth first, so that the first violation has a shortest path. */
+export async function search(model: Model, space: Space, options: SearchOptions): Promise<SearchResult> {
+  const graph = new Graph(model, space, options);
+  const result = (exhaustive: boolean, violations: readonly Violation[] = [], path: number[] = []): SearchResult => ({
+    states: graph.states,
+    transitions: graph.transitions,
     exhaustive,
     violations,
     path,
   });
 
-  idOf(rootOf(model, space, check));
-  if (violations.length > 0) return result(false);
-  for (id = 0; id < queue.length; id++) {
-    if (queue.length > options.maxStates) return result(false);
-    if (id % 4096 === 0) await options.onProgress?.(queue.length);
-    const moves = space.moves(queue[id] as Node);
-    queue[id] = undefined;
-    for (choice = 0; choice < moves.length; choice++) {
-      const [move, faults] = moves[choice] as readonly [Move, number];
-      const to = idAfter(move, faults);
-      if (violations.length > 0) return result(false, currentPath());
-      if (to < 0) continue;
-      transitions++;
-      if (move.kind !== 'fault' && move.kind !== 'choice' && to !== id) edges.push(id, to);
-    }
+  for (let id = 0; id < graph.states && graph.violations.length === 0; id++) {
+    if (graph.states > options.maxStates) return result(false);
+    if (id % 4096 === 0) await options.onProgress?.(graph.states);
+    graph.expand(id);
   }
+  if (graph.violations.length > 0) return result(false, graph.violations, graph.path());
 
-  const stuck = firstStuck(queue.length, closed, edges);
-  if (stuck < 0) return result(true);
+  const path = graph.pathToStuck();
+  if (path === undefined) return result(true);
   const message = 'from here, no wait and no command that the record names closes the run';
-  violations = [options.stuck ?? { invariant: liveness.name, message }];
-  return result(true, pathTo(stuck));
+  return result(true, [options.stuck ?? { invariant: liveness.name, message }], path);
 }

@@ -10,11 +10,10 @@ import type { RunContext, RunState } from '../../machines/state.js';
 import { step } from '../../machines/step.js';
 import { type Readings, readingsOf } from '../checks/readings.js';
 import type { Memo } from './memo.js';
-import { noPairs, Table, valueAfter } from './table.js';
+import { noPairs, valueAfter } from './table.js';
 import { now } from './time.js';
 
 type Writable<Value> = { -readonly [Key in keyof Value]: Value[Key] };
-type Parts = Pick<RunContext, 'task' | 'artifacts' | 'resources'>;
 
 /** A reply, with the command that it answers. */
 export interface Exchange {
@@ -22,24 +21,11 @@ export interface Exchange {
   readonly reply: Reply;
 }
 
-/** An accepted event's result. */
-export interface StateStep {
-  readonly state: StateNode;
-  readonly transitions: readonly Transition[];
-}
-
 /** All that the canonical form of the world depends on in the run. */
 export interface Progress {
   readonly hasOutcome: boolean;
   readonly settled: readonly string[];
   readonly found: readonly string[];
-}
-
-/** A state's canonical form, in any world that has these facts. */
-export interface Canonical {
-  readonly facts: object;
-  readonly state: StateNode;
-  readonly progress: Progress;
 }
 
 function dueOf(memo: Memo, all: readonly Due[]): Due[] {
@@ -53,78 +39,46 @@ function dueOf(memo: Memo, all: readonly Due[]): Due[] {
 
 /** A state of the real core. The search meets it with many states of the world, so it remembers what the core decides. */
 export class StateNode implements RunState {
-  static #made = 0;
-  readonly id: number = StateNode.#made++;
   readonly plan: Plan;
   readonly position: Position;
   readonly context: RunContext;
-  /** Its canonical form in the world that it was last met with, which is nearly always the only one. */
-  canonical: Canonical | undefined;
-  progress: Progress | undefined;
-  base: RunContext | undefined;
+  /** The context of the last canonical state on the way here. A part that is still the same needs no rounding. */
+  readonly base: RunContext | undefined;
+  readonly transitions: readonly Transition[] | undefined;
+  canonical: StateNode | undefined;
+  facts: object | undefined;
   readonly #memo: Memo;
-  readonly #all: Table<StateNode>;
   #due: readonly Due[] | undefined;
   #readings: Readings | undefined;
-  /** Each event with its step, and each exchange with its event. */
+  /** Each event with the state after it, and each exchange with its event. */
   #known: readonly unknown[] = noPairs;
+  id = -1;
+  progress: Progress | undefined;
 
-  constructor(memo: Memo, { plan, position, context }: RunState, all: Table<StateNode> = new Table()) {
-    this.#all = all;
+  constructor(memo: Memo, { plan, position, context }: RunState, base?: RunContext, transitions?: readonly Transition[]) {
     this.#memo = memo;
     this.plan = plan;
     this.position = position;
     this.context = context;
+    this.base = base;
+    this.transitions = transitions;
   }
 
-  /** The one node for all states that have this position, these parts, and the rest of this context. */
-  with(position: Position, rest: RunContext, { task, artifacts, resources }: Parts): StateNode {
-    const { now, expiresAt, tooLateAt, resolvableAt, cancelled, queue } = rest;
-    const context = {
-      now,
-      expiresAt,
-      tooLateAt,
-      resolvableAt,
-      cancelled,
-      queue,
-      task,
-      artifacts,
-      resources,
-    } satisfies Required<RunContext>;
-    const make = (): StateNode => new StateNode(this.#memo, { plan: this.plan, position, context }, this.#all);
-    if (!this.#memo.remembers) return make();
-    const keys = [
-      position,
-      now,
-      expiresAt,
-      tooLateAt,
-      resolvableAt,
-      cancelled,
-      queue,
-      task,
-      artifacts,
-      ...Object.values(resources),
-    ];
-    return this.#all.at(keys, make);
-  }
-
-  /** The node for a context that was made from this one, and may have new parts. */
-  changed(position: Position, context: RunContext): StateNode {
+  /** The node for a state that was made from this one. Each new part gives way to the one object for its equals. */
+  changed(state: RunState, transitions?: readonly Transition[]): StateNode {
     const memo = this.#memo;
     const { task, artifacts, resources } = this.context;
-    const shared: Writable<RunContext> = context;
+    const context: Writable<RunContext> = state.context;
     const entries: Writable<RunContext['resources']> = context.resources;
-    // In place, since each part gives way only to its equal.
-    shared.task = memo.ifNew(task, context.task);
-    shared.artifacts = memo.ifNew(artifacts, context.artifacts);
-    if (entries !== resources)
+    context.task = memo.ifNew(task, context.task);
+    context.artifacts = memo.ifNew(artifacts, context.artifacts);
+    if (entries !== resources) {
       for (const name in entries) {
         const entry = entries[name] as ResourceContext;
         if (entry !== resources[name]) entries[name] = memo.one(entry);
       }
-    const node = new StateNode(memo, { plan: this.plan, position, context }, this.#all);
-    node.base = this.base;
-    return node;
+    }
+    return new StateNode(memo, state, this.base, transitions);
   }
 
   /** What `pending` lists that is due now. */
@@ -139,14 +93,11 @@ export class StateNode implements RunState {
   }
 
   /** Null if the chart refuses the event. */
-  after(event: NewEvent): StateStep | null {
-    let known = valueAfter<StateStep | null>(this.#known, event);
+  after(event: NewEvent): StateNode | null {
+    let known = valueAfter<StateNode | null>(this.#known, event);
     if (known === undefined) {
       const result = step(this, event, now);
-      known = result && {
-        state: this.changed(result.state.position, result.state.context),
-        transitions: result.transitions,
-      };
+      known = result && this.changed(result.state, result.transitions);
       if (this.#memo.remembers) this.#known = this.#known.toSpliced(0, 0, event, known);
     }
     return known;

@@ -90,7 +90,7 @@ export function stepped(system: System, given: NewEvent, command?: Command): Sys
   const result = system.state.after(event);
   const projected = result === null ? undefined : system.projection.after(event);
   return altered(system, {
-    state: result?.state,
+    state: result ?? undefined,
     projection: projected?.projection,
     side: result === null ? undefined : sideAfter(system, event),
     last: { event, transitions: result?.transitions, projected, command, refused: result === null },
@@ -148,7 +148,7 @@ export function withCall(system: System, region: string, command: Command | unde
 
 export function withContext(system: System, change: Partial<RunContext>): System {
   const { state } = system;
-  return altered(system, { state: state.changed(state.position, { ...state.context, ...change }) });
+  return altered(system, { state: state.changed({ plan: state.plan, position: state.position, context: { ...state.context, ...change } }) });
 }
 
 export function withEntry(system: System, resource: string, entry: ResourceContext): System {
