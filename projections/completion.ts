@@ -84,7 +84,14 @@ function verdictOf(
   };
 }
 
-export function assembleRecord(plan: Plan, facts: Facts, requestedAt: string, updatedAt: string, usage: UsageRecord = usageRecord(plan, facts.usage)): RunRecord {
+/** The proof meets the same usage many times, and so passes in its record. */
+export function assembleRecord(
+  plan: Plan,
+  facts: Facts,
+  requestedAt: string,
+  updatedAt: string,
+  usage: UsageRecord = usageRecord(plan, facts.usage),
+): RunRecord {
   const { request } = plan;
   const cleanup = cleanupRecord(facts.cleanup);
   const phase = phaseOf(plan, facts, cleanup.status === 'verified');

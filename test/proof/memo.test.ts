@@ -1,15 +1,33 @@
 import { expect, test } from 'vitest';
 import { libraryStatesOf } from '../../bench/library-search.js';
-import { pending } from '../../dist/core.js';
+import { advance, pending } from '../../dist/core.js';
+import { assembleRecord, factsProjection } from '../../dist/projections/completion.js';
 import { invariants } from '../../dist/verify/invariants.js';
 import { Memo } from '../../dist/verify/system/memo.js';
 import { search } from '../../dist/verify/system/search.js';
-import { modelOf, streaming } from '../../dist/verify/system/searches.js';
+import { modelOf, ordered, sessionOn, streaming } from '../../dist/verify/system/searches.js';
 import { together } from '../../dist/verify/system/spaces.js';
 import { Lists, Table } from '../../dist/verify/system/table.js';
 
 test('values share an object only if they are equal at every depth', () => {
-  const fields = () => [null, undefined, NaN, Infinity, 0, '0', 'a-1', 'a-2', [], {}, [0], { 0: 0 }, [[0]], [[1]]];
+  const fields = () => [
+    null,
+    undefined,
+    NaN,
+    Infinity,
+    0,
+    '0',
+    'a-1',
+    'a-2',
+    [],
+    {},
+    [0],
+    { 0: 0 },
+    [[0]],
+    [[1]],
+    [[0], 0],
+    [[0, 0]],
+  ];
   const values = () => [{}, { a: 1, b: 1 }, { b: 1, a: 1 }, ...fields().map((a) => ({ a }))];
   const memo = new Memo();
   const first = values();
@@ -31,6 +49,28 @@ test('a table that starts afresh while it makes a value never gives that value f
   const sumTo = (last) => table.at([last], () => (last === 0 ? 0 : last + sumTo(last - 1)));
   expect([7, 0, 1, 2, 3, 7, 6].map(sumTo)).toEqual([28, 0, 1, 3, 6, 28, 21]);
 });
+
+test.for([
+  ['an order of deletes', ordered],
+  ['a session', sessionOn('stays')],
+])(
+  'with %s, each record that the search folds part by part is the one that the whole fold gives',
+  async ([, model]) => {
+    const factsBehind = new Map();
+    const steps = new Set();
+    const onVisit = ({ state: { plan }, projection, last }) => {
+      factsBehind.set(projection.record, projection.facts);
+      const step = last?.projected;
+      if (step === undefined || step.event.type === 'run.requested' || steps.has(step)) return;
+      steps.add(step);
+      const at = step.after.updatedAt;
+      const facts = advance(factsProjection, factsBehind.get(step.before), [{ ...step.event, at }], plan);
+      expect(JSON.stringify(step.after)).toBe(JSON.stringify(assembleRecord(plan, facts, at, at)));
+    };
+    await search(model, together(1, false), { invariants: [], maxStates: 1e4, onVisit });
+    expect(steps.size).toBeGreaterThan(300);
+  },
+);
 
 test.for([
   ['a stream', streaming()],

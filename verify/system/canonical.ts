@@ -3,8 +3,7 @@ import { changed } from '../../fake-backend/provider-state.js';
 import { startProcess } from '../../fake-backend/world-host.js';
 import type { ArtifactsContext } from '../../machines/artifacts/context.js';
 import type { ResourceContext } from '../../machines/resource/context.js';
-import type { RunContext, RunState } from '../../machines/state.js';
-import { resourceContext } from '../../machines/state.js';
+import type { RunContext } from '../../machines/state.js';
 import type { TaskContext } from '../../machines/task/context.js';
 import { mapValues } from '../../util/map-values.js';
 import type { Memo } from './memo.js';
@@ -106,18 +105,14 @@ function varyingOf({ resource, created, late, foreignDeleted, unguardedDeletes }
   return [resource, changing, late, foreignDeleted, unguardedDeletes];
 }
 
-function progressOf({ position, context }: RunState): Progress {
-  const names = Object.keys(context.resources);
-  return {
-    hasOutcome: position.is('task', 'settled'),
-    settled: names.filter((name) => position.is(name, 'settled')),
-    found: names.filter((name) => resourceContext(context, name).id !== null),
-  };
-}
-
 /** Drops what nothing will read again: how a task ended once it has an outcome, who removed a resource once it is settled,
  * and a skipped listing once the id is known. */
-function withoutSpent(provider: FakeProviderState, hasOutcome: boolean, isSettled: boolean, isFound: boolean): FakeProviderState {
+function withoutSpent(
+  provider: FakeProviderState,
+  hasOutcome: boolean,
+  isSettled: boolean,
+  isFound: boolean,
+): FakeProviderState {
   const [target] = provider.created;
   if (target?.process && target.process.endsAt <= now && target.process.result !== ended.result && hasOutcome) {
     return changed(provider, target, { process: ended });
@@ -133,7 +128,6 @@ export class Canon {
   readonly #byText = new Map<string, object>();
   readonly #numbers = new Map<object | string, number>();
   readonly #states = new Table<StateNode>();
-  #made = 0;
 
   number(part: object | string): number {
     let number = this.#numbers.get(part);
@@ -185,7 +179,16 @@ export class Canon {
   }
 
   static #provider(provider: FakeProviderState): FakeProviderState {
-    return { ...provider, late: lateOf(provider), created: provider.created.map(resourceOf) };
+    // Not a spread, whose result takes its shape in V8 from its source, and so differs from one provider to the next.
+    const { resource, traits, created, foreignDeleted, unguardedDeletes } = provider;
+    return {
+      resource,
+      traits,
+      created: created.map(resourceOf),
+      late: lateOf(provider),
+      foreignDeleted,
+      unguardedDeletes,
+    };
   }
 
   static #entry(entry: ResourceContext, provider: ProviderFacts | undefined): ResourceContext {
@@ -217,29 +220,35 @@ export class Canon {
       ),
     );
 
-  #ofState(memo: Memo, facts: WorldFacts, { plan, position, context: raw, base }: StateNode): StateNode {
-    const { now, expiresAt, tooLateAt, resolvableAt, cancelled, queue } = raw;
-    const task = raw.task === base?.task ? raw.task : memo.of(this.#ofTask, raw.task);
-    const artifacts = raw.artifacts === base?.artifacts ? raw.artifacts : memo.of(this.#ofArtifacts, raw.artifacts);
-    const keys = [position, now, expiresAt, tooLateAt, resolvableAt, cancelled, queue, task, artifacts] as unknown[];
-    let { resources } = raw;
-    for (const name in raw.resources) {
-      let entry = raw.resources[name] as ResourceContext;
-      if (entry !== base?.resources[name]) {
-        entry = memo.of(this.#ofEntry, facts[name], entry);
-        const entries = { ...resources };
-        entries[name] = entry;
-        resources = entries;
-      }
-      keys.push(entry);
+  #ofEntries(memo: Memo, facts: WorldFacts, { context, base }: StateNode): RunContext['resources'] {
+    const entries = { ...context.resources };
+    for (const name in entries) {
+      const entry = entries[name] as ResourceContext;
+      if (entry !== base?.resources[name]) entries[name] = memo.of(this.#ofEntry, facts[name], entry);
     }
-    const make = (): StateNode => {
-      const context = { now, expiresAt, tooLateAt, resolvableAt, cancelled, queue, task, artifacts, resources } satisfies Required<RunContext>;
-      const state = new StateNode(memo, { plan, position, context }, context);
-      state.id = this.#made++;
-      state.progress = memo.one(progressOf(state));
-      return state;
-    };
+    return memo.record(entries);
+  }
+
+  /** The one node for all states that round to the same. */
+  #ofState(memo: Memo, facts: WorldFacts, raw: StateNode): StateNode {
+    const { plan, position, base } = raw;
+    let { now, expiresAt, tooLateAt, resolvableAt, cancelled, queue, task, artifacts, resources } = raw.context;
+    if (task !== base?.task) task = memo.of(this.#ofTask, task);
+    if (artifacts !== base?.artifacts) artifacts = memo.of(this.#ofArtifacts, artifacts);
+    if (resources !== base?.resources) resources = this.#ofEntries(memo, facts, raw);
+    const context = {
+      now,
+      expiresAt,
+      tooLateAt,
+      resolvableAt,
+      cancelled,
+      queue,
+      task,
+      artifacts,
+      resources,
+    } satisfies Required<RunContext>;
+    const make = (): StateNode => new StateNode(memo, { plan, position, context }, context);
+    const keys = [position, now, expiresAt, tooLateAt, resolvableAt, cancelled, queue, task, artifacts, resources];
     return memo.remembers ? this.#states.at(keys, make) : make();
   }
 
@@ -247,12 +256,12 @@ export class Canon {
   of(system: System): System {
     const { memo, state: raw, projection, landed, side, trouble } = system;
     const facts = memo.of(worldFacts, system.world);
-    if (raw.canonical === undefined || raw.facts !== facts) {
+    if (raw.canonical === undefined || raw.canonicalFor !== facts) {
       raw.canonical = this.#ofState(memo, facts, raw);
-      raw.facts = facts;
+      raw.canonicalFor = facts;
     }
     const state = raw.canonical;
-    const world = memo.of(this.#ofWorld, state.progress as Progress, system.world);
+    const world = memo.of(this.#ofWorld, state.progress, system.world);
     const calls = memo.of(canonicalCalls, facts, system.calls);
     return { memo, state, projection, world, calls, landed, side, trouble, last: undefined };
   }

@@ -1,5 +1,6 @@
-import { maxRemembered, Table, Tree, valueAfter } from './table.js';
+import { maxRemembered, noPairs, Table, Tree, valueAfter } from './table.js';
 
+/** They set off arrays and objects, so that no value's cells begin with all those of another. */
 const marks = { array: Symbol(), object: Symbol(), end: Symbol() };
 
 /** What `flatten` last wrote, which may be followed by the rest of something longer. */
@@ -54,7 +55,7 @@ export class Memo {
   readonly #records = new Table<object>();
   readonly #known = new Set<object>();
   /** Each function with its results. */
-  #results: unknown[] = [];
+  #results: readonly unknown[] = noPairs;
   #count = 0;
 
   constructor(remembers = true) {
@@ -87,12 +88,12 @@ export class Memo {
     let leaf = valueAfter<Tree>(this.#results, compute);
     if (leaf === undefined) {
       leaf = new Tree();
-      this.#results.push(compute, leaf);
+      this.#results = this.#results.toSpliced(0, 0, compute, leaf);
     }
     for (let index = 0; index < args.length; index++) leaf = leaf.under(args[index]);
     if (leaf.value === undefined) {
       leaf.value = compute(this, ...args);
-      if (++this.#count % maxRemembered === 0) this.#results = [];
+      if (++this.#count % maxRemembered === 0) this.#results = noPairs;
     }
     return leaf.value as Result;
   }

@@ -28,6 +28,15 @@ export interface Progress {
   readonly found: readonly string[];
 }
 
+function progressOf({ position, context: { resources } }: RunState): Progress {
+  const names = Object.keys(resources);
+  return {
+    hasOutcome: position.is('task', 'settled'),
+    settled: names.filter((name) => position.is(name, 'settled')),
+    found: names.filter((name) => resources[name]?.id !== null),
+  };
+}
+
 function dueOf(memo: Memo, all: readonly Due[]): Due[] {
   return all.map(({ region, at, event, command }) => ({
     region,
@@ -39,23 +48,31 @@ function dueOf(memo: Memo, all: readonly Due[]): Due[] {
 
 /** A state of the real core. The search meets it with many states of the world, so it remembers what the core decides. */
 export class StateNode implements RunState {
+  static #made = 0;
+  readonly id: number = StateNode.#made++;
   readonly plan: Plan;
   readonly position: Position;
   readonly context: RunContext;
   /** The context of the last canonical state on the way here. A part that is still the same needs no rounding. */
   readonly base: RunContext | undefined;
+  /** The regions that moved, if an event led here. */
   readonly transitions: readonly Transition[] | undefined;
+  /** Its canonical form, and the facts of the world that this was found for. They are nearly always the same. */
   canonical: StateNode | undefined;
-  facts: object | undefined;
+  canonicalFor: object | undefined;
   readonly #memo: Memo;
   #due: readonly Due[] | undefined;
   #readings: Readings | undefined;
+  #progress: Progress | undefined;
   /** Each event with the state after it, and each exchange with its event. */
   #known: readonly unknown[] = noPairs;
-  id = -1;
-  progress: Progress | undefined;
 
-  constructor(memo: Memo, { plan, position, context }: RunState, base?: RunContext, transitions?: readonly Transition[]) {
+  constructor(
+    memo: Memo,
+    { plan, position, context }: RunState,
+    base?: RunContext,
+    transitions?: readonly Transition[],
+  ) {
     this.#memo = memo;
     this.plan = plan;
     this.position = position;
@@ -85,6 +102,11 @@ export class StateNode implements RunState {
   get due(): readonly Due[] {
     this.#due ??= this.#memo.of(dueOf, this.#memo.one(pending(this).filter((due) => isDue(due, now))));
     return this.#due;
+  }
+
+  get progress(): Progress {
+    this.#progress ??= this.#memo.one(progressOf(this));
+    return this.#progress;
   }
 
   get readings(): Readings {

@@ -148,7 +148,9 @@ export function withCall(system: System, region: string, command: Command | unde
 
 export function withContext(system: System, change: Partial<RunContext>): System {
   const { state } = system;
-  return altered(system, { state: state.changed({ plan: state.plan, position: state.position, context: { ...state.context, ...change } }) });
+  return altered(system, {
+    state: state.changed({ plan: state.plan, position: state.position, context: { ...state.context, ...change } }),
+  });
 }
 
 export function withEntry(system: System, resource: string, entry: ResourceContext): System {

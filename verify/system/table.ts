@@ -100,9 +100,10 @@ export class Lists {
   }
 }
 
+/** How many results are kept in one place, so that a search of millions of states fits in memory. */
 export const maxRemembered = 250_000;
 
-/** Values under lists of keys. It starts afresh at `limit` of them, so that a search of millions of states fits in memory. */
+/** Values under lists of keys. It starts afresh at `limit` of them. */
 export class Table<Value> {
   readonly #limit: number;
   #lists = new Lists();
@@ -121,7 +122,7 @@ export class Table<Value> {
     // `make` may use this table too, and so have it start afresh.
     const values = this.#values;
     const number = this.#lists.of(keys);
-    if (number === values.length) values.push(undefined);
+    if (number === values.length) values[number] = undefined;
     let value = values[number];
     if (value === undefined) {
       value = make();
@@ -153,6 +154,7 @@ export class Tree {
   }
 }
 
+/** A list of keys and values is replaced when it grows, since `push` would make room for 16 more. */
 export const noPairs: readonly unknown[] = [];
 
 /** The value that follows `key` in a short list of keys and values, which costs less than a map of each node's own. */
