@@ -42,7 +42,7 @@ export interface LiveWorldOptions {
 }
 
 /** Throws a failed reply as an adapter would. */
-export function unwrap<Kind extends Reply['kind']>(reply: Reply, fault?: Fault): Extract<Reply, { kind: Kind }> {
+function unwrap<Kind extends Reply['kind']>(reply: Reply, fault?: Fault): Extract<Reply, { kind: Kind }> {
   if (reply.kind !== 'failed') return reply as Extract<Reply, { kind: Kind }>;
   const { kind, message, retryAfterMs } = reply.error;
   throw new ProviderError(kind, message, { retryAfterMs, resourceOnly: fault?.fault === 'busy' });

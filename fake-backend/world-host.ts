@@ -52,7 +52,7 @@ export function startProcess(task: FakeTask, deadlineMs: number, now: number): P
 }
 
 /** Ends a process that is still running. */
-export function endProcess(
+function endProcess(
   provider: FakeProviderState,
   target: FakeResource,
   ending: Pick<ProcessResult, 'exitCode' | 'signal'>,
@@ -77,7 +77,7 @@ export function isLink(file: FakeFile | undefined): boolean {
   return typeof file === 'object' && 'symlink' in file;
 }
 
-export function isUnderLink(files: Process['files'], path: string): boolean {
+function isUnderLink(files: Process['files'], path: string): boolean {
   return Object.keys(files).some((other) => path.startsWith(`${other}/`) && isLink(files[other]));
 }
 

@@ -117,7 +117,8 @@ export function falseArtifact(moment: BareMoment): string | undefined {
   const { record, before, event } = moment;
   const { items, status, checkpoint } = record.artifacts;
   const ofCheckpoint = falseCheckpoint(moment);
-  if (ofCheckpoint !== undefined || record.artifacts === before.artifacts) return ofCheckpoint;
+  const isUnchanged = record.artifacts === before.artifacts && event?.type !== 'artifacts.listed';
+  if (ofCheckpoint !== undefined || isUnchanged) return ofCheckpoint;
 
   const wasSettled = new Set(before.artifacts.items.flatMap((item) => (item.status === 'pending' ? [] : [item.path])));
   for (const item of items) {

@@ -1,9 +1,13 @@
-import type { FileReply } from '../../events/command.js';
-import { type Command, changesWorld, type Reply } from '../../events/command.js';
+import { type Command, changesWorld, type FileReply, type Reply } from '../../events/command.js';
 import { isInteractive } from '../../events/request.js';
 import { type Fault, faultFits } from '../../fake-backend/faults.js';
-import type { Answer } from '../../fake-backend/provider-state.js';
-import { changed, type FakeProviderState, targetOf, type WorldCall } from '../../fake-backend/provider-state.js';
+import {
+  type Answer,
+  changed,
+  type FakeProviderState,
+  targetOf,
+  type WorldCall,
+} from '../../fake-backend/provider-state.js';
 import { answer } from '../../fake-backend/world.js';
 import { type FakeTask, startProcess } from '../../fake-backend/world-host.js';
 import { fakeInstance, otherFakeInstance } from '../../fake-backend/world-provider.js';
@@ -60,6 +64,13 @@ export const unbiddenEndings: readonly FakeTask[] = [
   { durationMs: 2 * deadlineMs },
   { signal: 'SIGKILL' },
   { exitCode: 0 },
+];
+
+/** What can befall a call that an interactive task or a session makes to its host. */
+export const sessionFaults: readonly Fault[] = [
+  { fault: 'unavailable' },
+  { fault: 'rate-limited', ms: 3_600_000 },
+  { fault: 'vanished' },
 ];
 
 const oddFiles: Partial<Record<Command['call'], readonly FakeTask[]>> = {

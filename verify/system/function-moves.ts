@@ -1,11 +1,10 @@
 import type { Command, Failure } from '../../events/command.js';
 import type { NewEvent } from '../../events/event.js';
-import type { Fault } from '../../fake-backend/faults.js';
 import { answer } from '../../fake-backend/world.js';
 import type { FakeTask } from '../../fake-backend/world-host.js';
 import { endingEvent, type FunctionEnding } from '../../machines/task/function.js';
 import type { FunctionTruth } from '../truth.js';
-import { replied, scripted, unbiddenEndings } from './call-moves.js';
+import { replied, scripted, sessionFaults, unbiddenEndings } from './call-moves.js';
 import { deadlineMs } from './model.js';
 import type { Move } from './move.js';
 import { altered, providerOf, type System, stepped, withProvider } from './system.js';
@@ -27,12 +26,6 @@ const endings: readonly (readonly [FunctionEnding, FunctionTruth, FakeTask])[] =
   [{ thrown: 'a bad path', failure: failure('refused') }, 'failed', { exitCode: 1 }],
   [{ thrown: '503', failure: failure('try-later') }, 'platform', {}],
   [{ interruptedBy: 'deadline' }, 'outlived', { durationMs: 2 * deadlineMs, overruns: true }],
-];
-
-const sessionFaults: readonly Fault[] = [
-  { fault: 'unavailable' },
-  { fault: 'rate-limited', ms: 3_600_000 },
-  { fault: 'vanished' },
 ];
 
 /** What can happen while an interactive task's `execute` is in flight and its session is open. */

@@ -1,6 +1,5 @@
 import type { Command } from '../../events/command.js';
 import type { NewEvent } from '../../events/event.js';
-import type { Fault } from '../../fake-backend/faults.js';
 import { answer } from '../../fake-backend/world.js';
 import { isParked } from '../../machines/queries.js';
 import { resourceContext } from '../../machines/state.js';
@@ -8,7 +7,7 @@ import { endingEvent } from '../../machines/task/function.js';
 import { releaseEvent } from '../../machines/task/hostless.js';
 import { sendingOf } from '../../machines/task/session.js';
 import type { SessionTruth } from '../truth.js';
-import { replied, scripted, unbiddenEndings } from './call-moves.js';
+import { replied, scripted, sessionFaults, unbiddenEndings } from './call-moves.js';
 import type { Move } from './move.js';
 import { altered, providerOf, type System, stepped, withProvider } from './system.js';
 import { now } from './time.js';
@@ -17,11 +16,6 @@ import { sessionLater, withSession } from './time-moves.js';
 /** The one command that the session's callers have, which two processes may send, or one before and after a crash. */
 const command = { id: 'step', argv: ['step'], spawned: false };
 const maxSends = 2;
-const faults: readonly Fault[] = [
-  { fault: 'unavailable' },
-  { fault: 'rate-limited', ms: 3_600_000 },
-  { fault: 'vanished' },
-];
 
 /** The ways in which the host can answer whether a command still runs. */
 export function askingMoves(
@@ -31,7 +25,7 @@ export function askingMoves(
   withFaults: boolean,
 ): void {
   const { claims = [], isRunning = false } = system.side.session ?? {};
-  for (const fault of [undefined, ...(withFaults ? faults : [])]) {
+  for (const fault of [undefined, ...(withFaults ? sessionFaults : [])]) {
     const apply = (): System[] => {
       const { provider, reply } = answer(
         providerOf(system, 'host'),
@@ -112,7 +106,7 @@ export function sessionMoves(system: System, truth: SessionTruth, moves: Move[],
   }
 
   const report = { call: 'report', id: resourceContext(state.context, 'host').id ?? '', waitMs: 0 } as const;
-  for (const fault of faults) {
+  for (const fault of sessionFaults) {
     const { provider, reply } = answer(host, report, fault, now);
     if (reply.kind !== 'failed') continue;
     const event: NewEvent = { type: 'task.sessionCallFailed', data: { call: 'exec', error: reply.error } };

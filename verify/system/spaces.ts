@@ -13,7 +13,6 @@ export interface Node {
 /** Which moves a search takes, and which states it counts as one. */
 export interface Space {
   readonly canon: Canon;
-  readonly keys: Keys;
   /** A move that is taken at once, with no alternative. */
   forced(system: System): Move | undefined;
   /** Each move from a node, with the count of faults after it. */
@@ -22,7 +21,7 @@ export interface Space {
   key(node: Node): readonly unknown[];
 }
 
-function tools(): Pick<Space, 'canon' | 'keys'> {
+function tools(): { readonly canon: Canon; readonly keys: Keys } {
   const canon = new Canon();
   return { canon, keys: new Keys(canon) };
 }
@@ -39,7 +38,6 @@ export function unreduced(): Space {
   const { canon, keys } = tools();
   return {
     canon,
-    keys,
     forced: urgentMove,
     moves: ({ system }) => movesOf(system).map((move) => [move, 0]),
     key: ({ system }) => wholeKey(keys, system),
@@ -83,7 +81,6 @@ export function together(maxFaults: number, inTurn: boolean): Space {
   const { canon, keys } = tools();
   return {
     canon,
-    keys,
     forced: (system) => urgentMove(system) ?? sendMove(system, () => true),
     moves({ system, faults }) {
       const costOf = ({ kind }: Move): number => Number(kind === 'fault' || kind === 'stall');
@@ -115,7 +112,7 @@ export function beginningEarly(space: Space): Space {
 }
 
 /** The task and the artifacts are finished, and the host's teardown has begun. */
-export function isTearingDownHost({ state: { position } }: System): boolean {
+function isTearingDownHost({ state: { position } }: System): boolean {
   return position.is('artifacts', 'settled') && position.value.host !== 'present';
 }
 
@@ -138,7 +135,6 @@ export function focusedOn(resource: string, ...work: readonly ('task' | 'artifac
       !['collecting', 'held', 'complete', 'missing'].includes(position.value.artifacts));
   return {
     canon,
-    keys,
     forced: (system) => urgentMove(system) ?? plainMove(system, (region) => !isOwn(system, region)),
     moves: ({ system }) =>
       movesOf(system)

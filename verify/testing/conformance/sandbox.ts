@@ -14,7 +14,7 @@ const MAX_OUTPUT_PAGES = 1000;
 /** How long a probe's heartbeat file must stay the same to show that its writer has stopped: three writes' time. */
 export const QUIET_MS = 300;
 /** The deadline of a task that is not meant to reach it. */
-export const AMPLE_MS = 10 * 60_000;
+const AMPLE_MS = 10 * 60_000;
 
 export type Read = { readonly refused: string } | { readonly text: string; readonly sha256: string };
 
