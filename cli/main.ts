@@ -13,18 +13,24 @@ import * as errors from '../events/errors.js';
 // The rest is start.ts, as scripts/bundle.js packs it. Compiling it would take a third of a short run, so each command
 // leaves V8's compiled code beside the bundle, where only someone who could change the bundle can change that.
 const require = createRequire(import.meta.url);
+const { createHash }: typeof import('node:crypto') = require('node:crypto');
 const fs: typeof import('node:fs') = require('node:fs');
 const { Script }: typeof import('node:vm') = require('node:vm');
 
 const filename = require.resolve('#cli');
 const source = fs.readFileSync(filename, 'utf8');
 const command = process.argv.slice(2).find((word) => /^[a-z][a-z-]{0,30}$/.test(word));
-// V8 tells two sources apart only by their length, so the name has the hash with which the bundle ends.
-const compiled = `${filename}.${source.slice(-16)}.${process.version}-${process.arch}.${command}.cache`;
+const compiled = `${filename}.${process.version}-${process.arch}.${command}.cache`;
+const SEAL_BYTES = 20;
+
+/** V8 crashes on damaged code, and tells two sources apart only by their length. The bundle ends with its own hash. */
+const sealOf = (code: Buffer): Buffer => createHash('sha1').update(source.slice(-16)).update(code).digest();
 
 function readCompiled(): Buffer | undefined {
   try {
-    return fs.readFileSync(compiled);
+    const file = fs.readFileSync(compiled);
+    const code = file.subarray(0, -SEAL_BYTES);
+    return sealOf(code).equals(file.subarray(-SEAL_BYTES)) ? code : undefined;
   } catch {
     return undefined;
   }
@@ -32,19 +38,13 @@ function readCompiled(): Buffer | undefined {
 
 const script = new Script(source, { filename, cachedData: readCompiled() });
 
-/** V8 does not check what it is given, so the file appears whole or not at all. */
 function keepCompiled(succeeded: string): void {
   if (succeeded !== command || script.cachedDataRejected === false) return;
-  const draft = `${compiled}.${crypto.randomUUID()}.cache`;
   try {
-    const file = fs.openSync(draft, 'wx', 0o644);
-    try {
-      fs.writeFileSync(file, script.createCachedData(), { flush: true });
-      fs.renameSync(draft, compiled);
-    } finally {
-      fs.closeSync(file);
-      fs.rmSync(draft, { force: true });
-    }
+    fs.accessSync(new URL('../bundle', import.meta.url), fs.constants.W_OK);
+    const code = script.createCachedData();
+    fs.writeFileSync(compiled, Buffer.concat([code, sealOf(code)]));
+    fs.chmodSync(compiled, 0o644);
   } catch {
     // The package is read-only, or its disk is full.
   }

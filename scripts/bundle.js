@@ -13,8 +13,10 @@ const { dependencies, peerDependencies } = JSON.parse(readFileSync(join(root, 'p
 const copied = 'bytes commander env-paths immer parse-duration picocolors picomatch pretty-ms tar-stream zod'.split(
   ' ',
 );
-/** These need a peer that `require` cannot load, so the command line takes them from the library. */
-const unpacked = ['worker.js', 'backends/kubernetes/index.js'].map((path) => join(root, 'dist', path));
+/** These need a package that `require` cannot load, so the command line takes them from the library. */
+const unpacked = ['worker.js', 'views/inspector/index.js', 'backends/kubernetes/index.js'].map((path) =>
+  join(root, 'dist', path),
+);
 
 /** Rewrites the modules of `dist/` for a script that has only `require` and `outside`, whose URL is in the folder `base`. */
 const placed = (base) => ({

@@ -7,7 +7,7 @@ import { readArchive, statPath } from './archive.js';
 import { execInContainer, needWaiting } from './boot.js';
 import type { Target } from './container.js';
 import { orNull } from './engine.js';
-import { scriptArgv } from './supervisor.js';
+import { scriptArgv, UNSTAGED } from './supervisor.js';
 
 const imageSchema = z.object({ RepoDigests: z.array(z.string()).nullish() });
 
@@ -18,7 +18,7 @@ export async function handshake(target: Target, pins: readonly Pin[], context: C
   const assets = await digestAssets(target, named.assets, context.count);
   const tools: [string, string][] = [];
   for (const name of named.tools) {
-    const { exitCode, output } = await execInContainer(target, scriptArgv('toolVersion', name));
+    const { exitCode, output } = await execInContainer(target, scriptArgv('toolVersion', name, UNSTAGED));
     const version = versionIn(output);
     if (exitCode === 0 && version) tools.push([name, version]);
   }

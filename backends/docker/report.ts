@@ -9,8 +9,9 @@ import { EngineError } from './engine.js';
 import { digestAssets } from './handshake.js';
 import { readHistory, type TaskInfo } from './history.js';
 import { MARKS_EXIT_LABEL, SIGNING_KEY_LABEL } from './labels.js';
-import { exitMark, FINISH, KILLED_STATUS, PHASES_FILE } from './supervisor.js';
+import { exitMark, KILLED_STATUS, PHASES_FILE } from './supervisor.js';
 
+const FINISH = '.closeout-finish';
 const MAX_NOTE_BYTES = 2 ** 16;
 /** What Docker writes, with the present time, for a container that it finds gone when it starts. */
 const VANISHED_STATUS = 255;
@@ -83,9 +84,7 @@ export async function awaitReport(target: Target, count: CallContext['count'], w
 /** Leaves an interactive task's exit code in the container, signed with a key that the task cannot see, unless it has one. */
 export async function writeFinish(target: Target, container: Container, exitCode: number): Promise<void> {
   if (await finishOf(target, container)) return;
-  await writeArchive(target, '/', [
-    { header: { name: FINISH.slice(1) }, body: Buffer.from(signed(container, exitCode)) },
-  ]);
+  await writeArchive(target, '/', [{ header: { name: FINISH }, body: Buffer.from(signed(container, exitCode)) }]);
 }
 
 function signed(container: Container, exitCode: number): string {
@@ -96,7 +95,7 @@ function signed(container: Container, exitCode: number): string {
 
 /** Only `finish` ends an interactive task with an exit code, whatever process 1 was made to say. */
 async function finishOf(target: Target, container: Container): Promise<{ exitCode: number; signal: null } | undefined> {
-  const note = await readSmallFile(target, FINISH);
+  const note = await readSmallFile(target, `/${FINISH}`);
   const exitCode = Number.parseInt(note, 10);
   return note === signed(container, exitCode) ? { exitCode, signal: null } : undefined;
 }

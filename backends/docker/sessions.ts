@@ -5,17 +5,13 @@ import { OutputReader } from '../kit/output.js';
 import type { CallContext } from '../provider.js';
 import { TASK_ENDED } from '../sessions.js';
 import { boot, complaintOf } from './boot.js';
-import { awaitEnd, lifecycleOf, needContainer, signalContainer, type Target } from './container.js';
+import { lifecycleOf, needContainer, type Target } from './container.js';
 import { readEndedCommand } from './ended-command.js';
 import { asEngineFailure } from './engine.js';
 import { linkTo } from './link.js';
 import { reportOf, writeFinish } from './report.js';
 import { NotRunning, Shells } from './shells.js';
 import { killContainer, startTask } from './start.js';
-import { END_SIGNAL } from './supervisor.js';
-
-/** Process 1 gives what still runs 0.3 s to end. It is killed if it has not gone after this long. */
-const FINISH_WAIT_MS = 1000;
 
 /** Handles a call that found no task running, and no other failure. */
 function ifNotRunning<Value>(handle: () => Value): (error: unknown) => Value {
@@ -83,11 +79,7 @@ export function sessionCalls(at: (id: string, context: CallContext) => Target): 
       checkExitCode(exitCode);
       const target = at(id, context);
       const container = await needContainer(target);
-      if (lifecycleOf(container.State.Status) === 'alive') {
-        await writeFinish(target, container, exitCode);
-        await signalContainer(target, END_SIGNAL);
-        await awaitEnd(target, FINISH_WAIT_MS);
-      }
+      if (lifecycleOf(container.State.Status) === 'alive') await writeFinish(target, container, exitCode);
       await killContainer(target);
       return reportOf(target, context.count);
     },

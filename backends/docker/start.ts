@@ -11,14 +11,13 @@ import { readHistory, type TaskInfo } from './history.js';
 import {
   BOOTED,
   CONTROL,
-  END_SIGNAL,
   exitMark,
-  FINISH,
   GRACE_MS,
   KILLED_STATUS,
   PROGRAM,
   ROOT,
   SERVE,
+  SHUT_OUT_SIGNAL,
   SYSTEM_PATH,
 } from './supervisor.js';
 
@@ -90,7 +89,7 @@ function sessionFiles(task: TaskSpec, path: string, exports: string): TaskFiles 
   const masking = maskingOf(task);
   const facts = `co_task_mark=${randomInt(1e8, 9e8)} ${masking.variables}`;
   return {
-    script: `co_control=${CONTROL} co_task_folder=${path} co_finish=${FINISH} co_command_facts=${words(facts)}\n${SERVE}`,
+    script: `co_control=${CONTROL} co_task_folder=${path} co_command_facts=${words(facts)}\n${SERVE}`,
     'program.sh': PROGRAM,
     'masked.json': masking.json,
     'env.sh': [
@@ -142,7 +141,7 @@ export async function stopTask(target: Target, unstartedOnly: boolean): Promise<
   const claim = await pollEngine(target, async () => {
     const settled = await claimOf(target);
     // The signal is sent again and again, because a supervisor that is still booting does not hear it.
-    if (settled === undefined) await signalContainer(target, END_SIGNAL);
+    if (settled === undefined) await signalContainer(target, SHUT_OUT_SIGNAL);
     return settled;
   });
   if (claim === 'started' && !unstartedOnly) {

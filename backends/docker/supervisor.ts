@@ -11,8 +11,6 @@ export const BOOTED = `${ROOT}/booted`;
 export const UNSTAGED = `${ROOT}/unstaged`;
 /** When each phase began, in milliseconds after the start, and `failed STATUS` if the last began after a failure. */
 export const PHASES_FILE = `${CONTROL}/phases`;
-/** An interactive task's signed exit code. Only root can write in its folder. */
-export const FINISH = '/.closeout-finish';
 /** The status of a container whose process 1 was killed. */
 export const KILLED_STATUS = 137;
 
@@ -26,8 +24,7 @@ export function exitMark(status: number): string {
  * is the one that sets the engine's timer.
  */
 export const START_SIGNAL = 'SIGUSR1';
-/** Shuts out a task that has not started, and ends an interactive one whose `FINISH` is there. */
-export const END_SIGNAL = 'SIGUSR2';
+export const SHUT_OUT_SIGNAL = 'SIGUSR2';
 /** From SIGTERM at the deadline to SIGKILL. */
 export const GRACE_MS = 2000;
 /** Starts each line that the supervisor writes among the task's output. */

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { type Inspector, startInspector } from '../../views/inspector/index.js';
+import type { Inspector } from '../../views/inspector/index.js';
 import { withController } from '../context.js';
 import type { CommonFlags } from '../flags/run.js';
 import { aborted, catchInterrupts } from '../signals.js';
@@ -15,6 +15,7 @@ async function serve(
   { port }: InspectFlags,
   show: (inspector: Inspector, signal: AbortSignal) => unknown,
 ): Promise<number> {
+  const { startInspector } = await import('../../views/inspector/index.js');
   const inspector = await startInspector({ port, keepAlive: true });
   const { signal } = catchInterrupts();
   await stdout.lines([inspector.url]);

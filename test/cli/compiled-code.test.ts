@@ -1,5 +1,7 @@
 import { cpSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
+import { types } from 'node:util';
 import { expect, type TestContext, test } from 'vitest';
 import { user } from './home.js';
 
@@ -32,22 +34,22 @@ test('a command that succeeds keeps its compiled code once, and can still load a
 
   expect((await me.closeout('list')).code).toBe(0);
   const [cache] = me.caches();
-  const { ino } = statSync(cache);
+  const { mtimeMs } = statSync(cache);
   const config = me.write('config.mjs', 'console.log("loaded"); export default {};');
   expect(await me.closeout('list', '--config', config)).toMatchObject({
     code: 0,
     stdout: expect.stringContaining('loaded'),
   });
   expect(me.caches()).toEqual([cache]);
-  expect(statSync(cache).ino).toBe(ino);
+  expect(statSync(cache).mtimeMs).toBe(mtimeMs);
 });
 
-test('compiled code that V8 rejects is replaced', async (context) => {
+test('compiled code that is damaged is replaced', async (context) => {
   const me = withOwnCopy(context);
   await me.closeout('list');
   const [cache] = me.caches();
   const whole = readFileSync(cache);
-  for (const broken of [Buffer.alloc(0), Buffer.alloc(whole.length), whole.subarray(0, 4096)]) {
+  for (const broken of [Buffer.alloc(0), Buffer.from(whole).fill(0, 80_000, 90_000), whole.subarray(0, 4096)]) {
     writeFileSync(cache, broken);
     expect((await me.closeout('list')).code).toBe(0);
     expect(readFileSync(cache).equals(broken)).toBe(false);
@@ -68,5 +70,12 @@ test('a disk that cannot take the compiled code costs nothing but the speed', as
   const me = withOwnCopy(context);
   const limited = ['-c', 'ulimit -f 8; exec "$@"', 'sh', process.execPath, me.main, 'list'];
   expect((await me.launch('sh', limited).done).code).toBe(0);
-  expect(me.caches()).toEqual([]);
+  expect((await me.closeout('list')).code).toBe(0);
+});
+
+test('the bundle requires no ES module, which Node cannot do before 20.19', () => {
+  const file = join(root, 'dist/bundle/cli.js');
+  const names = new Set([...readFileSync(file, 'utf8').matchAll(/\brequire\("(.+?)"\)/g)].map(([, name]) => name));
+  expect(names).toContain('libsql');
+  expect([...names].filter((name) => types.isModuleNamespaceObject(createRequire(file)(name)))).toEqual([]);
 });

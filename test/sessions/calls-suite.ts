@@ -46,8 +46,11 @@ export function callerOf(host: Host, id: string) {
   };
 }
 
-/** What every host promises of its session calls. `newHosts` gives two objects for one scope, as two processes have. */
-export function callsSuite(newHosts: () => readonly [Host, Host]) {
+/**
+ * What every host promises of its session calls. `newHosts` gives two objects for one scope, as two processes have.
+ * `finishSignal` is what the host ends the commands with that still run at the finish.
+ */
+export function callsSuite(newHosts: () => readonly [Host, Host], { finishSignal = 'SIGTERM' } = {}) {
   async function created() {
     const [first, second] = newHosts();
     const context = contextOf();
@@ -189,7 +192,7 @@ export function callsSuite(newHosts: () => readonly [Host, Host]) {
     expect([await a.finish(0), await a.open()]).toEqual([report, report]);
 
     expect(await b.run('before', spec)).toEqual({ ...before, stdout: '***\n' });
-    expect(await b.run('cut')).toMatchObject({ exitCode: null, signal: 'SIGTERM', timedOut: false, stdout: 'up\n' });
+    expect(await b.run('cut')).toMatchObject({ exitCode: null, signal: finishSignal, timedOut: false, stdout: 'up\n' });
     await b.kill('before');
     await expect(b.run('late', sh('touch ran'))).rejects.toMatchObject(refused);
     await expect(b.run('before', sh('touch ran'))).rejects.toMatchObject(refused);

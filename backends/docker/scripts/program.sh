@@ -7,7 +7,7 @@ co_program=$co_control/task/program.sh co_owner=
 co_inline_bytes=1073741824
 
 co_load_task() { . "$co_control/task/session.sh"; }
-co_is_ending() { [ -L "$co_control/ending" ] || { co_now && [ "$co_ms" -ge "$co_due" ]; }; }
+co_is_ending() { co_now && [ "$co_ms" -ge "$co_due" ]; }
 # Nothing runs in a container that has ended.
 co_is_over() { false; }
 

@@ -1,6 +1,6 @@
 #!/bin/sh
 # The end of an interactive task's task.sh, which process 1 runs before it notes the start. What comes before it sets
-# co_control, co_task_folder, co_finish, co_deadline and co_command_facts.
+# co_control, co_task_folder, co_deadline and co_command_facts.
 # shellcheck disable=SC2154,SC2317,SC2034,SC2030,SC2031
 
 for co_tool in base64 cat cp dd head ln mkfifo mv readlink sha256sum tail tee tr wc; do
@@ -29,17 +29,15 @@ co_start_call() (
   } </dev/null | kill -KILL "$co_self"
 ) 3>&- 4>&- 6<&- 7<&- 8<&-
 
-# USR1 says that a call or the deadline has come, and USR2 that the finish has been written. It also wakes each second, since the task can kill any of its helpers.
+# USR1 says that a call or the deadline has come. It also wakes each second, since the task can kill any of its helpers.
 co_task() {
-  co_stdout_relay='' co_stderr_relay='' co_idle='' co_told=
+  co_stdout_relay='' co_stderr_relay='' co_idle=
   trap 'kill -KILL $co_idle' USR1
-  trap 'co_told=yes; kill -KILL $co_idle' USR2
   while :; do
     sleep 1 &
     co_idle=$!
-    if co_overdue || { [ -n "$co_told" ] && [ -s "$co_finish" ]; }; then
-      ln -s ended "$co_control/ending"
-      co_give_grace "$co_idle" "$co_stdout_relay" "$co_stderr_relay"
+    if co_overdue; then
+      co_await_grace "$co_idle" "$co_stdout_relay" "$co_stderr_relay"
       co_end 137
     fi
     if ! co_runs "$co_stdout_relay"; then

@@ -58,19 +58,11 @@ co_is_alone() {
   done
 }
 
-# Lets what is left end by itself after a SIGTERM, which at the deadline the timer sends. In the last second before
-# the deadline there is no grace, since the engine would count it as the task's time.
-co_give_grace() {
+# After the deadline, waits for all that the timer has asked to end, but not for the processes $@. Before it there is no
+# grace, since the engine would count the time and the memory against a task that has succeeded.
+co_await_grace() {
   co_helpers="$co_timer_id $*"
-  if co_overdue; then
-    co_until=$((co_due + co_grace_ms))
-  else
-    { [ $((co_due - co_ms)) -lt 1000 ] || co_is_alone; } && return
-    co_until=$((co_ms + 300))
-    kill -TERM -1
-    kill -CONT -1
-  fi
-  until co_is_alone || [ "$co_ms" -ge "$co_until" ]; do co_sleep_until $((co_ms + 20)); done
+  while co_overdue && [ "$co_ms" -lt $((co_due + co_grace_ms)) ] && ! co_is_alone; do co_sleep_until $((co_ms + 20)); done
 }
 
 # Ends the container with status $1. A success after the deadline becomes a death by SIGTERM.
@@ -118,7 +110,7 @@ for co_tool in id mkdir rm sleep; do
   command -v "$co_tool" >/dev/null || { echo "$co_tool is missing." >&2; exit 125; }
 done
 [ -d "$co_root" ] || mkdir -m 1777 "$co_root" || exit 125
-[ -e "$co_workspace" ] || : >"$co_unstaged"
+if [ -e "$co_workspace" ]; then rm -f "$co_unstaged" || exit 125; else : >"$co_unstaged"; fi
 mkdir -p "$co_workspace" "$co_control" "$co_root/home" "$co_root/tmp" || exit 125
 : >"$co_phases_file" || exit 125
 { [ -d "$HOME" ] && [ -w "$HOME" ] && [ "$HOME" != / ]; } || export HOME="$co_root/home"
@@ -162,5 +154,5 @@ printf '\036closeout padding%65536s\n' ''
 co_timer >/dev/null 3>&- 4>&- &
 co_timer_id=$!
 co_task
-co_give_grace
+co_await_grace
 co_end "${co_failure:-0}"

@@ -17,10 +17,9 @@ const hosts = {
   'a container, as a user': dockerHost({ dockerHost: engine.dockerHost, image: dash, network: 'none' }),
 };
 
-const deadlineMs = 2000;
-/** A child that needs this long to leave once it has been asked to. The script goes on when the child is ready. */
-const child = (seconds: number) =>
-  `(trap '[ ${seconds} = 0 ] || sleep ${seconds}; echo saved; exit' TERM; sleep 60 & : >ready; wait) & until [ -e ready ]; do sleep 0.02; done`;
+const deadlineMs = 4000;
+/** A child that needs a moment to leave once it has been asked to. The script goes on when the child is ready. */
+const child = `(trap 'sleep 0.3; echo saved; exit' TERM; sleep 60 & : >ready; wait) & until [ -e ready ]; do sleep 0.02; done`;
 const stubborn = `(trap '' TERM; sleep 60) &`;
 
 const phases =
@@ -50,11 +49,10 @@ const cases = [
   ['a failed phase is the last', phases(['true', 'exit 3', 'echo no']), { ending: 3, names: two }],
   ['a signal is named', phases(['kill -35 $$']), { ending: 'SIG35', names: one }],
   ['a missing folder exits 126', phases(['true'], { workdir: 'none' }), { ending: 126, names: one }],
-  ['a child that is left gets SIGTERM', phases([child(0)]), { ending: 0, names: one, stdout: 'saved\n' }],
-  ['a child that ignores it is killed', phases([stubborn]), { ending: 0, names: one }],
+  ['a child that is left is not waited for', phases([stubborn]), { ending: 0, names: one }],
   [
     'at the deadline a child has its grace, though its parent has gone',
-    phases(['true', `${child(0.5)}; wait`, 'echo no'], { deadlineMs }),
+    phases(['true', `${child}; wait`, 'echo no'], { deadlineMs }),
     { ending: 'timeout', names: two, stdout: 'saved\n', durationMs: deadlineMs },
   ],
   [
@@ -67,17 +65,16 @@ const cases = [
     phases(['exit 2', 'echo no', 'sleep 60'], { deadlineMs }, true),
     { ending: 2, names: ['phase-1', 'finally'], failedPhase: 'phase-1', durationMs: deadlineMs },
   ],
-  ['a finish sends SIGTERM first', session(child(0), 137), { ending: 137, names: ['task'], stdout: 'up\nsaved\n' }],
-  ['a finish kills what ignores it', session(stubborn, 5), { ending: 5, names: ['task'], stdout: 'up\n' }],
+  ['a finish gives its own exit code', session(stubborn, 137), { ending: 137, names: ['task'], stdout: 'up\n' }],
   [
     'a session has the same deadline',
-    session(child(0.5), undefined, { deadlineMs: 4000 }),
-    { ending: 'timeout', names: ['task'], stdout: 'up\nsaved\n', durationMs: 4000 },
+    session(child, undefined, { deadlineMs }),
+    { ending: 'timeout', names: ['task'], stdout: 'up\nsaved\n', durationMs: deadlineMs },
   ],
 ] as const;
 
-describe.for(cases)('%s', ([, act, expected]) => {
-  test.concurrent.for(Object.entries(hosts))('on %s', async ([, host], { onTestFinished }) => {
+describe.each(cases)('%s', { concurrent: true }, (_, act, expected) => {
+  test.for(Object.entries(hosts))('on %s', async ([, host], { onTestFinished }) => {
     const box = await openSandbox(host);
     onTestFinished(async () => void (await host.delete(box.id, null, contextOf())));
     const { timedOut, signal, exitCode, phases, failedPhase, durationMs } = await act(box, host);

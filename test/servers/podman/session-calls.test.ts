@@ -12,7 +12,7 @@ const engine = await startEngine();
 afterAll(engine.stop);
 const options = { dockerHost: engine.dockerHost, image: engine.image, user: 'app' };
 
-callsSuite(() => [dockerHost(options), dockerHost(options)]);
+callsSuite(() => [dockerHost(options), dockerHost(options)], { finishSignal: 'SIGKILL' });
 
 test('a session outlives its controller, runs a command once, and leaves no container', async () => {
   function newController() {

@@ -68,8 +68,13 @@ describe.concurrent('tasks', () => {
     expect((await sandbox.output()).stdout).toBe('1000\nyes\ntool version 1.2.3\nran\nlink\nsub é\nsub é/run.sh\n');
   });
 
-  test('a stage leaves nothing that the image, or a try that was cut short, put in the workspace', async () => {
-    const image = await engine.importImage('littered', { files: { '/closeout/workspace/baked': '' } });
+  test('a stage leaves nothing that the image, a tool or a try that was cut short put in the workspace', async () => {
+    const image = await engine.importImage('littered', {
+      files: { '/closeout/workspace/baked': '', '/closeout/unstaged': '' },
+    });
+    const tool = { '/bin/tool': '#!/bin/sh\ntouch /closeout/workspace/.toolrc; echo 1.0' };
+    const asked = await openSandbox(host, { image: await engine.importImage('littering', { files: tool }) });
+    expect((await host.handshake(asked.id, { tools: { tool: '1.0' } }, contextOf())).tools).toEqual({ tool: '1.0' });
     const [littered, cut] = [await openSandbox(host, { image }), await openSandbox(host)];
     const [dir, empty] = [await mkdtemp(join(engine.dir, 'input-')), await mkdtemp(join(engine.dir, 'input-'))];
     for (const name of ['a', 'b']) await writeFile(join(dir, name), Buffer.alloc(2 ** 22));
@@ -77,7 +82,7 @@ describe.concurrent('tasks', () => {
     const breakOff = () => expect.unreachable('cut short');
     await expect(host.stage(cut.id, inputOf(dir), contextOf(), breakOff)).rejects.toThrow('cut short');
     expect(await cut.list('a')).toHaveLength(1);
-    for (const sandbox of [littered, cut]) {
+    for (const sandbox of [littered, asked, cut]) {
       await host.stage(sandbox.id, inputOf(empty), contextOf());
       await sandbox.run(taskOf(['ls -A; echo listed']));
       expect((await sandbox.output()).stdout).toBe('listed\n');
