@@ -3,14 +3,14 @@ import { changed } from '../../fake-backend/provider-state.js';
 import { startProcess } from '../../fake-backend/world-host.js';
 import type { ArtifactsContext } from '../../machines/artifacts/context.js';
 import type { ResourceContext } from '../../machines/resource/context.js';
-import type { RunState } from '../../machines/state.js';
-import { resourceContext } from '../../machines/state.js';
+import type { RunContext } from '../../machines/state.js';
 import type { TaskContext } from '../../machines/task/context.js';
 import { mapValues } from '../../util/map-values.js';
 import type { Memo } from './memo.js';
 import { deadlineMs, files } from './model.js';
-import type { Canonical, Progress, StateNode } from './state-node.js';
+import { type Progress, StateNode } from './state-node.js';
 import type { System } from './system.js';
+import { Table } from './table.js';
 import { far, now, past, rounded } from './time.js';
 
 /** The search chooses how a task ends only when a report asks. Until then it needs just one running and one ended task. */
@@ -29,13 +29,15 @@ interface ProviderFacts {
 
 type WorldFacts = Readonly<Record<string, ProviderFacts>>;
 
+function providerFacts(memo: Memo, provider: FakeProviderState): ProviderFacts {
+  return memo.one({
+    revisions: provider.created.map(({ revision }) => String(revision)),
+    isSkipped: isSkipped(provider),
+  });
+}
+
 function worldFacts(memo: Memo, world: World): WorldFacts {
-  return memo.one(
-    mapValues(world, (provider) => ({
-      revisions: provider.created.map(({ revision }) => String(revision)),
-      isSkipped: isSkipped(provider),
-    })),
-  );
+  return memo.record(mapValues(world, (provider) => memo.of(providerFacts, provider)));
 }
 
 /** Revisions would count up for ever, so the resource's present one is renamed 1, and any other `old`. */
@@ -103,24 +105,19 @@ function varyingOf({ resource, created, late, foreignDeleted, unguardedDeletes }
   return [resource, changing, late, foreignDeleted, unguardedDeletes];
 }
 
-function progressOf({ position, context }: RunState): Progress {
-  const names = Object.keys(context.resources);
-  return {
-    hasOutcome: position.is('task', 'settled'),
-    settled: names.filter((name) => position.is(name, 'settled')),
-    found: names.filter((name) => resourceContext(context, name).id !== null),
-  };
-}
-
 /** Drops what nothing will read again: how a task ended once it has an outcome, who removed a resource once it is settled,
  * and a skipped listing once the id is known. */
-function withoutSpent(provider: FakeProviderState, { hasOutcome, settled, found }: Progress): FakeProviderState {
+function withoutSpent(
+  provider: FakeProviderState,
+  hasOutcome: boolean,
+  isSettled: boolean,
+  isFound: boolean,
+): FakeProviderState {
   const [target] = provider.created;
   if (target?.process && target.process.endsAt <= now && target.process.result !== ended.result && hasOutcome) {
     return changed(provider, target, { process: ended });
   }
-  if (target?.deleted && settled.includes(provider.resource)) return changed(provider, target, { deleted: false });
-  const isFound = found.includes(provider.resource);
+  if (target?.deleted && isSettled) return changed(provider, target, { deleted: false });
   return target && target.unlistedUntil !== null && isFound
     ? changed(provider, target, { unlistedUntil: null })
     : provider;
@@ -130,6 +127,7 @@ function withoutSpent(provider: FakeProviderState, { hasOutcome, settled, found 
 export class Canon {
   readonly #byText = new Map<string, object>();
   readonly #numbers = new Map<object | string, number>();
+  readonly #states = new Table<StateNode>();
 
   number(part: object | string): number {
     let number = this.#numbers.get(part);
@@ -181,7 +179,16 @@ export class Canon {
   }
 
   static #provider(provider: FakeProviderState): FakeProviderState {
-    return { ...provider, late: lateOf(provider), created: provider.created.map(resourceOf) };
+    // Not a spread, whose result takes its shape in V8 from its source, and so differs from one provider to the next.
+    const { resource, traits, created, foreignDeleted, unguardedDeletes } = provider;
+    return {
+      resource,
+      traits,
+      created: created.map(resourceOf),
+      late: lateOf(provider),
+      foreignDeleted,
+      unguardedDeletes,
+    };
   }
 
   static #entry(entry: ResourceContext, provider: ProviderFacts | undefined): ResourceContext {
@@ -204,27 +211,58 @@ export class Canon {
     this.#one(artifacts, Canon.#artifacts);
   readonly #ofEntry = (_: Memo, provider: ProviderFacts | undefined, entry: ResourceContext): ResourceContext =>
     this.#one(entry, () => Canon.#entry(entry, provider));
-  readonly #ofWorld = (memo: Memo, progress: Progress, world: World): World =>
-    memo.world(mapValues(world, (provider) => this.#one(withoutSpent(provider, progress), Canon.#provider, varyingOf)));
+  readonly #ofProvider = (_: Memo, ...spent: Parameters<typeof withoutSpent>): FakeProviderState =>
+    this.#one(withoutSpent(...spent), Canon.#provider, varyingOf);
+  readonly #ofWorld = (memo: Memo, { hasOutcome, settled, found }: Progress, world: World): World =>
+    memo.record(
+      mapValues(world, (provider, name) =>
+        memo.of(this.#ofProvider, provider, hasOutcome, settled.includes(name), found.includes(name)),
+      ),
+    );
 
-  #ofState(memo: Memo, facts: WorldFacts, raw: StateNode): Canonical {
-    const { position, context } = raw;
-    const resources: Record<string, ResourceContext> = {};
-    for (const name in facts) resources[name] = memo.of(this.#ofEntry)(facts[name], resourceContext(context, name));
-    const task = memo.of(this.#ofTask)(context.task);
-    const artifacts = memo.of(this.#ofArtifacts)(context.artifacts);
-    const state = raw.with(position, context, { task, artifacts, resources });
-    return { facts, state, progress: memo.one(progressOf(raw)) };
+  #ofEntries(memo: Memo, facts: WorldFacts, { context, base }: StateNode): RunContext['resources'] {
+    const entries = { ...context.resources };
+    for (const name in entries) {
+      const entry = entries[name] as ResourceContext;
+      if (entry !== base?.resources[name]) entries[name] = memo.of(this.#ofEntry, facts[name], entry);
+    }
+    return memo.record(entries);
+  }
+
+  /** The one node for all states that round to the same. */
+  #ofState(memo: Memo, facts: WorldFacts, raw: StateNode): StateNode {
+    const { plan, position, base } = raw;
+    let { now, expiresAt, tooLateAt, resolvableAt, cancelled, queue, task, artifacts, resources } = raw.context;
+    if (task !== base?.task) task = memo.of(this.#ofTask, task);
+    if (artifacts !== base?.artifacts) artifacts = memo.of(this.#ofArtifacts, artifacts);
+    if (resources !== base?.resources) resources = this.#ofEntries(memo, facts, raw);
+    const context = {
+      now,
+      expiresAt,
+      tooLateAt,
+      resolvableAt,
+      cancelled,
+      queue,
+      task,
+      artifacts,
+      resources,
+    } satisfies Required<RunContext>;
+    const make = (): StateNode => new StateNode(memo, { plan, position, context }, context);
+    const keys = [position, now, expiresAt, tooLateAt, resolvableAt, cancelled, queue, task, artifacts, resources];
+    return memo.remembers ? this.#states.at(keys, make) : make();
   }
 
   /** Each half is found from its own raw form and a few facts of the other, so that few pairs are ever new. */
   of(system: System): System {
     const { memo, state: raw, projection, landed, side, trouble } = system;
-    const facts = memo.of(worldFacts)(system.world);
-    if (raw.canonical?.facts !== facts) raw.canonical = this.#ofState(memo, facts, raw);
-    const { state, progress } = raw.canonical;
-    const world = memo.of(this.#ofWorld)(progress, system.world);
-    const calls = memo.of(canonicalCalls)(facts, system.calls);
+    const facts = memo.of(worldFacts, system.world);
+    if (raw.canonical === undefined || raw.canonicalFor !== facts) {
+      raw.canonical = this.#ofState(memo, facts, raw);
+      raw.canonicalFor = facts;
+    }
+    const state = raw.canonical;
+    const world = memo.of(this.#ofWorld, state.progress, system.world);
+    const calls = memo.of(canonicalCalls, facts, system.calls);
     return { memo, state, projection, world, calls, landed, side, trouble, last: undefined };
   }
 }

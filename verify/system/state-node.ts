@@ -10,21 +10,15 @@ import type { RunContext, RunState } from '../../machines/state.js';
 import { step } from '../../machines/step.js';
 import { type Readings, readingsOf } from '../checks/readings.js';
 import type { Memo } from './memo.js';
-import { Table, valueAfter } from './table.js';
+import { noPairs, valueAfter } from './table.js';
 import { now } from './time.js';
 
-type Parts = Pick<RunContext, 'task' | 'artifacts' | 'resources'>;
+type Writable<Value> = { -readonly [Key in keyof Value]: Value[Key] };
 
 /** A reply, with the command that it answers. */
 export interface Exchange {
   readonly command: Command;
   readonly reply: Reply;
-}
-
-/** An accepted event's result. */
-export interface StateStep {
-  readonly state: StateNode;
-  readonly transitions: readonly Transition[];
 }
 
 /** All that the canonical form of the world depends on in the run. */
@@ -34,11 +28,22 @@ export interface Progress {
   readonly found: readonly string[];
 }
 
-/** A state's canonical form, in any world that has these facts. */
-export interface Canonical {
-  readonly facts: object;
-  readonly state: StateNode;
-  readonly progress: Progress;
+function progressOf({ position, context: { resources } }: RunState): Progress {
+  const names = Object.keys(resources);
+  return {
+    hasOutcome: position.is('task', 'settled'),
+    settled: names.filter((name) => position.is(name, 'settled')),
+    found: names.filter((name) => resources[name]?.id !== null),
+  };
+}
+
+function dueOf(memo: Memo, all: readonly Due[]): Due[] {
+  return all.map(({ region, at, event, command }) => ({
+    region,
+    at,
+    event: memo.one(event),
+    command: command && memo.one(command),
+  }));
 }
 
 /** A state of the real core. The search meets it with many states of the world, so it remembers what the core decides. */
@@ -48,70 +53,60 @@ export class StateNode implements RunState {
   readonly plan: Plan;
   readonly position: Position;
   readonly context: RunContext;
-  /** Its canonical form in the world that it was last met with, which is nearly always the only one. */
-  canonical: Canonical | undefined;
+  /** The context of the last canonical state on the way here. A part that is still the same needs no rounding. */
+  readonly base: RunContext | undefined;
+  /** The regions that moved, if an event led here. */
+  readonly transitions: readonly Transition[] | undefined;
+  /** Its canonical form, and the facts of the world that this was found for. They are nearly always the same. */
+  canonical: StateNode | undefined;
+  canonicalFor: object | undefined;
   readonly #memo: Memo;
-  readonly #all: Table<StateNode>;
   #due: readonly Due[] | undefined;
   #readings: Readings | undefined;
-  /** Each event with its step, and each exchange with its event. */
-  readonly #known: unknown[] = [];
+  #progress: Progress | undefined;
+  /** Each event with the state after it, and each exchange with its event. */
+  #known: readonly unknown[] = noPairs;
 
-  constructor(memo: Memo, { plan, position, context }: RunState, all: Table<StateNode> = new Table()) {
-    this.#all = all;
+  constructor(
+    memo: Memo,
+    { plan, position, context }: RunState,
+    base?: RunContext,
+    transitions?: readonly Transition[],
+  ) {
     this.#memo = memo;
     this.plan = plan;
     this.position = position;
     this.context = context;
+    this.base = base;
+    this.transitions = transitions;
   }
 
-  /** The one node for all states that have this position, these parts, and the rest of this context. */
-  with(position: Position, rest: RunContext, { task, artifacts, resources }: Parts): StateNode {
-    const { now, expiresAt, tooLateAt, resolvableAt, cancelled, queue } = rest;
-    const fields = {
-      now,
-      expiresAt,
-      tooLateAt,
-      resolvableAt,
-      cancelled,
-      queue,
-      task,
-      artifacts,
-      resources,
-    } satisfies Required<RunContext>;
-    const make = (): StateNode => new StateNode(this.#memo, { plan: this.plan, position, context: fields }, this.#all);
-    if (!this.#memo.remembers) return make();
-    const keys: unknown[] = [position];
-    for (const key in fields) if (key !== 'resources') keys.push(fields[key as keyof RunContext]);
-    for (const name in resources) keys.push(resources[name]);
-    return this.#all.at(keys, make);
-  }
-
-  /** The node for a context that was made from this one, and may have new parts. */
-  changed(position: Position, context: RunContext): StateNode {
+  /** The node for a state that was made from this one. Each new part gives way to the one object for its equals. */
+  changed(state: RunState, transitions?: readonly Transition[]): StateNode {
     const memo = this.#memo;
     const { task, artifacts, resources } = this.context;
-    const entries: Record<string, ResourceContext> = {};
-    for (const name in resources)
-      entries[name] = memo.ifNew(resources[name], context.resources[name] as ResourceContext);
-    return this.with(position, context, {
-      task: memo.ifNew(task, context.task),
-      artifacts: memo.ifNew(artifacts, context.artifacts),
-      resources: entries,
-    });
+    const context: Writable<RunContext> = state.context;
+    const entries: Writable<RunContext['resources']> = context.resources;
+    context.task = memo.ifNew(task, context.task);
+    context.artifacts = memo.ifNew(artifacts, context.artifacts);
+    if (entries !== resources) {
+      for (const name in entries) {
+        const entry = entries[name] as ResourceContext;
+        if (entry !== resources[name]) entries[name] = memo.one(entry);
+      }
+    }
+    return new StateNode(memo, state, this.base, transitions);
   }
 
   /** What `pending` lists that is due now. */
   get due(): readonly Due[] {
-    this.#due ??= pending(this)
-      .filter((due) => isDue(due, now))
-      .map(({ region, at, event, command }) => ({
-        region,
-        at,
-        event: this.#memo.one(event),
-        command: command && this.#memo.one(command),
-      }));
+    this.#due ??= this.#memo.of(dueOf, this.#memo.one(pending(this).filter((due) => isDue(due, now))));
     return this.#due;
+  }
+
+  get progress(): Progress {
+    this.#progress ??= this.#memo.one(progressOf(this));
+    return this.#progress;
   }
 
   get readings(): Readings {
@@ -120,15 +115,12 @@ export class StateNode implements RunState {
   }
 
   /** Null if the chart refuses the event. */
-  after(event: NewEvent): StateStep | null {
-    let known = valueAfter<StateStep | null>(this.#known, event);
+  after(event: NewEvent): StateNode | null {
+    let known = valueAfter<StateNode | null>(this.#known, event);
     if (known === undefined) {
       const result = step(this, event, now);
-      known = result && {
-        state: this.changed(result.state.position, result.state.context),
-        transitions: result.transitions,
-      };
-      if (this.#memo.remembers) this.#known.push(event, known);
+      known = result && this.changed(result.state, result.transitions);
+      if (this.#memo.remembers) this.#known = this.#known.toSpliced(0, 0, event, known);
     }
     return known;
   }
@@ -137,7 +129,7 @@ export class StateNode implements RunState {
     let event = valueAfter<NewEvent>(this.#known, exchange);
     if (event === undefined) {
       event = this.#memo.one(interpret(this, exchange.command, exchange.reply));
-      if (this.#memo.remembers) this.#known.push(exchange, event);
+      if (this.#memo.remembers) this.#known = this.#known.toSpliced(0, 0, exchange, event);
     }
     return event;
   }

@@ -90,7 +90,7 @@ export function stepped(system: System, given: NewEvent, command?: Command): Sys
   const result = system.state.after(event);
   const projected = result === null ? undefined : system.projection.after(event);
   return altered(system, {
-    state: result?.state,
+    state: result ?? undefined,
     projection: projected?.projection,
     side: result === null ? undefined : sideAfter(system, event),
     last: { event, transitions: result?.transitions, projected, command, refused: result === null },
@@ -129,13 +129,13 @@ export function providerOf({ world }: System, resource: string): FakeProviderSta
 }
 
 function worldWith(memo: Memo, provider: FakeProviderState, world: World): World {
-  return memo.world({ ...world, [provider.resource]: provider });
+  return memo.record({ ...world, [provider.resource]: provider });
 }
 
 export function withProvider(system: System, provider: FakeProviderState): System {
   const { memo, world } = system;
   if (world[provider.resource] === provider) return system;
-  return altered(system, { world: memo.of(worldWith)(memo.one(provider), world) });
+  return altered(system, { world: memo.of(worldWith, memo.one(provider), world) });
 }
 
 function callsWith(memo: Memo, region: string, command: Command | undefined, calls: System['calls']): System['calls'] {
@@ -143,12 +143,14 @@ function callsWith(memo: Memo, region: string, command: Command | undefined, cal
 }
 
 export function withCall(system: System, region: string, command: Command | undefined): System {
-  return altered(system, { calls: system.memo.of(callsWith)(region, command, system.calls) });
+  return altered(system, { calls: system.memo.of(callsWith, region, command, system.calls) });
 }
 
 export function withContext(system: System, change: Partial<RunContext>): System {
   const { state } = system;
-  return altered(system, { state: state.changed(state.position, { ...state.context, ...change }) });
+  return altered(system, {
+    state: state.changed({ plan: state.plan, position: state.position, context: { ...state.context, ...change } }),
+  });
 }
 
 export function withEntry(system: System, resource: string, entry: ResourceContext): System {
