@@ -99,7 +99,7 @@ export class ScopeGate {
       return undefined;
     }
     const kind = kindOf(call);
-    if (!this.#hasRoom(kind) || this.#isOutranked(kind)) {
+    if (this.#nextKind(kind) !== kind) {
       this.#queued[kind].add(waiter);
       this.#recountLater();
       return undefined;
@@ -118,9 +118,9 @@ export class ScopeGate {
     };
   }
 
-  /** Whether a call of an earlier kind waits, and could take a place. */
-  #isOutranked(kind: Kind): boolean {
-    return kinds.find((other) => other === kind || (this.#queued[other].size > 0 && this.#hasRoom(other))) !== kind;
+  /** The first kind that has room, among those that wait and the one that is asking. */
+  #nextKind(asking?: Kind): Kind | undefined {
+    return kinds.find((kind) => (kind === asking || this.#queued[kind].size > 0) && this.#hasRoom(kind));
   }
 
   #hasRoom(kind: Kind): boolean {
@@ -136,12 +136,10 @@ export class ScopeGate {
   }
 
   #admitQueued(): void {
-    for (const kind of kinds) {
-      for (const waiter of this.#queued[kind]) {
-        if (!this.#hasRoom(kind)) break;
-        this.#queued[kind].delete(waiter);
-        waiter();
-      }
+    for (let kind = this.#nextKind(); kind !== undefined; kind = this.#nextKind()) {
+      const waiter = this.#queued[kind].values().next().value as Waiter;
+      this.#queued[kind].delete(waiter);
+      waiter();
     }
     this.#recountLater();
   }

@@ -7,7 +7,10 @@ export function lockKey(name: string): string {
   return `hashtextextended('closeout ${name}', 0)`;
 }
 
-/** Waits for the appends under way, and keeps others out until the transaction ends. */
+/**
+ * Waits for the calls of `append` under way, and keeps others out until the transaction ends. A plain append, which only
+ * moves a head of format 2, does not ask for this lock. So a migration from that format must lock `events` too.
+ */
 export function lockWriters(s: string): string {
   return `pg_advisory_xact_lock(${lockKey(s)})`;
 }

@@ -123,3 +123,11 @@ test('a reply shares its commit with the call that waits at the gate, but waits 
   expect((await commitsAfter(10)).types).toEqual(['resource.created', 'resource.createSent']);
   expect(await commitsAfter(5000)).toEqual({ types: ['resource.created'], waitedMs: 100 });
 });
+
+test("each event's stored text is its JSON, without the hash", async () => {
+  const { controller, store } = setUp();
+  const texts = [];
+  const onEvent = ({ hash: _, ...event }) => texts.push(JSON.stringify(event));
+  const { runId } = await controller.run({ ...request, argv: ['say', '"é"\n\\'] }, { onEvent });
+  expect((await store.read(runId)).map(({ body }) => body)).toEqual(texts);
+});

@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
-import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
+import { afterAll, beforeAll, beforeEach, expect, test, vi } from 'vitest';
 import { marksWanted } from '../../../stores/marks.js';
 import { memoryBlobs } from '../../../stores/memory/blobs.js';
 import { type PostgresOptions, postgresStore } from '../../../stores/postgres/index.js';
@@ -39,6 +39,32 @@ test('commits wait for the disk even where the default is not to', async () => {
   };
   await open({ inTransaction }).append(queued('a'));
   expect(settings).toEqual([{ synchronous_commit: 'on' }]);
+});
+
+test("the hook's queries are planned by the database's own settings", async () => {
+  let settings: unknown;
+  const inTransaction: PostgresOptions['inTransaction'] = async (client) => {
+    settings = (
+      await client.query('SELECT name FROM pg_settings WHERE setting <> reset_val AND category ~ $1', ['^Query Tuning'])
+    ).rows;
+  };
+  await open({ inTransaction }).append(queued('a'));
+  expect(settings).toEqual([]);
+});
+
+test('lone appends scan no table, even one that was tiny when they were planned', async () => {
+  const scans = "SELECT seq_scan, n_tup_upd FROM pg_stat_user_tables WHERE relname = 'heads'";
+  async function scansAfter(seqs: number[], updates: number) {
+    const store = open();
+    for (const seq of seqs) await store.append(append('a', seq));
+    // A connection reports its counts when it ends.
+    await store.close();
+    await vi.waitUntil(async () => Number((await sql(url, scans))[0]?.n_tup_upd) === updates, 30_000);
+    return (await sql(url, scans))[0]?.seq_scan;
+  }
+  const before = await scansAfter([1, 2], 1);
+  await sql(url, 'ANALYZE closeout.heads');
+  expect(await scansAfter([3, 4], 3)).toBe(before);
 });
 
 test('appends from neighbouring callbacks share one commit', async () => {
