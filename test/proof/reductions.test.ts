@@ -3,7 +3,7 @@ import { isAtRest } from '../../dist/machines/queries.js';
 import { invariants } from '../../dist/verify/invariants.js';
 import { search } from '../../dist/verify/system/search.js';
 import { chain, modelOf } from '../../dist/verify/system/searches.js';
-import { beginningEarly, focusedOn, together, unreduced } from '../../dist/verify/system/spaces.js';
+import { beginningEarly, focusedOn, together, unreduced, withMoves } from '../../dist/verify/system/spaces.js';
 import { isThorough } from '../thorough.js';
 
 /** What a search sees through `view`, at each of its states. */
@@ -13,7 +13,7 @@ async function viewsIn(model, space, view) {
     for (const one of view(node.system)) views.add(one);
     return space.moves(node);
   };
-  const result = await search(model, { ...space, moves }, { invariants, maxStates: 1_000_000 });
+  const result = await search(model, withMoves(space, moves), { invariants, maxStates: 1_000_000 });
   expect(result).toMatchObject({ exhaustive: true, violations: [] });
   return { views, states: result.states };
 }
@@ -58,7 +58,7 @@ test.for(products)(
     const names = Object.keys(resources);
     const isKept = ({ region, kind, note }) =>
       region === 'task' || region === 'artifacts' ? kind === 'step' : !note.fault || kinds.includes(note.fault.fault);
-    const small = (space) => ({ ...space, moves: (node) => space.moves(node).filter(([move]) => isKept(move)) });
+    const small = (space) => withMoves(space, (node) => space.moves(node).filter(([move]) => isKept(move)));
     const whole = await viewsIn(model, small(unreduced()), (system) => names.map((name) => resourceView(system, name)));
     const parts = [];
     for (const name of names) {

@@ -54,20 +54,29 @@ function canonicalCalls(memo: Memo, facts: WorldFacts, calls: System['calls']): 
   );
 }
 
+// A canonical provider and its resources are written out. V8 gives each spread's result a shape of its own, which slows
+// all that reads them.
 function resourceOf(target: FakeResource): FakeResource {
-  const { alive, unlistedUntil } = target;
+  const { id, name, labels, key, alive, foreign, unlistedUntil, deleted, shutOut } = target;
   const process =
     target.process && (target.process.endsAt > now ? running : { ...ended, result: target.process.result });
   const executes = target.shutOut ? 0 : target.executes;
   const goneAt = target.goneAt === null || !target.alive ? null : far;
   return {
-    ...target,
+    id,
+    name,
+    labels,
+    key,
     revision: 1,
-    visibleAt: target.alive && target.visibleAt > now ? far : past,
+    alive,
+    foreign,
+    visibleAt: alive && target.visibleAt > now ? far : past,
     unlistedUntil: unlistedUntil === null || !alive ? null : unlistedUntil > now ? far : past,
-    prepared: alive && process === null && !target.shutOut ? target.prepared : 'no',
+    deleted,
+    prepared: alive && process === null && !shutOut ? target.prepared : 'no',
     goneAt,
     executes,
+    shutOut,
     process,
   };
 }
@@ -179,7 +188,6 @@ export class Canon {
   }
 
   static #provider(provider: FakeProviderState): FakeProviderState {
-    // Not a spread, whose result takes its shape in V8 from its source, and so differs from one provider to the next.
     const { resource, traits, created, foreignDeleted, unguardedDeletes } = provider;
     return {
       resource,

@@ -70,6 +70,42 @@ function firstRegionOnly(canon: Canon, { state }: System, moves: readonly Move[]
   return moves;
 }
 
+/** A class, since V8 would compile the search's loop again for each new set of closures. */
+class Together implements Space {
+  readonly canon: Canon = new Canon();
+  readonly #keys = new Keys(this.canon);
+  readonly #maxFaults: number;
+  readonly #inTurn: boolean;
+
+  constructor(maxFaults: number, inTurn: boolean) {
+    this.#maxFaults = maxFaults;
+    this.#inTurn = inTurn;
+  }
+
+  forced(system: System): Move | undefined {
+    return urgentMove(system) ?? sendMove(system, () => true);
+  }
+
+  moves({ system, faults }: Node): (readonly [Move, number])[] {
+    const left = this.#maxFaults - faults;
+    const costOf = ({ kind }: Move): number => Number(kind === 'fault' || kind === 'stall');
+    const all = movesOf(system, left > 0).filter((move) => costOf(move) <= left);
+    const isPlainTeardown =
+      this.#inTurn &&
+      !system.state.plan.inventory.some(({ deleteAfter }) => deleteAfter?.length) &&
+      left === 0 &&
+      system.state.position.is('artifacts', 'settled');
+    return (isPlainTeardown ? firstRegionOnly(this.canon, system, all) : all).map((move) => [
+      move,
+      faults + costOf(move),
+    ]);
+  }
+
+  key({ system, faults }: Node): readonly unknown[] {
+    return wholeKey(this.#keys, system, faults, system.trouble);
+  }
+}
+
 /**
  * All regions together, over every order of their replies, with at most `maxFaults` faults anywhere. A stall counts as
  * a fault. Each call goes out as soon as it is due, since its effect and its reply can still come at any later time.
@@ -78,22 +114,12 @@ function firstRegionOnly(canon: Canon, { state }: System, moves: readonly Move[]
  * another's state and no crash can tie them together, so every order ends in the same states.
  */
 export function together(maxFaults: number, inTurn: boolean): Space {
-  const { canon, keys } = tools();
-  return {
-    canon,
-    forced: (system) => urgentMove(system) ?? sendMove(system, () => true),
-    moves({ system, faults }) {
-      const costOf = ({ kind }: Move): number => Number(kind === 'fault' || kind === 'stall');
-      const all = movesOf(system, faults < maxFaults).filter((move) => faults + costOf(move) <= maxFaults);
-      const isPlainTeardown =
-        inTurn &&
-        !system.state.plan.inventory.some(({ deleteAfter }) => deleteAfter?.length) &&
-        faults === maxFaults &&
-        system.state.position.is('artifacts', 'settled');
-      return (isPlainTeardown ? firstRegionOnly(canon, system, all) : all).map((move) => [move, faults + costOf(move)]);
-    },
-    key: ({ system, faults }) => wholeKey(keys, system, faults, system.trouble),
-  };
+  return new Together(maxFaults, inTurn);
+}
+
+/** A space with other moves. */
+export function withMoves(space: Space, moves: Space['moves']): Space {
+  return { canon: space.canon, forced: (system) => space.forced(system), moves, key: (node) => space.key(node) };
 }
 
 /**
@@ -101,14 +127,11 @@ export function together(maxFaults: number, inTurn: boolean): Space {
  * a create was idempotent, so the rest is the same as with providers that differ only in that.
  */
 export function beginningEarly(space: Space): Space {
-  return {
-    ...space,
-    moves(node) {
-      const { plan, position } = node.system.state;
-      const isCreating = plan.inventory.some(({ resource }) => ['planned', 'creating'].includes(position.of(resource)));
-      return space.moves(node).filter(([, faults]) => node.faults > 0 || faults === 0 || isCreating);
-    },
-  };
+  return withMoves(space, (node) => {
+    const { plan, position } = node.system.state;
+    const isCreating = plan.inventory.some(({ resource }) => ['planned', 'creating'].includes(position.of(resource)));
+    return space.moves(node).filter(([, faults]) => node.faults > 0 || faults === 0 || isCreating);
+  });
 }
 
 /** The task and the artifacts are finished, and the host's teardown has begun. */

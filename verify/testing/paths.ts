@@ -13,8 +13,7 @@ import type { Scenario } from '../scenario.js';
 import type { Simulation } from '../simulate.js';
 import { planOf } from '../system/model.js';
 import { chain, inTurn, modelOf, type Resources, type Search, shapesOf } from '../system/searches.js';
-import type { Space } from '../system/spaces.js';
-import { focusedOn } from '../system/spaces.js';
+import { focusedOn, type Space, withMoves } from '../system/spaces.js';
 import type { System } from '../system/system.js';
 import { stepped } from '../system/system.js';
 import { plainScenario, toScenario } from '../system/to-scenario.js';
@@ -130,31 +129,26 @@ function defaultSearches(): Search[] {
 function streamsOnly(): Space {
   const space = focusedOn('host', 'artifacts');
   const isStreaming = ({ calls }: System): boolean => calls.artifacts?.call === 'readFiles';
-  return {
-    ...space,
-    moves: (node) =>
-      space
-        .moves(node)
-        .filter(
-          ([{ kind }]) =>
-            kind === 'step' || (kind === 'fault' && isStreaming(node.system) && node.system.trouble === 'none'),
-        ),
-  };
+  return withMoves(space, (node) =>
+    space
+      .moves(node)
+      .filter(
+        ([{ kind }]) =>
+          kind === 'step' || (kind === 'fault' && isStreaming(node.system) && node.system.trouble === 'none'),
+      ),
+  );
 }
 
 /** A session's moves from its start until it is to end, which is all that a session adds to the chart. */
 function sessionsOnly(): Space {
   const space = focusedOn('host', 'task');
-  return {
-    ...space,
-    moves(node) {
-      const { position, context } = node.system.state;
-      if (position.is('task', 'settled') || context.task.functionEnd !== null) return [];
-      const mayBranch = position.value.task === 'running' || position.value.task === 'parked';
-      const isFresh = node.system.trouble === 'none';
-      return space.moves(node).filter(([{ kind }]) => kind === 'step' || (mayBranch && (isFresh || kind !== 'fault')));
-    },
-  };
+  return withMoves(space, (node) => {
+    const { position, context } = node.system.state;
+    if (position.is('task', 'settled') || context.task.functionEnd !== null) return [];
+    const mayBranch = position.value.task === 'running' || position.value.task === 'parked';
+    const isFresh = node.system.trouble === 'none';
+    return space.moves(node).filter(([{ kind }]) => kind === 'step' || (mayBranch && (isFresh || kind !== 'fault')));
+  });
 }
 
 /**
