@@ -7,7 +7,7 @@ import { restore } from '../../machines/restore.js';
 import { recordOf } from '../../projections/completion.js';
 import type { RunRecord } from '../../projections/record.js';
 import { readChecked } from '../../stores/codec.js';
-import { owedRetry, retry } from '../driving/attempts.js';
+import { owedRetry, retry, whenSettled } from '../driving/attempts.js';
 import { onOtherInstances } from '../driving/reach.js';
 import { begin, enqueue } from '../driving/submit.js';
 import { join, takeOver } from '../driving/takeover.js';
@@ -53,7 +53,7 @@ export async function applyDecision(runtime: Runtime, runId: string, decision: D
   if (taken === 'driven') throw new CloseoutError('conflict', `Another process is working on run ${head.stream}.`);
   if (taken === 'at-rest')
     throw new CloseoutError('not-allowed', whyNot(decision, await readRecord(runtime.store, head)));
-  return taken.done;
+  return whenSettled(runtime, head.stream, taken, {});
 }
 
 export async function cancel(runtime: Runtime, runId: string): Promise<RunRecord> {
@@ -103,7 +103,11 @@ export async function resume(
   if (taken === 'driven' && maxWaitMs === undefined) return join(runtime, head.stream, callbacks);
   if (taken === 'driven') return readRecord(runtime.store, head);
 
-  const record = taken === 'at-rest' ? await readRecord(runtime.store, head) : await taken.done;
+  const record = await (taken === 'at-rest'
+    ? readRecord(runtime.store, head)
+    : maxWaitMs === undefined
+      ? whenSettled(runtime, head.stream, taken, callbacks)
+      : taken.done);
   if (maxWaitMs === undefined) return (await retry(runtime, record, callbacks)) ?? record;
   const second = await owedRetry(runtime, record, { forAnyWorker: true });
   if (second === undefined) return record;

@@ -80,6 +80,7 @@ export function pendingForResource(state: RunState, planned: PlannedResource): D
         ? atOnce(name, { type: 'resource.deferred', data: { name } })
         : readOrRest();
     case 'waiting':
+      if (isInUse(state, name)) return [];
       if (blockersOf(state, planned).length === 0 || context.now >= context.expiresAt) return readOrRest();
       return readOrRest().map((due) => ({ ...due, at: Math.max(due.at, context.expiresAt), passive: true }));
     case 'rulingOut':

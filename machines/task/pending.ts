@@ -31,8 +31,8 @@ export function tooLate({ context }: RunState): Due {
  * answer, and the host's teardown waits for it in turn.
  */
 export function mayAskLast({ position, context }: RunState): boolean {
-  if (!context.task.owesLastAsk || !position.is('artifacts', 'settled') || position.value.host !== 'present')
-    return false;
+  if (!context.task.owesLastAsk || !position.is('artifacts', 'settled')) return false;
+  if (position.value.host !== 'present' && position.value.host !== 'waiting') return false;
   return !isFar(resourceContext(context, 'host').notBeforeAt, context.now);
 }
 

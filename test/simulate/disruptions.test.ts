@@ -23,6 +23,30 @@ test('a shutdown with more runs than the gate admits loses none', async () => {
   expect([world.executions, world.alive]).toEqual([40, none]);
 });
 
+test('a resume that a shutdown cuts short gives no record of a run that is still under way', async () => {
+  const { record } = await play({
+    runs: 2,
+    faults: [
+      { on: 'host.execute', fault: 'crash-before', times: 2, after: 1, ms: 15 },
+      { on: 'key.read', fault: 'hang', times: 2, after: 2, ms: 120_000 },
+    ],
+    meanwhile: [{ do: 'shutdown', atMs: 98_180, graceMs: 100, awayMs: 60_000 }],
+  });
+  expect(record.cleanup.status).toBe('verified');
+});
+
+test('a silent host that began to wait for another resource during a long pause is still asked once more', async () => {
+  const { types } = await play({
+    providers: { host: { deleteAfter: ['key'] } },
+    faults: [
+      { on: 'host.execute', fault: 'rate-limited', ms: 3_600_000 },
+      { on: 'key.inspect', fault: 'request-lost', times: 5 },
+    ],
+    afterwards: [{ do: 'abandon-artifacts' }, { do: 'converge' }],
+  });
+  expect(types.slice(types.indexOf('resource.deferred'))).toContain('task.answeredLate');
+});
+
 test('a driver rides out a short outage that loses the answer to a commit', async () => {
   const { record, types } = await play({
     meanwhile: [{ do: 'store-outage', atMs: 4000, ms: 2000, losesAnswer: true }],
