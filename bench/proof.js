@@ -20,7 +20,7 @@ async function against(spaceOf, { remembers }) {
     return states / ((user + system) / 1e6);
   };
   const rates = await interleaved(
-    3,
+    7,
     rate(async (space) => (await search(model, space, { invariants: [], maxStates: Infinity })).states),
     rate((space) => libraryStatesOf(model, space, { remembers })),
   );

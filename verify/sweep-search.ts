@@ -142,6 +142,7 @@ export function searchSweep(): SweepSearch {
       removal.deleteSent,
       removal.rules,
       point.provider,
+      removable,
       point.faultless,
     ]);
     if (seen.has(key)) continue;

@@ -40,7 +40,7 @@ test('a silent host that began to wait for another resource during a long pause 
     providers: { host: { deleteAfter: ['key'] } },
     faults: [
       { on: 'host.execute', fault: 'rate-limited', ms: 3_600_000 },
-      { on: 'key.inspect', fault: 'request-lost', times: 5 },
+      { on: 'key.inspect', fault: 'rate-limited', ms: 3_600_000 },
     ],
     afterwards: [{ do: 'abandon-artifacts' }, { do: 'converge' }],
   });

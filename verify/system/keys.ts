@@ -83,7 +83,7 @@ export class Keys {
       inFlight && projection.parts.task,
       inFlight?.call,
       isOpen && landed,
-      owesLastAsk && host === 'present',
+      owesLastAsk && (host === 'present' || host === 'waiting'),
       artifacts,
       isSaved ? this.atRisk(system) : context.artifacts,
       isSaved || context.expiresAt > now,
