@@ -10,7 +10,7 @@ import type { Scenario } from './scenario.js';
 import { type Simulation, simulate } from './simulate.js';
 import type { Model } from './system/model.js';
 import { isPassing } from './system/move.js';
-import { streaming } from './system/searches.js';
+import { outlasting, streaming } from './system/searches.js';
 
 // The searches keep no real times and no history, and have one small request. These runs of the real controller make up
 // for that: every fault on every call, a few times and for good, and then the request's limits and the long waits.
@@ -167,6 +167,19 @@ function fileRuns(model: Model): TimedRun[] {
   return changes.map(([change, completes = false]) => ({ scenario: { ...baseOf(model), ...change }, completes }));
 }
 
+/** A silent host that begins to wait for its `deleteAfter` while both providers are paused. */
+function waitingRuns(model: Model): TimedRun[] {
+  const paused = (on: string): ScriptedFault => ({ on, fault: 'rate-limited', ms: 3_600_000 });
+  return (model.providers.host?.deleteAfter ?? []).map((other) => ({
+    scenario: {
+      ...baseOf(model),
+      faults: [paused('host.execute'), paused(`${other}.${model.providers[other]?.shared ? 'restore' : 'delete'}`)],
+      afterwards: [{ do: 'abandon-artifacts' }, { do: 'converge' }],
+    },
+    completes: false,
+  }));
+}
+
 /** The runs for a model: the faults of these resources' calls and, with the host among them, the limits. */
 export function timedRunsOf(model: Model, resources: readonly string[] = Object.keys(model.providers)): TimedRun[] {
   const unused = [
@@ -183,7 +196,9 @@ export function timedRunsOf(model: Model, resources: readonly string[] = Object.
       callsOf(name, model.providers[name] ?? {}).filter((call) => !unused.includes(call)),
     ),
   );
-  return resources.includes('host') && !model.interactive ? [...limitRuns(model), ...fileRuns(model), ...runs] : runs;
+  return resources.includes('host') && !model.interactive
+    ? [...limitRuns(model), ...fileRuns(model), ...waitingRuns(model), ...runs]
+    : runs;
 }
 
 const lag = { readLagMs: 3000 };
@@ -200,6 +215,7 @@ export function builtInTimedRuns(): TimedRun[] {
     }),
     ...[limitRuns, fileRuns].flatMap((runsOf) => runsOf(streaming())),
     ...faultRuns(interactive, 'host', ['execute', 'exec', 'finish', 'report']),
+    ...waitingRuns(outlasting),
     ...beside('runner', { idempotentCreate: false, oneTimeSecret: true }),
     ...faultRuns({ providers: { host: { ...host, oneTimeSecret: true } } }, 'host', ['handshake']),
     ...beside('staging', { shared: true, ...lag }),

@@ -12,6 +12,7 @@ export type Waiter = (shared?: Failure) => void;
 /**
  * Permission to make one call. Give it back with the failure, if that says something about the whole scope. A call that
  * `goOn` asks for gets the place before those of its kind that wait, so a run under way does not queue at each step.
+ * That does not hold after a call that saves files.
  */
 export type Pass = (failure?: Failure, goOn?: () => void) => void;
 
@@ -110,6 +111,8 @@ export class ScopeGate {
     return (failure, goOn) => {
       this.#underWay.delete(place);
       this.#leave(runId, call, isTrial, failure);
+      // A run may save thousands of files, one call each, and must not keep the others out for all of them.
+      if (kind === 'saving') this.#admitQueued();
       try {
         goOn?.();
       } finally {

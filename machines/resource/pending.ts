@@ -56,6 +56,7 @@ export function pendingForResource(state: RunState, planned: PlannedResource): D
     return [send({ type, data: { name, call: call.call } }, call)];
   };
 
+  const defer = (): Due[] => atOnce(name, { type: 'resource.deferred', data: { name } });
   const readOrRest = (): Due[] => (paused || entry.tries <= 0 ? conclude('resource.gaveUp', why) : read());
 
   switch (position.of(name)) {
@@ -76,16 +77,15 @@ export function pendingForResource(state: RunState, planned: PlannedResource): D
       if (position.follow(typeFor(name, 'resource.readSent')) === null || isInUse(state, name)) {
         return entry.suspect ? read('resource.probeSent') : [];
       }
-      return blockersOf(state, planned).length > 0
-        ? atOnce(name, { type: 'resource.deferred', data: { name } })
-        : readOrRest();
+      return blockersOf(state, planned).length > 0 ? defer() : readOrRest();
     case 'waiting':
       if (isInUse(state, name)) return [];
       if (blockersOf(state, planned).length === 0 || context.now >= context.expiresAt) return readOrRest();
       return readOrRest().map((due) => ({ ...due, at: Math.max(due.at, context.expiresAt), passive: true }));
+    case 'inspecting':
+      return blockersOf(state, planned).length > 0 && context.now < context.expiresAt ? defer() : readOrRest();
     case 'rulingOut':
     case 'resolving':
-    case 'inspecting':
     case 'confirming':
       return readOrRest();
     case 'deleting': {

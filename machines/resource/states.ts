@@ -145,9 +145,11 @@ const shared = {
   gone: { ...owned.gone, description: 'A read showed the baseline again.' },
 } as const satisfies States<Unnamed<EventType>, Guard>;
 
-/** What a resource with `deleteAfter` has beside the rest.  */
+/** What a resource with `deleteAfter` has beside the rest. */
 const ordered = {
   present: { ...owned.present, on: { deferred: { target: 'waiting', guard: 'mayGo' } } },
+  // A resource that a resolve has uncovered was never `present`.
+  inspecting: { ...owned.inspecting, on: { ...checking, deferred: 'waiting' } },
   waiting: {
     description: 'Other resources must be settled first. It waits until they are, or until the lifetime ends.',
     on: { readSent: 'inspecting', woken: {}, gaveUp: 'needsReconciliation', writtenOff: 'writtenOff' },

@@ -28,3 +28,12 @@ test('a run keeps its place for its next call, unless a call of an earlier kind 
   end();
   expect(admitted).toEqual(['a create', 'a handshake', 'c delete', 'b create', 'a stage']);
 });
+
+test('a run that saves file after file lets the others in between', () => {
+  const { ask, admitted, end } = onePlace();
+  ask('a', 'readFile');
+  ask('b', 'create');
+  end(() => ask('a', 'readFile'));
+  end();
+  expect(admitted).toEqual(['a readFile', 'b create', 'a readFile']);
+});

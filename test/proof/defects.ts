@@ -4,6 +4,7 @@ const key = { key: {}, host: { dependsOn: ['key'] } };
 const bound = { host: { namesInstance: true } };
 const windowed = { host: { createWindowMs: 900_000 } };
 const ordered = { access: { deleteAfter: ['host'] }, host: {} };
+const outlasting = { key: { idempotentCreate: true }, host: { idempotentCreate: true, deleteAfter: ['key'] } };
 const streaming = { host: { readsInBulk: true } };
 const idempotent = { host: { idempotentCreate: true } };
 /** A scenario has no session, so it cannot replay these. */
@@ -302,6 +303,20 @@ export const defects = [
     caughtBy: 'gates-kept',
     edits: [['machines/resource/pending.ts', "deleteAfter.filter((other) => !position.is(other, 'settled'))", '[]']],
     resources: ordered,
+  },
+  {
+    name: 'an uncovered resource does not wait for its deleteAfter',
+    caughtBy: 'gates-kept',
+    edits: [['machines/resource/pending.ts', 'context.now < context.expiresAt ? defer()', 'false ? defer()']],
+    // With real times the lifetime is over by then.
+    replays: false,
+    resources: outlasting,
+  },
+  {
+    name: 'a silent host that waits is deleted without being asked again',
+    caughtBy: 'gates-kept',
+    edits: [['machines/task/pending.ts', " && position.value.host !== 'waiting'", '']],
+    resources: outlasting,
   },
   {
     name: 'a function that returns anything but false passes',

@@ -47,6 +47,21 @@ test('a silent host that began to wait for another resource during a long pause 
   expect(types.slice(types.indexOf('resource.deferred'))).toContain('task.answeredLate');
 });
 
+test('a resource that a resolve has uncovered still waits for its deleteAfter', async () => {
+  const alone = { tries: 2, idempotentCreate: true, dependsOn: [] };
+  const { record } = await play({
+    request: { lifetimeMs: 20_000_000 },
+    providers: { runner: null, key: { ...alone, createWindowMs: 900_000, deleteAfter: ['host'] }, host: alone },
+    faults: [
+      { on: 'key.create', fault: 'response-lost' },
+      { on: 'key.create', fault: 'rate-limited', ms: 3_600_000 },
+      { on: 'host.delete', fault: 'unavailable', times: 'always' },
+    ],
+    afterwards: [{ do: 'wait', ms: 3_700_000 }, { do: 'resolve-attempt' }, { do: 'cleanup' }],
+  });
+  expect(record.cleanup.resources.key.waitingFor).toEqual(['host']);
+});
+
 test('a driver rides out a short outage that loses the answer to a commit', async () => {
   const { record, types } = await play({
     meanwhile: [{ do: 'store-outage', atMs: 4000, ms: 2000, losesAnswer: true }],

@@ -163,6 +163,12 @@ export const ordered: Model = {
   retry: true,
 };
 
+/** A host that must outlast a resource that it does not need, so that either can be in doubt while the other exists. */
+export const outlasting: Model = modelOf({
+  key: { idempotentCreate: true },
+  host: { idempotentCreate: true, deleteAfter: ['key'] },
+});
+
 /** A lone host that sends its files in one stream. */
 export function streaming(checkpoint?: Model['checkpoint']): Model {
   return { providers: { host: { dependsOn: [], idempotentCreate: true, readsInBulk: true } }, checkpoint };
@@ -213,6 +219,7 @@ export function searchesOf(custom: Model | undefined, deep: boolean): Search[] {
     ...inTurn('session that idles', sessionOn('idles'), ['task']),
     ...inTurn('bulk, checkpoint', streaming('always'), ['artifacts']),
     ...joint('deleteAfter and retry', ordered, deep ? 3 : 2),
+    ...joint('deleteAfter on the host', outlasting, deep ? 3 : 2),
     ...joint('bulk, checkpoint on failure', streaming('failure'), 2, false),
     ...joint('session', sessionOn('stays'), 2, false),
     ...joint('interactive', staged, 2, !deep),
