@@ -37,7 +37,7 @@ co_task() {
     sleep 1 &
     co_idle=$!
     if co_overdue; then
-      co_await_grace "$co_idle" "$co_stdout_relay" "$co_stderr_relay"
+      co_await_grace "$co_timer_id" "$co_idle" "$co_stdout_relay" "$co_stderr_relay"
       co_end 137
     fi
     if ! co_runs "$co_stdout_relay"; then

@@ -61,7 +61,7 @@ co_is_alone() {
 # After the deadline, waits for all that the timer has asked to end, but not for the processes $@. Before it there is no
 # grace, since the engine would count the time and the memory against a task that has succeeded.
 co_await_grace() {
-  co_helpers="$co_timer_id $*"
+  co_helpers=$*
   while co_overdue && [ "$co_ms" -lt $((co_due + co_grace_ms)) ] && ! co_is_alone; do co_sleep_until $((co_ms + 20)); done
 }
 
@@ -154,5 +154,5 @@ printf '\036closeout padding%65536s\n' ''
 co_timer >/dev/null 3>&- 4>&- &
 co_timer_id=$!
 co_task
-co_await_grace
+co_await_grace "$co_timer_id"
 co_end "${co_failure:-0}"
