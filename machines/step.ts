@@ -1,5 +1,6 @@
 import { isOf, type NewEvent, type Transition } from '../events/event.js';
 import { isFunctionTask, type Plan, plannedOf } from '../events/request.js';
+import type { Writable } from '../util/writable.js';
 import { foldArtifacts } from './artifacts/context.js';
 import type { CallState } from './call-state.js';
 import { isFar, type Pace } from './call-state.js';
@@ -15,8 +16,6 @@ export interface Stepped {
   readonly state: RunState;
   readonly transitions: readonly Transition[];
 }
-
-type Writable<Value> = { -readonly [Key in keyof Value]: Value[Key] };
 
 /** Takes one event at `now`, in epoch milliseconds. Null if the chart refuses it: then it must not be stored. */
 export function step(before: RunState, event: NewEvent, now: number): Stepped | null {

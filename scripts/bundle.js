@@ -10,9 +10,18 @@ const root = fileURLToPath(new URL('..', import.meta.url));
 const bundle = join(root, 'dist/bundle');
 const { dependencies, peerDependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
 /** The ones that every run loads. Any other dependency comes from the user's own install. */
-const copied = 'bytes commander env-paths immer parse-duration picocolors picomatch pretty-ms tar-stream zod'.split(
-  ' ',
-);
+const copied = [
+  'bytes',
+  'commander',
+  'env-paths',
+  'immer',
+  'parse-duration',
+  'picocolors',
+  'picomatch',
+  'pretty-ms',
+  'tar-stream',
+  'zod',
+];
 /** These need a package that `require` cannot load, so the command line takes them from the library. */
 const unpacked = ['worker.js', 'views/inspector/index.js', 'backends/kubernetes/index.js'].map((path) =>
   join(root, 'dist', path),

@@ -1,5 +1,6 @@
 import { type Envelope, encodeEnvelope } from '../../events/envelope.js';
 import { messageOf } from '../../util/message-of.js';
+import { type TaskPlan, taskPlanOf } from '../envelope-report.js';
 import { maskText } from '../mask.js';
 import { digestAssets } from './assets.js';
 import { Commands } from './commands.js';
@@ -25,7 +26,7 @@ export class Supervisor {
   readonly timeline: Timeline;
   readonly commands: Commands;
   readonly #assignment: Assignment;
-  readonly #phases: readonly string[];
+  readonly #plan: TaskPlan;
   readonly #spool: Spool;
   readonly #pipes: Pipes;
   readonly #runner: Runner;
@@ -38,7 +39,7 @@ export class Supervisor {
   constructor(assignment: Assignment) {
     this.timeline = new Timeline(assignment.deadlineMs);
     this.#assignment = assignment;
-    this.#phases = assignment.phases.length > 0 ? assignment.phases.map(({ name }) => name) : ['task'];
+    this.#plan = taskPlanOf(assignment);
     const files = controlFiles(assignment.controlDir);
     this.#spool = new Spool(files.output, TAIL_SEGMENTS, files.reader);
     this.#pipes = new Pipes(assignment, this.#spool);
@@ -56,10 +57,9 @@ export class Supervisor {
   }
 
   start(): void {
-    const { runId, controlDir, deadlineMs, phases } = this.#assignment;
+    const { runId, controlDir, phases } = this.#assignment;
     try {
-      const hasFinally = phases.at(-1)?.always;
-      const plan: LocalPlan = { runId, phases: this.#phases, hasFinally, deadlineMs, runner: this.#runner.id };
+      const plan: LocalPlan = { ...this.#plan, runId, runner: this.#runner.id };
       publish(controlFiles(controlDir).plan, JSON.stringify(plan), { durable: false });
       setUp(this.#assignment);
     } catch (error) {
@@ -99,7 +99,7 @@ export class Supervisor {
     const isTrusted = cause === 'setup-failed' || runnerStatus === 'ok' || runnerStatus === 'integrity';
     const exit = cause === 'stopped' ? cutOff(this.#exit) : this.#exit;
     const status = statusOf(isTrusted ? cause : 'bad-runner-report', exit, changedAssets);
-    const times = this.timeline.times(this.#phases.length);
+    const times = this.timeline.times(this.#plan.phases.length);
     const failedPhase = this.#failedPhase === times.phase ? undefined : this.#failedPhase;
     const envelope: Envelope = {
       version: 1,

@@ -100,15 +100,17 @@ export async function resume(
       return resolving.length > 0 ? resolving : decide(state, { do: 'cleanup' }, now);
     },
   });
-  if (taken === 'driven' && maxWaitMs === undefined) return join(runtime, head.stream, callbacks);
-  if (taken === 'driven') return readRecord(runtime.store, head);
+  if (maxWaitMs === undefined) {
+    if (taken === 'driven') return join(runtime, head.stream, callbacks);
+    const settled =
+      taken === 'at-rest'
+        ? await readRecord(runtime.store, head)
+        : await whenSettled(runtime, head.stream, taken, callbacks);
+    return (await retry(runtime, settled, callbacks)) ?? settled;
+  }
 
-  const record = await (taken === 'at-rest'
-    ? readRecord(runtime.store, head)
-    : maxWaitMs === undefined
-      ? whenSettled(runtime, head.stream, taken, callbacks)
-      : taken.done);
-  if (maxWaitMs === undefined) return (await retry(runtime, record, callbacks)) ?? record;
+  if (taken === 'driven') return readRecord(runtime.store, head);
+  const record = taken === 'at-rest' ? await readRecord(runtime.store, head) : await taken.done;
   const second = await owedRetry(runtime, record, { forAnyWorker: true });
   if (second === undefined) return record;
   await enqueue(runtime, second).catch((error: unknown) => {

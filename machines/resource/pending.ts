@@ -56,6 +56,7 @@ export function pendingForResource(state: RunState, planned: PlannedResource): D
     return [send({ type, data: { name, call: call.call } }, call)];
   };
 
+  const mustWait = (): boolean => blockersOf(state, planned).length > 0 && context.now < context.expiresAt;
   const defer = (): Due[] => atOnce(name, { type: 'resource.deferred', data: { name } });
   const readOrRest = (): Due[] => (paused || entry.tries <= 0 ? conclude('resource.gaveUp', why) : read());
 
@@ -80,10 +81,10 @@ export function pendingForResource(state: RunState, planned: PlannedResource): D
       return blockersOf(state, planned).length > 0 ? defer() : readOrRest();
     case 'waiting':
       if (isInUse(state, name)) return [];
-      if (blockersOf(state, planned).length === 0 || context.now >= context.expiresAt) return readOrRest();
+      if (!mustWait()) return readOrRest();
       return readOrRest().map((due) => ({ ...due, at: Math.max(due.at, context.expiresAt), passive: true }));
     case 'inspecting':
-      return blockersOf(state, planned).length > 0 && context.now < context.expiresAt ? defer() : readOrRest();
+      return mustWait() ? defer() : readOrRest();
     case 'rulingOut':
     case 'resolving':
     case 'confirming':

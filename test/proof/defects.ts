@@ -307,7 +307,7 @@ export const defects = [
   {
     name: 'an uncovered resource does not wait for its deleteAfter',
     caughtBy: 'gates-kept',
-    edits: [['machines/resource/pending.ts', 'context.now < context.expiresAt ? defer()', 'false ? defer()']],
+    edits: [['machines/resource/pending.ts', 'mustWait() ? defer()', 'false ? defer()']],
     // With real times the lifetime is over by then.
     replays: false,
     resources: outlasting,

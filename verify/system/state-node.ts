@@ -8,12 +8,11 @@ import type { Position } from '../../machines/position.js';
 import type { ResourceContext } from '../../machines/resource/context.js';
 import type { RunContext, RunState } from '../../machines/state.js';
 import { step } from '../../machines/step.js';
+import type { Writable } from '../../util/writable.js';
 import { type Readings, readingsOf } from '../checks/readings.js';
 import type { Memo } from './memo.js';
 import { noPairs, valueAfter } from './table.js';
 import { now } from './time.js';
-
-type Writable<Value> = { -readonly [Key in keyof Value]: Value[Key] };
 
 /** A reply, with the command that it answers. */
 export interface Exchange {
