@@ -7,7 +7,7 @@ const servers = ['postgres', 'kubernetes', 'browser', 'isolate', 'ssh', 'hosted'
 if (process.env.CLOSEOUT_TEST_PODS) servers.push('pods');
 const containerTests = (...names: string[]) => names.map((name) => `test/servers/podman/${name}.test.ts`);
 /** The tests of the container host in which the engine makes a difference. */
-const onBothEngines = containerTests('conformance', 'engine', 'pulls', 'task');
+const onBothEngines = containerTests('conformance', 'engine', 'pulls', 'task', 'upgrade');
 /** These too, but they start many containers, which Podman does slowly. So CI runs them on Docker Engine alone. */
 const long = containerTests('files', 'interactive', 'mounts', 'phases', 'session-calls');
 /** These need no server, but start so many processes, or search so long, that `npm test` would pass three minutes. CI runs them. */
