@@ -98,9 +98,9 @@ export async function signalContainer(target: Target, name: string): Promise<voi
 }
 
 /** Waits until the container has ended, or for `waitMs` at most. */
-export async function awaitEnd(target: Target, waitMs?: number): Promise<void> {
+export async function awaitEnd(target: Target, waitMs = Number.POSITIVE_INFINITY): Promise<void> {
   const timeout = new AbortController();
-  const timer = waitMs === undefined ? undefined : setTimeout(() => timeout.abort(), waitMs);
+  const timer = Number.isFinite(waitMs) ? setTimeout(() => timeout.abort(), waitMs) : undefined;
   const signal = AbortSignal.any([target.signal, timeout.signal]);
   try {
     await target.engine.status('POST', pathOf(target, '/wait'), { query: { condition: 'not-running' }, signal });

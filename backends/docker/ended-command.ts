@@ -1,85 +1,54 @@
 import { posix } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import type { CommandPage } from '../host.js';
 import { malformed } from '../kit/answer.js';
-import { commandPageOf } from '../kit/commands.js';
-import { MASKED_FILE, pagesOf, parseSecrets, positionOf, type Slice } from '../kit/output.js';
-import { lookbackOf } from '../kit/scripts.js';
+import { MASKED_FILE, parseSecrets } from '../kit/output.js';
+import type { CommandState, Offsets, SentCommand } from '../protocol/control.js';
+import { type Folder, readCommand, type SpoolFile } from '../protocol/folder.js';
+import type { ResultText } from '../protocol/status.js';
 import { readArchive, readText, statPath } from './archive.js';
 import type { Target } from './container.js';
+import { asEngineFailure } from './engine.js';
 import { MAX_SECRETS_BYTES } from './link.js';
-import { CONTROL, KILLED_STATUS, ROOT } from './supervisor.js';
+import { CONTROL, ROOT } from './supervisor.js';
 
-// A container that has ended can run nothing. So this reads a command's folder as the kit's `co_verb_look` would.
-
-/** As in the kit's `output.sh`. */
-const ORIGIN = 1e15;
-const PAGE_BYTES = 2 ** 20;
 /** More than the kit's scripts keep of a command. */
 const MAX_FOLDER_BYTES = 2 ** 27;
 
-/** A file of a stream's output, and its offset. */
-interface Part {
-  readonly folder: string;
-  readonly start: number;
-  readonly bytes: Buffer;
+/** A container that has ended can run nothing, so the engine gives the command's folder as an archive. */
+export async function readEndedCommand(
+  target: Target,
+  name: string,
+  sent: SentCommand | undefined,
+  offsets: Offsets,
+): Promise<CommandState | undefined> {
+  const folder = await fetchFolder(target, `${CONTROL}/commands/${name}`).catch(asEngineFailure);
+  if (folder === undefined) return undefined;
+  const secrets = await readText(target, `${ROOT}/${MASKED_FILE}`, MAX_SECRETS_BYTES).catch(asEngineFailure);
+  const state = readCommand(folder, sent, offsets, parseSecrets(secrets));
+  const killed: ResultText = `SIGKILL ${folder.link('cause') === 'timed-out' ? 'timed-out' : 'lost'}`;
+  return state && { ...state, result: state.result ?? killed };
 }
 
-/** What a command has left. `page` gives its output after a cursor. */
-export interface EndedCommand {
-  readonly digest: string | undefined;
-  page(cursor: string | null): CommandPage;
-}
-
-/** Undefined if the command never started. */
-export async function readEndedCommand(target: Target, name: string): Promise<EndedCommand | undefined> {
-  const folder = `${CONTROL}/commands/${name}`;
+async function fetchFolder(target: Target, folder: string): Promise<Folder | undefined> {
   if ((await statPath(target, folder))?.kind !== 'folder') return undefined;
   const links = new Map<string, string>();
-  const parts: Part[] = [];
-  let [size, prefix] = [0, ''];
+  const files: (SpoolFile & { readonly folder: string })[] = [];
+  let [total, prefix] = [0, ''];
   for await (const { header, body } of readArchive(target, folder)) {
     const path = posix.relative(folder, header.name);
     if (header.type === 'symlink') links.set(path, header.linkname ?? '');
     if (path === 'final') prefix = 'final/';
-    const [, stream, offset] = /^((?:final\/)?std(?:out|err))\/(1\d{15})$/.exec(path) ?? [];
-    if (stream === undefined || header.type !== 'file') continue;
-    size += header.size ?? 0;
-    if (size > MAX_FOLDER_BYTES) throw malformed("a command's output is over 128 MiB");
-    parts.push({ folder: stream, start: Number(offset) - ORIGIN, bytes: await buffer(body) });
+    const [, spool, name] = /^((?:final\/)?std(?:out|err))\/(\d+)$/.exec(path) ?? [];
+    if (spool === undefined || name === undefined || header.type !== 'file') continue;
+    total += header.size ?? 0;
+    if (total > MAX_FOLDER_BYTES) throw malformed("a command's output is over 128 MiB");
+    const bytes = await buffer(body);
+    files.push({
+      folder: spool,
+      name,
+      size: bytes.length,
+      read: (from, length) => bytes.subarray(from, from + length),
+    });
   }
-  if (!links.has('claim')) return undefined;
-  parts.sort((one, other) => one.start - other.start);
-  const secrets = parseSecrets(await readText(target, `${ROOT}/${MASKED_FILE}`, MAX_SECRETS_BYTES));
-  const result = links.get('result') ?? `${KILLED_STATUS} ${links.get('cause') === 'timed-out' ? 'timed-out' : 'lost'}`;
-  const slice = (stream: string, offset: number): Slice =>
-    sliceOf(
-      parts.filter((part) => part.folder === prefix + stream),
-      offset,
-      lookbackOf(secrets),
-    );
-  return {
-    digest: links.get('digest'),
-    page(cursor) {
-      const position = positionOf(cursor);
-      const [stdout, stderr] = position.offsets;
-      const pages = pagesOf(secrets, [slice('stdout', stdout), slice('stderr', stderr)], position, true);
-      return commandPageOf(pages, result.split(' '));
-    },
-  };
-}
-
-/** A page from `lookback` bytes before the offset, or from the next part if that one was dropped. It ends at a gap. */
-function sliceOf(parts: readonly Part[], offset: number, lookback: number): Slice {
-  const endOf = ({ start, bytes }: Part): number => start + bytes.length;
-  const runs: { start: number; end: number; pieces: Buffer[] }[] = [];
-  for (const part of parts) {
-    const last = runs.at(-1);
-    if (last?.end === part.start) Object.assign(last, { end: endOf(part), pieces: [...last.pieces, part.bytes] });
-    else runs.push({ start: part.start, end: endOf(part), pieces: [part.bytes] });
-  }
-  const run = runs.find(({ end }) => end > offset) ?? runs.at(-1) ?? { start: offset, end: offset, pieces: [] };
-  const start = Math.max(run.start, offset - lookback);
-  const bytes = Buffer.concat(run.pieces).subarray(start - run.start, start - run.start + lookback + PAGE_BYTES);
-  return { start, bytes, hasMore: start + bytes.length < (runs.at(-1)?.end ?? 0) };
+  return { link: (name) => links.get(name), spool: (name) => files.filter((file) => file.folder === prefix + name) };
 }

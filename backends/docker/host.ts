@@ -1,15 +1,15 @@
-import { CloseoutError, ProviderError, refuseUnknown } from '../../events/errors.js';
+import { CloseoutError, refuseUnknown } from '../../events/errors.js';
 import type { Pin } from '../../events/report.js';
 import { messageOf } from '../../util/message-of.js';
 import type { Host } from '../host.js';
 import { inputEntries } from '../input-files.js';
 import { stateHome } from '../local/state-home.js';
+import { taskCalls } from '../protocol/calls.js';
 import type { CallContext } from '../provider.js';
 import { readInTurn } from '../read-files.js';
-import { interactThrough } from '../sessions.js';
 import { treeOf } from '../tar.js';
-import { boot } from './boot.js';
 import type { Target } from './container.js';
+import { containerControls } from './control.js';
 import { createContainer } from './create.js';
 import { endpointOf } from './endpoint.js';
 import { Engine } from './engine.js';
@@ -19,13 +19,9 @@ import type { RegistryAuth } from './image.js';
 import { EngineNames } from './instance.js';
 import { Listings } from './listings.js';
 import { checkSources } from './mounts.js';
-import { OutputReader } from './output.js';
-import { awaitReport } from './report.js';
 import { deleteResource, inspectResource, listResources } from './resources.js';
-import { sessionCalls } from './sessions.js';
 import { type ContainerSettings, settingsOf } from './settings.js';
 import { stage } from './stage.js';
-import { startTask, stopTask } from './start.js';
 import { WORKSPACE } from './supervisor.js';
 
 /** The container settings here are defaults, which a request's host params override. */
@@ -69,11 +65,10 @@ export function dockerHost(options: DockerHostOptions = {}): Host {
     throw new CloseoutError('bad-request', `"${name}" must be a whole number of milliseconds above 0.`);
   }
   const engine = new Engine(endpointOf(options.dockerHost, process.env));
-  const output = new OutputReader();
   const listings = new Listings();
   const names = new EngineNames(engine);
   const at = (id: string, { signal }: CallContext): Target => ({ engine, id, signal });
-  const sessions = sessionCalls(at);
+  const controlOf = containerControls();
   const readFile: Host['readFile'] = (id, path, maxBytes, context) => listings.read(at(id, context), path, maxBytes);
 
   return {
@@ -81,7 +76,6 @@ export function dockerHost(options: DockerHostOptions = {}): Host {
     instance: ({ signal }) => names.read(signal),
     pin: options.pin,
     workspacePath: () => WORKSPACE,
-    features: ['finally', 'git', 'stdin', 'workdir'],
     createWindowMs,
     timeoutsMs: { create: pullTimeoutMs + createWindowMs, handshake: READ_MS, output: READ_MS, listFiles: READ_MS },
 
@@ -109,20 +103,7 @@ export function dockerHost(options: DockerHostOptions = {}): Host {
     handshake: (id, wanted, context) => handshake(at(id, context), [options.pin ?? {}, wanted], context),
     stage: (id, input, context, onStaged) =>
       stage(at(id, context), input && inputEntries(input, [stateHome()], context.signal), onStaged),
-    async execute(id, task, context) {
-      const target = at(id, context);
-      const waiting = await boot(target);
-      if (waiting) await startTask(target, waiting, task);
-      return awaitReport(target, context.count).catch((cause: unknown) => {
-        // The task has started, so not even a refusal means that nothing happened.
-        throw new ProviderError('unknown', messageOf(cause), { cause });
-      });
-    },
-    sessions,
-    interact: interactThrough(sessions),
-    report: (id, { waitMs }, context) => awaitReport(at(id, context), context.count, waitMs),
-    output: (id, { cursor, waitMs }, context) => output.read(at(id, context), cursor, waitMs),
-    stop: (id, { unstartedOnly }, context) => stopTask(at(id, context), unstartedOnly),
+    ...taskCalls((id, context) => controlOf(at(id, context), context.count)),
     listFiles: (id, pattern, limit, context, listing) => listings.list(at(id, context), pattern, limit, listing),
     readFile,
     async *readFiles(id, files, context) {

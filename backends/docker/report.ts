@@ -1,7 +1,15 @@
 import { createHmac } from 'node:crypto';
+import { encodeEnvelope } from '../../events/envelope.js';
 import type { ProcessResult, Report } from '../../events/report.js';
-import { INTERACTIVE_PHASE } from '../envelope-report.js';
-import { endingOf } from '../kit/status.js';
+import {
+  type Ending,
+  envelopeOf,
+  INTERACTIVE_PHASE,
+  type Journal,
+  reportOfEnvelope,
+  type TaskPlan,
+} from '../protocol/envelope.js';
+import { type Exit, exitOfStatus, KILLED, linuxSignalName } from '../protocol/status.js';
 import type { CallContext } from '../provider.js';
 import { readText, statPath, writeArchive } from './archive.js';
 import { awaitEnd, type Container, lifecycleOf, needContainer, type Target } from './container.js';
@@ -15,14 +23,6 @@ const FINISH = '.closeout-finish';
 const MAX_NOTE_BYTES = 2 ** 16;
 /** What Docker writes, with the present time, for a container that it finds gone when it starts. */
 const VANISHED_STATUS = 255;
-
-/** What the supervisor noted of the phases. */
-interface Journal {
-  /** When each phase that ran began. Empty if that is not known. */
-  readonly begins: readonly number[];
-  /** The status of the phase that failed in time, if `finally` began after it. */
-  readonly failure?: number;
-}
 
 /**
  * Judges the task by what the engine keeps: the start of the log, and process 1's exit status and time. The files
@@ -44,40 +44,50 @@ export async function reportOf(target: Target, count: CallContext['count']): Pro
     return { state: 'invalid', detail: 'The engine has lost the exit status of the container.' };
   }
 
-  const { begins, failure } = await journalOf(target, start, ExitCode);
-  const elapsedMs = Math.max(0, Math.round(Date.parse(FinishedAt) - start.atMs));
-  const isOverdue = elapsedMs > start.deadlineMs;
-  const durationMs = Math.min(elapsedMs, Math.ceil(start.deadlineMs));
-  const planned = start.phases.length > 0 ? start.phases : [INTERACTIVE_PHASE];
-  const names = failure ? [...planned.slice(0, begins.length - 1), ...planned.slice(-1)] : planned;
-  // After a failure, the deadline cuts off only the `finally` phase.
-  const timedOut = isOverdue && !failure;
-  const finish = start.phases.length === 0 && !timedOut ? await finishOf(target, container) : undefined;
+  const plan = planOf(start);
+  const totalMs = Math.min(Math.max(0, Math.round(Date.parse(FinishedAt) - start.atMs)), plan.deadlineMs);
+  const isOverdue = totalMs === plan.deadlineMs;
+  const isInteractive = start.phases.length === 0;
+  const finish = isInteractive && !isOverdue ? await finishOf(target, container) : undefined;
   if (finish === undefined && (await wasCutOff(target, container, isOverdue))) {
     const detail = `the engine was restarted, or the container was killed from outside (status ${ExitCode})`;
     return { state: 'invalid', detail, lost: true };
   }
   const found = await digestAssets(target, Object.keys(start.assets), count);
-  const result: ProcessResult = {
-    ...(start.phases.length > 0 ? endingOf(failure ?? ExitCode) : (finish ?? { exitCode: null, signal: 'SIGKILL' })),
-    durationMs,
-    timedOut,
-    outOfMemory: OOMKilled,
-    integrityFailed: Object.entries(start.assets).some(([path, digest]) => found[path] !== digest),
-    phases: phasesOf(names, begins, durationMs),
-    ...(failure && { failedPhase: names.at(-2) }),
+  const ending: Ending = {
+    cause: isOverdue ? 'deadline' : 'finished',
+    exit: isInteractive ? (finish ?? KILLED) : exitOfStatus(ExitCode),
+    totalMs,
+    changedAssets: Object.entries(start.assets).filter(([path, digest]) => found[path] !== digest).length,
+    survivors: 0,
     containment: 'complete',
   };
-  return { state: 'ended', result };
+
+  /** Process 1 may have been killed, so its envelope is made here. It is then checked as any other is. */
+  function judge(journal: Journal, more?: Partial<ProcessResult>): Report {
+    const envelope = envelopeOf(plan, journal, ending);
+    const report = reportOfEnvelope(plan, encodeEnvelope(envelope), linuxSignalName);
+    if (report.state !== 'ended') return report;
+    const exitCode = envelope.signal === null || isInteractive ? envelope.exitCode : 128 + envelope.signal;
+    return { state: 'ended', result: { ...report.result, exitCode, outOfMemory: OOMKilled, ...more } };
+  }
+  const journal = await journalOf(target, plan, ExitCode);
+  const report = journal && judge(journal);
+  // A journal that the task has spoilt costs only the times of the phases.
+  return report?.state === 'ended' ? report : judge({ begins: plan.phases.map(() => 0) }, { phases: undefined });
 }
 
-/** Like `reportOf`, but for a running task it first waits: `waitMs` at most, or else to the end. */
-export async function awaitReport(target: Target, count: CallContext['count'], waitMs?: number): Promise<Report> {
+function planOf({ phases, deadlineMs, hasFinally }: TaskInfo): TaskPlan {
+  return { phases: phases.length > 0 ? phases : [INTERACTIVE_PHASE], deadlineMs: Math.ceil(deadlineMs), hasFinally };
+}
+
+/** Like `reportOf`, but for a running task it first waits, for `waitMs` at most. */
+export async function awaitReport(target: Target, count: CallContext['count'], waitMs: number): Promise<Report> {
   for (;;) {
     const report = await reportOf(target, count);
     if (report.state !== 'running' || waitMs === 0) return report;
     await awaitEnd(target, waitMs);
-    if (waitMs !== undefined) return reportOf(target, count);
+    if (Number.isFinite(waitMs)) return reportOf(target, count);
   }
 }
 
@@ -94,7 +104,7 @@ function signed(container: Container, exitCode: number): string {
 }
 
 /** Only `finish` ends an interactive task with an exit code, whatever process 1 was made to say. */
-async function finishOf(target: Target, container: Container): Promise<{ exitCode: number; signal: null } | undefined> {
+async function finishOf(target: Target, container: Container): Promise<Exit | undefined> {
   const note = await readSmallFile(target, `/${FINISH}`);
   const exitCode = Number.parseInt(note, 10);
   return note === signed(container, exitCode) ? { exitCode, signal: null } : undefined;
@@ -109,25 +119,18 @@ async function wasCutOff(target: Target, { Config, State }: Container, isOverdue
 
 async function journalOf(
   target: Target,
-  { phases, hasFinally, deadlineMs }: TaskInfo,
+  { phases, deadlineMs }: TaskPlan,
   status: number,
-): Promise<Journal> {
-  if (phases.length <= 1) return { begins: [0] };
+): Promise<Journal | undefined> {
+  if (phases.length === 1) return { begins: [0] };
   const text = await readSmallFile(target, PHASES_FILE);
-  const [, times, failed] = /^(\d+(?: \d+)*)(?: failed ([1-9]\d{0,2}))?$/.exec(text.trim()) ?? [];
-  const begins = times?.split(' ').map((word, index) => (index === 0 ? 0 : Number(word))) ?? [];
-  if (begins.length > phases.length) return { begins: [] };
-  if (!hasFinally || failed === undefined || status === 0 || begins.length < 2) return { begins };
-  // The supervisor's timer is a little late, so `finally` can follow a phase that has overrun.
-  return Math.max(...begins) < deadlineMs ? { begins, failure: Number(failed) } : { begins: begins.slice(0, -1) };
-}
-
-function phasesOf(names: readonly string[], begins: readonly number[], totalMs: number): ProcessResult['phases'] {
-  const beginOf = (index: number): number => Math.min(begins[index] ?? totalMs, totalMs);
-  const phases = names
-    .slice(0, begins.length)
-    .map((name, index) => ({ name, durationMs: beginOf(index + 1) - beginOf(index) }));
-  return phases.length > 0 && phases.every(({ durationMs }) => durationMs >= 0) ? phases : undefined;
+  const [, times, failed, atMs] = /^(\d+(?: \d+)*)(?: failed ([1-9]\d{0,2}) (\d+))?$/.exec(text.trim()) ?? [];
+  if (times === undefined) return undefined;
+  // The supervisor's timer is a little late, so a phase can follow one that has overrun.
+  const isInTime = (ms: number): boolean => ms < deadlineMs;
+  const begins = times.split(' ').map(Number).filter(isInTime);
+  if (failed === undefined || status === 0 || !isInTime(Number(atMs))) return { begins };
+  return { begins, afterFailure: { exit: exitOfStatus(Number(failed)), atMs: Number(atMs) } };
 }
 
 /** The text of a small file, or nothing if the task has put anything else there. */

@@ -1,9 +1,16 @@
-import { randomInt, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { ProviderError } from '../../events/errors.js';
 import { messageOf } from '../../util/message-of.js';
-import { checkedPath } from '../checks.js';
 import type { TaskSpec } from '../host.js';
-import { exportLines, maskingOf, surroundings, taskExports, withNonShellVariables, words } from '../kit/scripts.js';
+import {
+  commandScript,
+  exportLines,
+  maskedJson,
+  surroundings,
+  taskExports,
+  taskVariables,
+  words,
+} from '../kit/scripts.js';
 import { type Entry, statPath, writeArchive } from './archive.js';
 import { ROOT_FOLDER, type Waiting } from './boot.js';
 import { awaitEnd, lifecycleOf, needContainer, pathOf, pollEngine, signalContainer, type Target } from './container.js';
@@ -16,15 +23,19 @@ import {
   KILLED_STATUS,
   PROGRAM,
   ROOT,
+  RUN_PHASES,
   SERVE,
   SHUT_OUT_SIGNAL,
   SYSTEM_PATH,
+  WORKSPACE,
 } from './supervisor.js';
 
 const MARK_TIMEOUT_MS = 10_000;
 
+type Claim = 'started' | 'shut-out';
+
 /** Starts the task, unless a stop gets there first. It returns once the task has either started or been shut out. */
-export async function startTask(target: Target, { container, owner }: Waiting, task: TaskSpec): Promise<void> {
+export async function startTask(target: Target, { container, owner }: Waiting, task: TaskSpec): Promise<Claim> {
   const booted = await statPath(target, BOOTED);
   if (!booted) throw new ProviderError('refused', `The container has lost ${BOOTED}.`);
   const info: TaskInfo = {
@@ -39,7 +50,7 @@ export async function startTask(target: Target, { container, owner }: Waiting, t
   await writeArchive(target, CONTROL, entries);
 
   try {
-    await setEngineTimer(target, task.deadlineMs);
+    return await setEngineTimer(target, task.deadlineMs);
   } catch (cause) {
     // From here on, no failure may promise that nothing happened.
     throw new ProviderError('unknown', messageOf(cause), { cause });
@@ -52,60 +63,45 @@ export async function startTask(target: Target, { container, owner }: Waiting, t
  */
 function filesOf(task: TaskSpec, info: TaskInfo): Entry[] {
   const folder = `task-${randomUUID()}`;
-  const file = (name: string, text: string): Entry => ({
+  const file = ([name, text]: readonly [string, string]): Entry => ({
     header: { name: `${folder}/${name}`, mode: 0o600 },
     body: Buffer.from(text),
   });
   const { secrets, stdin } = task;
   const path = `${CONTROL}/${folder}`;
-  const exports = taskExports(task, (name) => `${path}/secret-${name}`);
-  const { script, ...others } = (task.phases.length > 0 ? phaseFiles : sessionFiles)(task, path, exports);
-  const facts = `co_deadline=${Math.ceil(task.deadlineMs)} co_facts=${words(JSON.stringify(info))}\n`;
   return [
     { header: { name: folder, type: 'directory', mode: 0o700 } },
-    ...Object.entries(secrets.files ?? {}).map(([name, { content }]) => file(`secret-${name}`, content)),
+    ...Object.entries(secrets.files ?? {}).map(([name, { content }]) => file([`secret-${name}`, content])),
     ...(stdin ? [{ header: { name: `${folder}/stdin`, mode: 0o400, size: stdin.bytes }, body: stdin.read() }] : []),
-    ...Object.entries(others).map(([name, text]) => file(name, text)),
-    file('task.sh', facts + script),
-    file('complete', ''),
+    ...Object.entries(scriptsOf(task, info, path)).map(file),
+    file(['complete', '']),
   ];
 }
 
-/** The rest of `task.sh`, and the files that go beside it. */
-type TaskFiles = { readonly script: string } & Readonly<Record<string, string>>;
-
-function phaseFiles({ phases, env, workdir = '.', stdin }: TaskSpec, path: string, exports: string): TaskFiles {
-  const calls = phases.map(
-    ({ argv, always }) => `${always ? 'co_finally' : 'co_phase'} ${words(...withNonShellVariables(env, argv))}\n`,
-  );
-  const script = [
-    `co_workdir=${words(checkedPath(workdir))} co_stdin=${stdin ? `${path}/stdin` : '/dev/null'}\n`,
-    `co_exports() {\n${exports}}\nco_task() {\n${calls.join('')}}\n`,
-  ];
-  return { script: script.join('') };
-}
-
-function sessionFiles(task: TaskSpec, path: string, exports: string): TaskFiles {
-  const masking = maskingOf(task);
-  const facts = `co_task_mark=${randomInt(1e8, 9e8)} ${masking.variables}`;
-  return {
-    script: `co_control=${CONTROL} co_task_folder=${path} co_command_facts=${words(facts)}\n${SERVE}`,
-    'program.sh': PROGRAM,
-    'masked.json': masking.json,
-    'env.sh': [
-      `PATH=\${PATH%:${SYSTEM_PATH}}\n`,
-      surroundings(task, ROOT),
-      `[ -d "$TMPDIR" ] || ${exportLines({ TMPDIR: `${ROOT}/tmp` })}`,
-      exports,
-    ].join(''),
-  };
+/** The task as the kit's scripts take it. Process 1 runs `task.sh`, and removes it before the task starts. */
+function scriptsOf(task: TaskSpec, info: TaskInfo, path: string): Record<string, string> {
+  const variables = taskVariables(task);
+  const env = [
+    `PATH=\${PATH%:${SYSTEM_PATH}}\n`,
+    surroundings(task, ROOT),
+    `[ -d "$TMPDIR" ] || ${exportLines({ TMPDIR: `${ROOT}/tmp` })}`,
+    taskExports(task, (name) => `${path}/secret-${name}`),
+  ].join('');
+  const facts = `${variables} co_facts=${words(JSON.stringify(info))} co_control=${CONTROL} co_workspace=${WORKSPACE}\n`;
+  if (task.phases.length === 0) {
+    const script = `${facts}co_task_folder=${path} co_variables=${words(variables)}\n${SERVE}`;
+    return { 'program.sh': PROGRAM, 'masked.json': maskedJson(task), 'env.sh': env, 'task.sh': script };
+  }
+  const phases = task.phases.map(({ argv }, index) => `co_phase_${index}=${words(commandScript({ argv }))}\n`);
+  const input = `exec 6<${task.stdin ? `${path}/stdin` : '/dev/null'}\n`;
+  return { 'task.sh': `${facts}co_env=${words(env)}\n${phases.join('')}${input}${RUN_PHASES}` };
 }
 
 /**
  * Asks the engine to stop the container, with the whole deadline as its timeout. The stop signal starts the task, so
  * no task runs without this timer. It lives in the engine, out of the task's reach, and outlives the connection.
  */
-async function setEngineTimer(target: Target, deadlineMs: number): Promise<void> {
+async function setEngineTimer(target: Target, deadlineMs: number): Promise<Claim> {
   const call = {
     query: { t: Math.ceil((deadlineMs + GRACE_MS) / 1000) },
     // The request stays open until the container ends, because Docker 23.0 to 24.0.2 kills at once on a disconnect.
@@ -116,7 +112,7 @@ async function setEngineTimer(target: Target, deadlineMs: number): Promise<void>
   target.engine.status('POST', pathOf(target, '/stop'), call).catch((error: unknown) => {
     failure = error;
   });
-  await pollEngine(target, async () => {
+  return pollEngine(target, async () => {
     const claim = await claimOf(target);
     if (claim === undefined && failure) throw failure;
     return claim;
@@ -127,13 +123,13 @@ async function setEngineTimer(target: Target, deadlineMs: number): Promise<void>
  * Whether the task started or was shut out, or undefined while either can still happen. The log is read after the
  * state, so that for a container that has ended it is the whole log.
  */
-async function claimOf(target: Target): Promise<'started' | 'shut-out' | undefined> {
+async function claimOf(target: Target): Promise<Claim | undefined> {
   const lifecycle = lifecycleOf((await needContainer(target)).State.Status);
   if ((await readHistory(target)).start) return 'started';
   return lifecycle === 'alive' ? undefined : 'shut-out';
 }
 
-export async function stopTask(target: Target, unstartedOnly: boolean): Promise<'shut-out' | 'started'> {
+export async function stopTask(target: Target, unstartedOnly: boolean): Promise<Claim> {
   if (lifecycleOf((await needContainer(target)).State.Status) === 'created') {
     // A supervisor that finds this file exits at once.
     await writeArchive(target, '/', [ROOT_FOLDER, { header: { name: BOOTED.slice(1) } }]);

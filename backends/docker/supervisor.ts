@@ -1,4 +1,4 @@
-import { COMMAND_SCRIPTS } from '../kit/program.js';
+import { COMMAND_SCRIPTS, PHASES_SCRIPT } from '../kit/program.js';
 import { readScript } from '../read-script.js';
 
 /** The folder that holds all that closeout puts in a container. Anyone may add to it, as to /tmp. */
@@ -9,7 +9,7 @@ export const CONTROL = `${ROOT}/control`;
 export const BOOTED = `${ROOT}/booted`;
 /** An empty file for as long as the workspace is the empty one that the supervisor made. */
 export const UNSTAGED = `${ROOT}/unstaged`;
-/** When each phase began, in milliseconds after the start, and `failed STATUS` if the last began after a failure. */
+/** The journal of the kit's `phases.sh`. */
 export const PHASES_FILE = `${CONTROL}/phases`;
 /** The status of a container whose process 1 was killed. */
 export const KILLED_STATUS = 137;
@@ -39,6 +39,8 @@ const SCRIPTS = {
   shell: read('shell'),
 };
 
+/** What process 1 does in a task with phases. */
+export const RUN_PHASES = PHASES_SCRIPT + read('phases');
 /** What process 1 does in an interactive task, and the program that runs that task's commands. */
 export const SERVE = read('serve');
 export const PROGRAM = COMMAND_SCRIPTS + read('program');

@@ -1,18 +1,18 @@
-import { badRequest, ProviderError, refuseUnknown } from '../../events/errors.js';
-import type { Host, SessionCalls } from '../host.js';
+import { badRequest, refuseUnknown } from '../../events/errors.js';
+import type { Host } from '../host.js';
 import { inputEntries } from '../input-files.js';
 import { stateHome } from '../local/state-home.js';
+import { taskCalls } from '../protocol/calls.js';
 import type { CallContext, Provider } from '../provider.js';
 import { readInTurn } from '../read-files.js';
-import { interactThrough } from '../sessions.js';
 import { treeOf } from '../tar.js';
 import type { SandboxCalls } from './calls.js';
-import { commandCalls } from './commands.js';
+import { kitControl } from './control.js';
 import { readFile, readFiles } from './files.js';
+import { handshake } from './handshake.js';
 import { Link, rootOf } from './link.js';
 import { listFiles } from './listing.js';
 import { OutputReader } from './output.js';
-import { awaitReport, finishTask, handshake, MAX_WAIT_MS, replaced, startTask, stopTask } from './task.js';
 import { readWorkspace, stage } from './workspace.js';
 
 export type { RunResult, SandboxCalls } from './calls.js';
@@ -43,11 +43,6 @@ export function hostFrom(provider: Provider, calls: SandboxCalls): Host {
   if (lacking) throw badRequest(`hostFrom needs the function "${lacking}".`);
   const to = (id: string, context: CallContext): Link => new Link(provider, calls, id, context);
   const output = new OutputReader();
-  const sessions: SessionCalls = {
-    ...commandCalls(to, output),
-    open: async (id, task, context) => startTask(to(id, context), task),
-    finish: async (id, exitCode, context) => finishTask(to(id, context), exitCode),
-  };
   const readOne: Host['readFile'] = async (id, path, maxBytes, context) => readFile(to(id, context), path, maxBytes);
 
   return {
@@ -55,28 +50,12 @@ export function hostFrom(provider: Provider, calls: SandboxCalls): Host {
     timeoutsMs: { handshake: READ_MS, listFiles: READ_MS, ...provider.timeoutsMs },
     pin: calls.pin,
     masksOutput: true,
-    features: ['finally', 'git', 'stdin', 'workdir'],
+    ...taskCalls((id, context) => kitControl(to(id, context), output)),
 
     handshake: async (id, wanted, context) => handshake(to(id, context), calls.pin ?? {}, wanted),
     stage: async (id, input, context, onStaged) =>
       stage(to(id, context), input && inputEntries(input, [stateHome()], context.signal), onStaged),
-    async execute(id, task, context) {
-      if (task.phases.length === 0) throw new ProviderError('refused', 'A task needs at least one phase.');
-      const link = to(id, context);
-      const started = await startTask(link, task);
-      if (started.state !== 'running') return started;
-      // The task is known to run, and saying so lets the record tell a sandbox that loses it from one that never had it.
-      const report = await awaitReport(link, Infinity).catch(() => started);
-      context.signal.throwIfAborted();
-      return report.state === 'not-started' ? replaced : report;
-    },
     workspacePath: (id) => `${rootOf(calls, id)}/workspace`,
-    sessions,
-    interact: interactThrough(sessions),
-    report: async (id, { waitMs }, context) => awaitReport(to(id, context), waitMs),
-    output: async (id, { cursor, waitMs }, context) =>
-      output.ofTask(to(id, context), cursor, Math.min(waitMs, MAX_WAIT_MS)),
-    stop: async (id, { unstartedOnly }, context) => stopTask(to(id, context), unstartedOnly),
 
     listFiles: async (id, pattern, limit, context, options) => listFiles(to(id, context), pattern, limit, options),
     readFile: readOne,

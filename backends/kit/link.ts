@@ -16,6 +16,8 @@ export type Argument = string | number | Payload;
 /** What commands and their output need of a link. A container has a link of its own. */
 export type ProgramLink = Pick<Link, 'ask' | 'job' | 'read' | 'readWhole'>;
 
+/** The longest that one verb waits in the sandbox. */
+export const MAX_WAIT_MS = 10_000;
 const RETRIES = { tries: 4, firstMs: 50, factor: 3, maxMs: 1000 };
 const MAX_TEXT_BYTES = 6144;
 const PART_BYTES = 2 ** 23;

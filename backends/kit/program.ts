@@ -6,9 +6,12 @@ const read = (name: string): string => readScript(new URL(`./scripts/${name}.sh`
 /** The parts of the program that run a session's commands. A container has them too. */
 export const COMMAND_SCRIPTS = ['calls', 'processes', 'task', 'output', 'commands'].map(read).join('');
 
+/** The part that runs a task's phases, which a container has too. */
+export const PHASES_SCRIPT = read('phases');
+
 /** The one shell program that the kit runs in a sandbox. */
 export const PROGRAM = Buffer.from(
-  `${COMMAND_SCRIPTS}${['setup', 'supervisor', 'files'].map(read).join('')}co_main "$@"\n`,
+  `${COMMAND_SCRIPTS}${PHASES_SCRIPT}${['setup', 'supervisor', 'files'].map(read).join('')}co_main "$@"\n`,
 );
 export const PROGRAM_SHA256 = hash('sha256', PROGRAM);
 /** A newer controller puts its own program beside the one that an older supervisor still runs. */

@@ -1,8 +1,10 @@
-import { hash } from 'node:crypto';
+import { hash, randomInt } from 'node:crypto';
 import { shellQuote } from '../../util/shell-quote.js';
-import { checkCommand, checkEnv, checkedPath, refuse } from '../checks.js';
+import { checkEnv, checkedPath, refuse } from '../checks.js';
 import type { ExecSpec, TaskSpec } from '../host.js';
 import { secretValues } from '../mask.js';
+import { taskPlanOf } from '../protocol/envelope.js';
+import { lookbackOf } from '../protocol/folder.js';
 
 // The shell code that describes a task and its commands, in a sandbox of the kit's or in a container.
 
@@ -23,7 +25,7 @@ export function exportLines(env: Env): string {
 }
 
 /** The command, with the variables that `exportLines` leaves out, such as `discovery.type`. */
-export function withNonShellVariables(env: Env, argv: readonly string[]): readonly string[] {
+function withNonShellVariables(env: Env, argv: readonly string[]): readonly string[] {
   const pairs = Object.entries(env).filter(([name]) => !isIdentifier(name));
   return pairs.length === 0 ? argv : ['/usr/bin/env', '--', ...pairs.map((pair) => pair.join('=')), ...argv];
 }
@@ -47,7 +49,6 @@ export function surroundings({ env, workdir = '.' }: TaskSpec, root: string): st
 
 /** What the task's user runs, in the workspace and after the task's `env.sh`, to become a command. */
 export function commandScript({ argv, env = {}, cwd }: ExecSpec): string {
-  checkCommand({ argv, cwd });
   return [
     cwd === undefined ? '' : `co_folder=${words(checkedPath(cwd))}\n`,
     `[ "$co_folder" = . ] || cd -P "./$co_folder" 2>/dev/null || { echo "closeout: cannot enter $PWD/$co_folder" >&2; exit 126; }\n`,
@@ -56,14 +57,18 @@ export function commandScript({ argv, env = {}, cwd }: ExecSpec): string {
   ].join('');
 }
 
-/** How far before its cursor a page of output begins. The longest form of a secret spells each byte in six. */
-export function lookbackOf(secrets: readonly string[]): number {
-  return Math.max(0, ...secrets.map((value) => 6 * Buffer.byteLength(value) + 1024));
+/** A task's `masked.json`, from which any process learns what to mask in its output. */
+export function maskedJson({ secrets }: TaskSpec): string {
+  return JSON.stringify(secretValues(secrets));
 }
 
-/** A task's `masked.json`, and the variables with which `output.sh` tells a reader of it. */
-export function maskingOf({ secrets }: TaskSpec): { readonly json: string; readonly variables: string } {
-  const values = secretValues(secrets);
-  const json = JSON.stringify(values);
-  return { json, variables: `co_lookback=${lookbackOf(values)} co_masked=${hash('sha256', json)}` };
+/** What the scripts know of a task, as one line of assignments. */
+export function taskVariables(task: TaskSpec): string {
+  const { deadlineMs, hasFinally } = taskPlanOf(task);
+  const count = task.phases.length;
+  return [
+    `co_deadline=${deadlineMs} co_task_mark=${randomInt(1e8, 9e8)}`,
+    `co_phase_count=${count} co_last_always=${hasFinally ? count - 1 : -1}`,
+    `co_lookback=${lookbackOf(secretValues(task.secrets))} co_masked=${hash('sha256', maskedJson(task))}`,
+  ].join(' ');
 }

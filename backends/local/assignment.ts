@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
-import { checkCommand, checkEnv, refuse } from '../checks.js';
+import { checkEnv, refuse } from '../checks.js';
 import type { TaskSpec } from '../host.js';
 import { secretValues } from '../mask.js';
 import { homeFoldersAbove } from '../mounts.js';
@@ -54,8 +54,6 @@ export function assignmentOf(id: string, task: TaskSpec, settings: Settings): As
     CLOSEOUT_RUN_ID: task.runId,
   };
   checkEnv(env);
-  for (const { argv } of task.phases) checkCommand({ argv, cwd: task.workdir });
-  if (!(task.deadlineMs > 0)) refuse('A task needs a deadline above 0.');
   return {
     runId: task.runId,
     controlDir: layout.control,

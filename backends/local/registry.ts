@@ -63,6 +63,14 @@ export class Registry {
     if (!this.read(id)) throw new ProviderError('refused', `${id} no longer exists.`);
   }
 
+  /** Lets a call through only while its resource exists, and fails it if the resource went meanwhile. */
+  async during<Value>(id: string, call: () => Promise<Value>): Promise<Value> {
+    this.require(id);
+    const value = await call();
+    if (!this.read(id)) throw new Error(`${id} was deleted during the call.`);
+    return value;
+  }
+
   async list(query: Query): Promise<Page> {
     const names = query.name === undefined ? await this.#names() : [query.name].filter((name) => NAME.test(name));
     const wanted = Object.entries(query.labels) as [keyof Labels, string | undefined][];

@@ -1,10 +1,9 @@
-import { constants } from 'node:os';
 import { MAX_ENVELOPE_BYTES } from '../../events/envelope.js';
 import type { Report } from '../../events/report.js';
-import { parseTaskPlan, reportOfEnvelope } from '../envelope-report.js';
-import type { LocalPlan } from '../supervisor/control.js';
-import { controlFiles, readClaim, readSmallFile } from '../supervisor/control.js';
-import { isAlive } from '../supervisor/processes.js';
+import { parseTaskPlan, reportOfEnvelope } from '../protocol/envelope.js';
+import { controlFiles, type LocalPlan, readClaim, readPart } from '../supervisor/control.js';
+import { isAlive, signalName } from '../supervisor/processes.js';
+import { waitFor } from './wait.js';
 
 const MAX_PLAN_BYTES = 2 ** 20;
 
@@ -13,15 +12,19 @@ export function readReport(controlDir: string): Report {
   const claim = readClaim(controlDir);
   if (claim === undefined || claim === 'stop') return { state: 'not-started' };
   if (isAlive(claim)) return { state: 'running' };
-  const text = readSmallFile(controlFiles(controlDir).envelope, MAX_ENVELOPE_BYTES + 1);
-  return reportOfEnvelope(readPlan(controlDir), text, (signal) => signalName(signal) ?? '');
+  const envelope = readPart(controlFiles(controlDir).envelope, 0, MAX_ENVELOPE_BYTES + 1);
+  return reportOfEnvelope(readPlan(controlDir), `${envelope}`, signalName);
+}
+
+/** The report, after waiting up to `waitMs` for a running task to end. */
+export async function awaitReport(controlDir: string, waitMs: number, signal: AbortSignal): Promise<Report> {
+  const look = (): Report | undefined => {
+    const report = readReport(controlDir);
+    return report.state === 'running' ? undefined : report;
+  };
+  return (await waitFor(look, { folders: [controlDir], waitMs, signal })) ?? { state: 'running' };
 }
 
 export function readPlan(controlDir: string): LocalPlan | undefined {
-  return parseTaskPlan(readSmallFile(controlFiles(controlDir).plan, MAX_PLAN_BYTES)) as LocalPlan | undefined;
-}
-
-export function signalName(signal: number | null): string | null {
-  if (signal === null) return null;
-  return Object.entries(constants.signals).find(([, number]) => number === signal)?.[0] ?? `SIG${signal}`;
+  return parseTaskPlan(`${readPart(controlFiles(controlDir).plan, 0, MAX_PLAN_BYTES)}`) as LocalPlan | undefined;
 }

@@ -1,30 +1,42 @@
-import { CommandFiles } from './command-files.js';
-import type { Positions, SentCommand } from './messages.js';
+import { hash } from 'node:crypto';
+import type { Offsets } from '../protocol/control.js';
+import type { ResultText } from '../protocol/status.js';
+import { CommandFolder } from './command-folder.js';
+import type { OrderedCommand } from './messages.js';
 import { RunningCommand, type Surroundings } from './running-command.js';
-import { GRACE_MS, stopTree, TERMINATED } from './tree.js';
+import { GRACE_MS, stopTree } from './tree.js';
 
-/** A command's mark comes from its name, so that what it left running can be found with nothing remembered. */
-function markOf(name: string): number {
-  return 1e9 + (Number.parseInt(name.slice(0, 12), 16) % 1e9);
+/** `claim` is the text of the supervisor's own claim. */
+type Around = Surroundings & { readonly claim: string; fail(error: unknown): void };
+
+/**
+ * A command's mark comes from its folder, so that what it left running can be found with nothing remembered, and is
+ * not taken for a command of the same name in a task that runs inside this one.
+ */
+function markOf({ path }: CommandFolder): number {
+  return 1e9 + (Number.parseInt(hash('sha256', path).slice(0, 12), 16) % 1e9);
 }
 
 /** The commands of an interactive task. Only those that run are in memory. */
 export class Commands {
   readonly #controlDir: string;
-  readonly #around: Surroundings & { fail(error: unknown): void };
+  readonly #around: Around;
   readonly #running = new Map<string, RunningCommand>();
 
-  constructor(controlDir: string, around: Surroundings & { fail(error: unknown): void }) {
+  constructor(controlDir: string, around: Around) {
     this.#controlDir = controlDir;
     this.#around = around;
   }
 
   /** Starts a command, unless its name has been claimed or killed. */
-  start(name: string, command: SentCommand): void {
-    const files = new CommandFiles(this.#controlDir, name);
-    if (!files.takeClaim(command.digest) || files.readResult()) return;
+  start(name: string, command: OrderedCommand): void {
+    const folder = new CommandFolder(this.#controlDir, name);
+    if (folder.link('claim') !== undefined) return;
+    folder.writeOnce('digest', command.digest);
+    folder.writeOnce('claim', this.#around.claim);
+    if (folder.link('cause') === 'killed') return folder.writeOnce('result', 'SIGTERM killed' satisfies ResultText);
     try {
-      const running = new RunningCommand(command, markOf(name), files, this.#around);
+      const running = new RunningCommand(command, markOf(folder), folder, this.#around);
       this.#running.set(name, running);
       running.ended.catch(this.#around.fail).finally(() => this.#running.delete(name));
     } catch (error) {
@@ -32,21 +44,21 @@ export class Commands {
     }
   }
 
-  async news(name: string, positions: Positions, waitMs: number): Promise<void> {
-    await this.#running.get(name)?.news(positions, waitMs);
+  async news(name: string, offsets: Offsets, waitMs: number): Promise<void> {
+    await this.#running.get(name)?.news(offsets, waitMs);
   }
 
   /** False if the command takes no input. Null ends its input, which may be repeated. */
-  async write(name: string, bytes: string | null): Promise<boolean> {
+  async input(name: string, bytes: string | null): Promise<boolean> {
     return (await this.#running.get(name)?.write(bytes)) || bytes === null;
   }
 
   async kill(name: string): Promise<void> {
     const running = this.#running.get(name);
     if (running && !running.hasExited) return running.stop('killed');
-    const files = new CommandFiles(this.#controlDir, name);
-    if (files.readClaim() === undefined) files.writeResult({ ...TERMINATED, timedOut: false, hasLost: false });
-    else await stopTree(this.#around.runner.scanOf(markOf(name)), GRACE_MS);
+    const folder = new CommandFolder(this.#controlDir, name);
+    if (folder.link('claim') === undefined) folder.writeOnce('cause', 'killed');
+    else await stopTree(this.#around.runner.scanOf(markOf(folder)), GRACE_MS);
   }
 
   /** Waits for the result of each command that has exited. One whose runner broke never gets any. */

@@ -14,7 +14,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { hasCode } from '../../util/has-code.js';
-import type { TaskPlan } from '../envelope-report.js';
+import type { TaskPlan } from '../protocol/envelope.js';
 import type { ProcessId } from './processes.js';
 
 /** The files that a supervisor and its readers share. They lie outside the workspace. */
@@ -41,10 +41,21 @@ export type Claim = ProcessId | 'stop';
  */
 const DAMAGED: Claim = { pid: 0, start: '' };
 
+export function claimText(claim: Claim): string {
+  return claim === 'stop' ? claim : `${claim.pid}:${claim.start}`;
+}
+
+function parseClaim(text: string): Claim {
+  const [, pid, start] = /^(\d+):(.+)$/.exec(text) ?? [];
+  if (start !== undefined) return { pid: Number(pid), start };
+  // Format 1 wrote the claim as JSON.
+  return text === 'stop' ? text : (JSON.parse(text) ?? DAMAGED);
+}
+
 /** Takes the claim if it is free. A symlink comes into being with its content, exclusively, in one step. */
 export function takeClaim(dir: string, claim: Claim): boolean {
   try {
-    symlinkSync(JSON.stringify(claim), controlFiles(dir).claim);
+    symlinkSync(claimText(claim), controlFiles(dir).claim);
     return true;
   } catch (error) {
     // With no folder, the host is being deleted, and nobody can claim it any more.
@@ -61,7 +72,7 @@ export function isWhole(dir: string): boolean {
 /** Who holds the claim. It is undefined only while the task can still start. */
 export function readClaim(dir: string): Claim | undefined {
   try {
-    return JSON.parse(readlinkSync(controlFiles(dir).claim)) ?? DAMAGED;
+    return parseClaim(readlinkSync(controlFiles(dir).claim));
   } catch (error) {
     if (hasCode(error, 'ENOENT')) return isWhole(dir) ? undefined : DAMAGED;
     if (error instanceof SyntaxError || hasCode(error, 'EINVAL', 'ENOTDIR')) return DAMAGED;
@@ -83,20 +94,20 @@ export function publish(path: string, text: string, { durable }: { readonly dura
   renameSync(draft, path);
 }
 
-/** The start of a plain file, or nothing. A task may have left a FIFO, a link or a huge file in its place. */
-export function readSmallFile(path: string, maxBytes: number): string | undefined {
+/** A part of a plain file, or no bytes. A task may have left a FIFO, a link or a huge file in its place. */
+export function readPart(path: string, from: number, maxBytes: number): Buffer {
   let fd: number;
   try {
     fd = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
   } catch (error) {
-    if (hasCode(error, 'ENOENT', 'ENOTDIR', 'ELOOP', 'ENXIO')) return undefined;
+    if (hasCode(error, 'ENOENT', 'ENOTDIR', 'ELOOP', 'ENXIO')) return Buffer.alloc(0);
     throw error;
   }
   try {
     const stats = fstatSync(fd);
-    if (!stats.isFile()) return undefined;
-    const buffer = Buffer.alloc(Math.min(stats.size, maxBytes));
-    return buffer.toString('utf8', 0, readSync(fd, buffer));
+    if (!stats.isFile()) return Buffer.alloc(0);
+    const buffer = Buffer.allocUnsafe(Math.min(stats.size, maxBytes));
+    return buffer.subarray(0, readSync(fd, buffer, { position: from }));
   } finally {
     closeSync(fd);
   }

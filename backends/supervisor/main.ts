@@ -23,7 +23,7 @@ function supervise(assignment: Assignment): void {
   const self = identify(process.pid);
   if (!self) throw new Error('The process table cannot be read, so a task could not be stopped.');
   if (!takeClaim(assignment.controlDir, self)) process.exit(CLAIM_LOST);
-  supervisor = new Supervisor(assignment);
+  supervisor = new Supervisor(assignment, self);
   process.on('uncaughtException', (error) => supervisor?.fail(error));
   supervisor.start();
   try {

@@ -1,4 +1,5 @@
 import type { Phase } from '../../events/request.js';
+import type { Offsets } from '../protocol/control.js';
 
 /** A numeric account. Only root can run a task as another one. */
 export interface User {
@@ -50,34 +51,24 @@ export interface Command {
   readonly cwd?: string;
 }
 
-/** How a process ended: exactly one of the two is a number. */
-export interface Exit {
-  readonly exitCode: number | null;
-  readonly signal: number | null;
-}
-
-/** A command of an interactive task. */
-export interface SentCommand extends Command {
-  /** Stands for all that the command is, so that another with its name is refused. */
+/** A command of an interactive task, in a form that JSON can hold. */
+export interface OrderedCommand extends Command {
   readonly digest: string;
   readonly timeoutMs?: number;
   /** The start of its input, in base64, and whether more may be written. */
   readonly stdin?: { readonly bytes: string; readonly isOpen: boolean };
 }
 
-/** How far a command's standard output and standard error have been read. */
-export type Positions = readonly [stdout: number, stderr: number];
-
-/** What any process may ask of an interactive task. A command's `name` is a hash of its id, in hex. */
+/** What any process may ask of an interactive task. */
 export type Order =
   | {
       readonly type: 'command';
       readonly name: string;
-      readonly command?: SentCommand;
-      readonly positions: Positions;
+      readonly command?: OrderedCommand;
+      readonly offsets: Offsets;
       readonly waitMs: number;
     }
-  | { readonly type: 'write'; readonly name: string; readonly bytes: string | null }
+  | { readonly type: 'input'; readonly name: string; readonly bytes: string | null }
   | { readonly type: 'kill'; readonly name: string }
   | { readonly type: 'owner' }
   | { readonly type: 'finish'; readonly exitCode: number };

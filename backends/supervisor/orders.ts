@@ -1,5 +1,4 @@
-import { mkdirSync } from 'node:fs';
-import { controlFiles } from './control.js';
+import { prepareCommandFolders } from './command-folder.js';
 import type { Answer, Assignment, Order } from './messages.js';
 import { listen } from './socket.js';
 import type { Supervisor } from './supervisor.js';
@@ -7,16 +6,16 @@ import type { Supervisor } from './supervisor.js';
 /** Lets any process give orders to an interactive task, for as long as its supervisor lives. */
 export function takeOrders({ controlDir, user, assets }: Assignment, supervisor: Supervisor): void {
   const { commands, timeline } = supervisor;
-  mkdirSync(controlFiles(controlDir).commands, 0o700);
+  prepareCommandFolders(controlDir);
   listen(controlDir, async (order: Order): Promise<Answer> => {
     const isLate = timeline.isOver();
     switch (order.type) {
       case 'command':
         if (order.command && !isLate) commands.start(order.name, order.command);
-        await commands.news(order.name, order.positions, order.waitMs);
+        await commands.news(order.name, order.offsets, order.waitMs);
         return {};
-      case 'write':
-        return { isInputEnded: !(await commands.write(order.name, order.bytes)) };
+      case 'input':
+        return { isInputEnded: !(await commands.input(order.name, order.bytes)) };
       case 'kill':
         await commands.kill(order.name);
         return {};

@@ -3,10 +3,12 @@ import { closeSync, constants, fchownSync, openSync, rmSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { join } from 'node:path';
 import { createMasker } from '../mask.js';
+import { STREAMS, type Stream } from '../protocol/folder.js';
 import { controlFiles } from './control.js';
+import { writeFrames } from './frames.js';
 import type { Assignment } from './messages.js';
 import { Pipe } from './pipe.js';
-import { type Spool, STREAMS, type Stream } from './spool.js';
+import type { Spool } from './spool.js';
 
 /** Running `mkfifo` costs more than a short command does, so a task with many commands makes its FIFOs in batches. */
 const MAX_BATCH = 64;
@@ -37,7 +39,7 @@ export class Pipes {
       names.push(name);
       const pipe = new Pipe(this.#pathOf(name), createMasker(masked), {
         deliver: (bytes) => {
-          this.#spool.write(stream, bytes);
+          writeFrames(this.#spool, stream, bytes);
           current?.(stream, bytes);
         },
         hasRoom: () => this.#spool.makeRoom(),

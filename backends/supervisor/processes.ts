@@ -1,5 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
+import { constants } from 'node:os';
 import { hasCode } from '../../util/has-code.js';
 
 /** Identifies one process for all time: a pid is used again, but not with the same start time. */
@@ -49,6 +50,11 @@ export function sendSignal(pid: number, signal: NodeJS.Signals): void {
   } catch (error) {
     if (!hasCode(error, 'ESRCH', 'EPERM')) throw error;
   }
+}
+
+export function signalName(signal: number): `SIG${string}` {
+  const name = Object.entries(constants.signals).find(([, number]) => number === signal)?.[0];
+  return `SIG${name?.slice('SIG'.length) ?? signal}`;
 }
 
 /** A file under a process's `/proc` folder, or nothing if the process has gone or is hidden from us. */

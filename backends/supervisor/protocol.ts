@@ -1,4 +1,4 @@
-import type { Exit } from './messages.js';
+import type { Exit } from '../protocol/status.js';
 
 /**
  * What the runner may say on descriptor 3. It has no word for a timeout, which only the supervisor can know.

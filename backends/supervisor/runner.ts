@@ -3,7 +3,8 @@ import { openSync } from 'node:fs';
 import { posix } from 'node:path';
 import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Assignment, Command, Exit } from './messages.js';
+import type { Exit } from '../protocol/status.js';
+import type { Assignment, Command } from './messages.js';
 import { runnerArgs } from './perl.js';
 import {
   identify,

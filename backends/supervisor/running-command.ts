@@ -1,12 +1,16 @@
-import { mkdirSync } from 'node:fs';
 import type { Socket } from 'node:net';
-import type { CommandFiles } from './command-files.js';
-import type { Positions, SentCommand } from './messages.js';
+import { join } from 'node:path';
+import type { Offsets } from '../protocol/control.js';
+import { STREAMS, type Stream } from '../protocol/folder.js';
+import type { ResultText } from '../protocol/status.js';
+import type { CommandFolder } from './command-folder.js';
+import type { OrderedCommand } from './messages.js';
 import type { Pipes } from './pipes.js';
+import { signalName } from './processes.js';
 import type { Runner } from './runner.js';
-import { Spool, STREAMS, type Stream } from './spool.js';
+import { Spool } from './spool.js';
 import { MAX_TIMER_MS, type Timeline } from './timeline.js';
-import { cutOff, GRACE_MS, stopTree } from './tree.js';
+import { GRACE_MS, stopTree } from './tree.js';
 
 /** With the first, each stream of a command keeps this many of its latest segments. */
 const TAIL_SEGMENTS = 3;
@@ -23,9 +27,8 @@ export interface Surroundings {
 export class RunningCommand {
   readonly ended: Promise<void>;
   hasExited = false;
-  readonly #files: CommandFiles;
   /** Each stream has a spool of its own, so that a flood on one does not push out the end of the other. */
-  readonly #spools: Partial<Record<Stream, Spool>> = {};
+  readonly #spools: Record<Stream, Spool>;
   readonly #waiters = new Set<() => void>();
   /** Settles once the command has started, with the scan for its processes. */
   readonly #scan: Promise<() => number[]>;
@@ -34,9 +37,10 @@ export class RunningCommand {
   #stopping: { readonly cause: 'killed' | 'timed-out'; readonly done: Promise<unknown> } | undefined;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(command: SentCommand, mark: number, files: CommandFiles, { timeline, pipes, runner }: Surroundings) {
+  constructor(command: OrderedCommand, mark: number, folder: CommandFolder, { timeline, pipes, runner }: Surroundings) {
     const { stdin, timeoutMs } = command;
-    this.#files = files;
+    const spoolOf = (stream: Stream): Spool => new Spool(join(folder.path, stream), TAIL_SEGMENTS);
+    this.#spools = { stdout: spoolOf('stdout'), stderr: spoolOf('stderr') };
     const output = pipes.open((stream, bytes) => this.#keep(stream, bytes));
     const input = stdin && pipes.openInput();
     this.#input = input?.stream;
@@ -50,28 +54,27 @@ export class RunningCommand {
       return runner.scanOf(mark, group);
     });
     if (timeoutMs) this.#timeOutIn(timeoutMs);
-    this.ended = runner.run(command, output.names, { mark, stdin: input?.name, onOpen }).then(async (exit) => {
-      this.hasExited = true;
-      clearTimeout(this.#timer);
-      const isCutOff = this.#stopping !== undefined || timeline.isOver();
-      await this.#stopping?.done;
-      this.#input?.destroy();
-      output.settle();
-      const spools = Object.values(this.#spools);
-      for (const spool of spools) spool.close();
-      const timedOut = this.#stopping?.cause === 'timed-out';
-      files.writeResult({
-        ...(isCutOff ? cutOff(exit) : exit),
-        timedOut,
-        hasLost: spools.some(({ hasLost }) => hasLost),
+    this.ended = runner
+      .run(command, output.names, { mark, stdin: input?.name, onOpen })
+      .then(async ({ exitCode, signal }) => {
+        this.hasExited = true;
+        clearTimeout(this.#timer);
+        const cause = this.#stopping?.cause ?? (timeline.isOver() ? 'task-ended' : 'exited');
+        await this.#stopping?.done;
+        this.#input?.destroy();
+        output.settle();
+        const spools = Object.values(this.#spools);
+        for (const spool of spools) spool.close();
+        const status = signal === null ? (`exit-${exitCode ?? 0}` as const) : signalName(signal);
+        const result: ResultText = `${status} ${cause}${spools.some(({ hasLost }) => hasLost) ? ' incomplete' : ''}`;
+        folder.writeOnce('result', result);
+        this.#wake();
       });
-      this.#wake();
-    });
   }
 
-  /** Waits up to `waitMs` for output after these positions, or for the result. */
-  async news(positions: Positions, waitMs: number): Promise<void> {
-    if (STREAMS.some((stream, index) => (this.#spools[stream]?.position ?? 0) > (positions[index] ?? 0))) return;
+  /** Waits up to `waitMs` for output after these offsets, or for the result. */
+  async news(offsets: Offsets, waitMs: number): Promise<void> {
+    if (STREAMS.some((stream, index) => this.#spools[stream].position > (offsets[index] ?? 0))) return;
     await new Promise<void>((resolve) => {
       const wake = (): void => {
         clearTimeout(timer);
@@ -106,20 +109,9 @@ export class RunningCommand {
 
   #keep(stream: Stream, bytes: Uint8Array): void {
     if (bytes.length === 0) return;
-    this.#spools[stream] ??= this.#newSpool(stream);
-    this.#spools[stream].write(stream, bytes);
+    this.#spools[stream].write(bytes);
     this.#spools[stream].makeRoom();
     this.#wake();
-  }
-
-  #newSpool(stream: Stream): Spool {
-    const dir = this.#files.spoolOf(stream);
-    try {
-      mkdirSync(dir, 0o700);
-    } catch {
-      // The disk is full. The command goes on, and the spool notes that it has lost output.
-    }
-    return new Spool(dir, TAIL_SEGMENTS);
   }
 
   #wake(): void {

@@ -1,17 +1,20 @@
 import { type Envelope, encodeEnvelope } from '../../events/envelope.js';
 import { messageOf } from '../../util/message-of.js';
-import { type TaskPlan, taskPlanOf } from '../envelope-report.js';
 import { maskText } from '../mask.js';
+import { type Cause, envelopeOf, type TaskPlan, taskPlanOf } from '../protocol/envelope.js';
+import { type Exit, TERMINATED } from '../protocol/status.js';
 import { digestAssets } from './assets.js';
 import { Commands } from './commands.js';
-import { controlFiles, type LocalPlan, publish } from './control.js';
-import type { Assignment, Exit } from './messages.js';
+import { claimText, controlFiles, type LocalPlan, publish } from './control.js';
+import { writeFrames } from './frames.js';
+import type { Assignment } from './messages.js';
 import { Pipes } from './pipes.js';
+import type { ProcessId } from './processes.js';
 import { Runner } from './runner.js';
 import { removeSecretFiles, setUp } from './setup.js';
 import { Spool } from './spool.js';
-import { type Cause, Timeline } from './timeline.js';
-import { cutOff, GRACE_MS, stopTree, TERMINATED } from './tree.js';
+import { Timeline } from './timeline.js';
+import { GRACE_MS, stopTree } from './tree.js';
 
 /**
  * The time from SIGTERM to SIGKILL for processes that a finished task has left running. It is shorter than the task's
@@ -31,12 +34,10 @@ export class Supervisor {
   readonly #pipes: Pipes;
   readonly #runner: Runner;
   #exit = TERMINATED;
-  /** The index of the phase that the runner was last told to begin. */
-  #phase = 0;
-  /** The index of the first phase that failed in time. Its exit stays the task's, whatever follows. */
-  #failedPhase: number | undefined;
+  /** How the first phase that failed has ended. */
+  #failure: Exit | undefined;
 
-  constructor(assignment: Assignment) {
+  constructor(assignment: Assignment, self: ProcessId) {
     this.timeline = new Timeline(assignment.deadlineMs);
     this.#assignment = assignment;
     this.#plan = taskPlanOf(assignment);
@@ -44,11 +45,12 @@ export class Supervisor {
     this.#spool = new Spool(files.output, TAIL_SEGMENTS, files.reader);
     this.#pipes = new Pipes(assignment, this.#spool);
     this.#runner = new Runner(assignment, {
-      onPhase: () => this.timeline.beginPhase(this.#phase),
+      onPhase: () => this.timeline.beginPhase(this.#failure),
       onBroken: () => this.timeline.end('bad-runner-report'),
-      onStderr: (bytes) => this.#spool.write('stderr', bytes),
+      onStderr: (bytes) => writeFrames(this.#spool, 'stderr', bytes),
     });
     this.commands = new Commands(assignment.controlDir, {
+      claim: claimText(self),
       timeline: this.timeline,
       pipes: this.#pipes,
       runner: this.#runner,
@@ -72,7 +74,7 @@ export class Supervisor {
   /** Ends the task because the supervisor itself is in trouble, and says why in the output. */
   fail(error: unknown, cause: Cause = 'bad-runner-report'): void {
     const text = maskText(`closeout: the supervisor failed: ${messageOf(error)}\n`, this.#assignment.masked);
-    this.#spool.write('stderr', Buffer.from(text));
+    writeFrames(this.#spool, 'stderr', Buffer.from(text));
     this.timeline.end(cause);
   }
 
@@ -84,11 +86,8 @@ export class Supervisor {
 
   /** Waits for the end, stops whatever still runs, and writes the envelope. */
   async conclude(containment: Envelope['containment']): Promise<void> {
-    const ending = await this.timeline.ended;
-    await stopTree(() => this.#runner.taskProcesses(), ending === 'finished' ? LEFTOVER_GRACE_MS : GRACE_MS);
-    // After a failure, the deadline or a stop cuts off only the `finally` phase.
-    const cause =
-      this.#failedPhase !== undefined && (ending === 'deadline' || ending === 'stopped') ? 'finished' : ending;
+    const cause = await this.timeline.ended;
+    await stopTree(() => this.#runner.taskProcesses(), cause === 'finished' ? LEFTOVER_GRACE_MS : GRACE_MS);
     const runnerStatus = await this.#runner.end();
     const survivors = await stopTree(() => this.#runner.allProcesses(), 0);
     await this.commands.settled();
@@ -97,47 +96,29 @@ export class Supervisor {
     // Only now is nothing left that could change an asset after its check.
     const changedAssets = Math.max(await countChanged(this.#assignment.assets), Number(runnerStatus === 'integrity'));
     const isTrusted = cause === 'setup-failed' || runnerStatus === 'ok' || runnerStatus === 'integrity';
-    const exit = cause === 'stopped' ? cutOff(this.#exit) : this.#exit;
-    const status = statusOf(isTrusted ? cause : 'bad-runner-report', exit, changedAssets);
-    const times = this.timeline.times(this.#plan.phases.length);
-    const failedPhase = this.#failedPhase === times.phase ? undefined : this.#failedPhase;
-    const envelope: Envelope = {
-      version: 1,
-      ...status,
-      ...exit,
-      ...times,
-      failedPhase,
+    const envelope = envelopeOf(this.#plan, this.timeline.journal, {
+      cause: isTrusted ? cause : 'bad-runner-report',
+      exit: this.#exit,
+      totalMs: this.timeline.totalMs,
       changedAssets,
       survivors,
       containment,
-    };
+    });
     publish(controlFiles(this.#assignment.controlDir).envelope, encodeEnvelope(envelope), { durable: true });
   }
 
   async #runPhases(): Promise<void> {
-    for (const [index, { argv, always }] of this.#assignment.phases.entries()) {
+    for (const { argv, always } of this.#assignment.phases) {
       if (this.timeline.isOver()) return;
-      if (this.#failedPhase !== undefined && !always) continue;
-      this.#phase = index;
+      if (this.#failure && !always) continue;
       this.#runner.nextPhase();
       const pipes = this.#pipes.open();
-      const exit = await this.#runner.run({ argv }, pipes.names);
+      this.#exit = await this.#runner.run({ argv }, pipes.names);
       pipes.settle();
-      if (this.#failedPhase !== undefined) break;
-      this.#exit = exit;
-      if (exit.exitCode !== 0 && !this.timeline.isOver()) this.#failedPhase = index;
+      if (this.#exit.exitCode !== 0) this.#failure ??= this.#exit;
     }
     this.finish(this.#exit);
   }
-}
-
-function statusOf(cause: Cause, exit: Exit, changedAssets: number): Pick<Envelope, 'status' | 'reason'> {
-  if (cause === 'setup-failed' || cause === 'bad-runner-report') return { status: 'error', reason: cause };
-  if (cause === 'deadline') return { status: 'timeout', reason: cause };
-  if (changedAssets > 0) return { status: 'integrity', reason: 'asset-changed' };
-  if (cause === 'stopped') return { status: 'failed', reason: cause };
-  if (exit.signal !== null) return { status: 'failed', reason: 'signal' };
-  return exit.exitCode === 0 ? { status: 'ok', reason: 'none' } : { status: 'failed', reason: 'exit-code' };
 }
 
 async function countChanged(pinned: Readonly<Record<string, string>>): Promise<number> {

@@ -1,7 +1,5 @@
-import type { Envelope } from '../../events/envelope.js';
-
-/** Why a task ended. `finished` means by itself. */
-export type Cause = 'finished' | 'deadline' | 'stopped' | 'setup-failed' | 'bad-runner-report';
+import type { Cause, Journal } from '../protocol/envelope.js';
+import type { Exit } from '../protocol/status.js';
 
 /** The longest delay that `setTimeout` takes. Node fires a longer timer at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
@@ -9,10 +7,9 @@ export const MAX_TIMER_MS = 2 ** 31 - 1;
 /** The task's only timer, and the account of its time. The first cause to come is final. */
 export class Timeline {
   readonly ended: Promise<Cause>;
+  journal: Journal = { begins: [] };
   readonly #startedAt = performance.now();
   readonly #deadlineMs: number;
-  /** Setup is charged to the first phase. */
-  readonly #phaseStartsMs = [0];
   #totalMs: number | undefined;
   #announce: (cause: Cause) => void = () => {};
 
@@ -38,18 +35,16 @@ export class Timeline {
     this.#announce(this.#totalMs === this.#deadlineMs ? 'deadline' : cause);
   }
 
-  /** Any phase that is passed over gets no time. */
-  beginPhase(index: number): void {
-    const nowMs = this.#elapsedMs();
+  /** `failure` is how an earlier phase has failed, if one has. */
+  beginPhase(failure: Exit | undefined): void {
+    const atMs = this.#elapsedMs();
     if (this.isOver()) return;
-    while (this.#phaseStartsMs.length <= index) this.#phaseStartsMs.push(nowMs);
+    const { begins } = this.journal;
+    this.journal = failure ? { begins, afterFailure: { exit: failure, atMs } } : { begins: [...begins, atMs] };
   }
 
-  times(phases: number): Pick<Envelope, 'phase' | 'phaseMs' | 'totalMs'> {
-    const totalMs = this.#totalMs ?? this.#deadlineMs;
-    const startOf = (index: number): number => this.#phaseStartsMs[index] ?? totalMs;
-    const phaseMs = Array.from({ length: phases }, (_, index) => startOf(index + 1) - startOf(index));
-    return { phase: this.#phaseStartsMs.length - 1, phaseMs, totalMs };
+  get totalMs(): number {
+    return this.#totalMs ?? this.#deadlineMs;
   }
 
   #elapsedMs(): number {

@@ -1,7 +1,5 @@
-import { constants } from 'node:os';
 import type { Backoff } from '../../util/backoff.js';
 import { poll } from '../poll.js';
-import type { Exit } from './messages.js';
 import { sendSignal } from './processes.js';
 
 /** How long a task has between SIGTERM and SIGKILL. */
@@ -10,15 +8,6 @@ export const GRACE_MS = 2000;
 const KILL_WAIT_MS = 5000;
 const MAX_FREEZE_SCANS = 50;
 const SCAN_BACKOFF: Backoff = { firstMs: 2, maxMs: 100 };
-
-export const TERMINATED: Exit = { exitCode: null, signal: constants.signals.SIGTERM };
-
-/**
- * The exit to report for a command that was stopped. One that answers SIGTERM with exit 0 has still not done its work.
- */
-export function cutOff(exit: Exit): Exit {
-  return exit.signal === null ? TERMINATED : exit;
-}
 
 /** Ends every process that `scan` finds, now or later. Gives the number that survived. */
 export async function stopTree(scan: () => readonly number[], graceMs: number): Promise<number> {

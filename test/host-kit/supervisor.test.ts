@@ -62,7 +62,7 @@ describe.for(['dash', 'bash', 'busybox'])('under %s', (shell) => {
     leaving.abort();
     await expect(executing).rejects.toThrow();
 
-    await until(() => existsSync(join(box.root, 'control/envelope')));
+    await until(() => existsSync(join(box.root, 'control/envelope.json')));
     expect([box.pids().map(isAlive), isAlive(bystander.pid)]).toEqual([[false, false, false], true]);
     expect(await box.report(5000)).toMatchObject({
       result: { timedOut: true, durationMs: 2500, containment: 'best-effort' },

@@ -20,7 +20,7 @@ async function opened() {
   const caller = callerOf(box.host, box.id);
   await caller.open();
   const control = `${box.id}.control`;
-  return { ...box, ...caller, control, supervisor: JSON.parse(readlinkSync(join(control, 'claim'))).pid };
+  return { ...box, ...caller, control, supervisor: Number.parseInt(readlinkSync(join(control, 'claim')), 10) };
 }
 
 test.each(['', 'process.kill(process.pid, 9)'])('a task outlives the process that opened it: %j', async (last) => {

@@ -1,6 +1,6 @@
 #!/bin/sh
 # The end of an interactive task's task.sh, which process 1 runs before it notes the start. What comes before it sets
-# co_control, co_task_folder, co_deadline and co_command_facts.
+# co_control, co_task_folder, and co_variables, which is the text of the task's variables.
 # shellcheck disable=SC2154,SC2317,SC2034,SC2030,SC2031
 
 for co_tool in base64 cat cp dd head ln mkfifo mv readlink sha256sum tail tee tr wc; do
@@ -9,7 +9,7 @@ done
 cd "$co_control" && mkdir -m 700 calls commands inbox outbox && mkfifo stdout.pipe stderr.pipe || exit 125
 exec 7<>stdout.pipe 8<>stderr.pipe
 co_now
-echo "umask $(umask); co_due=$((co_ms + co_deadline)) $co_command_facts" >"$co_task_folder/session.sh" || exit 125
+echo "umask $(umask); co_due=$((co_ms + co_deadline)) $co_variables" >"$co_task_folder/session.sh" || exit 125
 ln -s "$co_task_folder" task && cd / || exit 125
 
 co_runs() { [ -n "$1" ] && kill -0 "$1"; }
@@ -37,7 +37,7 @@ co_task() {
     sleep 1 &
     co_idle=$!
     if co_overdue; then
-      co_await_grace "$co_timer_id" "$co_idle" "$co_stdout_relay" "$co_stderr_relay"
+      co_await_grace "$co_idle" "$co_stdout_relay" "$co_stderr_relay"
       co_end 137
     fi
     if ! co_runs "$co_stdout_relay"; then

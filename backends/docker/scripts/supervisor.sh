@@ -1,8 +1,7 @@
 #!/bin/sh
 # Process 1 of a container. Nothing inside can kill or stop it, its exit status is the task's, and when it exits the
 # kernel kills all that is left. It waits for a signal, and then runs the task.sh that start.ts has written, which
-# defines co_deadline, co_facts, co_exports and co_task, and may set co_workdir and co_stdin. Exit 125 means that no
-# task ran.
+# defines co_deadline, co_facts and co_task. Exit 125 means that no task ran.
 #
 # Every variable starts with co_, because assigning to one that the image exports would change it for the task.
 
@@ -46,7 +45,7 @@ co_timer() {
   kill -KILL -1
 }
 
-co_write_phases() { [ -f "$co_phases_file" ] && echo "$co_phase_starts$co_failure_note" >"$co_phases_file"; }
+co_write_journal() { [ -f "$co_phases_file" ] && echo "$co_journal" >"$co_phases_file"; }
 
 # Whether all that still runs is this process, its co_helpers and their children.
 co_is_alone() {
@@ -58,10 +57,10 @@ co_is_alone() {
   done
 }
 
-# After the deadline, waits for all that the timer has asked to end, but not for the processes $@. Before it there is no
-# grace, since the engine would count the time and the memory against a task that has succeeded.
+# After the deadline, waits for all that the timer has asked to end, but not for itself or the processes $@. Before it
+# there is no grace, since the engine would count the time and the memory against a task that has succeeded.
 co_await_grace() {
-  co_helpers=$*
+  co_helpers="$co_timer_id $*"
   while co_overdue && [ "$co_ms" -lt $((co_due + co_grace_ms)) ] && ! co_is_alone; do co_sleep_until $((co_ms + 20)); done
 }
 
@@ -69,7 +68,7 @@ co_await_grace() {
 # The exit mark tells report.ts that the status is the task's own. The notes end the last line of each stream for log.ts.
 co_end() {
   kill -KILL -1
-  co_write_phases
+  co_write_journal
   [ -e "$co_root/exit-$1" ] || true >"$co_root/exit-$1"
   co_note end
   co_note end >&4
@@ -77,34 +76,6 @@ co_end() {
   exit "$1"
 }
 
-# Replaces this subshell with the command of a phase.
-co_exec() {
-  co_overdue && exit 143
-  trap - HUP INT QUIT TERM USR1 USR2 PIPE
-  PATH=$co_path
-  co_exports
-  cd "$co_workspace/$co_workdir" 2>/dev/null || { printf 'closeout: cannot enter %s\n' "$co_workspace/$co_workdir" >&2; exit 126; }
-  exec "$@"
-}
-
-# Runs one phase, and sets co_failure to its status if it is the first to fail. Descriptor 6 is the task's input.
-co_run() {
-  co_now
-  co_phase_starts="$co_phase_starts $((co_ms - co_start))"
-  co_write_phases
-  (co_exec "$@") <&6 2>&4 3>&- 4>&- 6<&- || co_failure=${co_failure:-$?}
-}
-
-co_phase() { [ -n "$co_failure" ] || co_run "$@"; }
-
-# Runs the last phase, also after a failure. The note tells report.ts that the task had failed before the deadline.
-co_finally() {
-  co_overdue && return
-  co_failure_note=${co_failure:+ failed $co_failure}
-  co_run "$@"
-}
-
-co_path=$PATH
 PATH=$PATH:$co_system_path
 for co_tool in id mkdir rm sleep; do
   command -v "$co_tool" >/dev/null || { echo "$co_tool is missing." >&2; exit 125; }
@@ -113,8 +84,6 @@ done
 if [ -e "$co_workspace" ]; then rm -f "$co_unstaged" || exit 125; else : >"$co_unstaged"; fi
 mkdir -p "$co_workspace" "$co_control" "$co_root/home" "$co_root/tmp" || exit 125
 : >"$co_phases_file" || exit 125
-{ [ -d "$HOME" ] && [ -w "$HOME" ] && [ "$HOME" != / ]; } || export HOME="$co_root/home"
-[ -d "$TMPDIR" ] || export TMPDIR="$co_root/tmp"
 exec 3>&1 4>&2
 
 # The file is there if the container has been started before, or if a stop came before its first start.
@@ -138,14 +107,12 @@ trap '' USR1 USR2
 
 for co_file in "$co_control"/task-*/complete; do break; done
 [ -f "$co_file" ] || exit 125
-co_workdir=. co_stdin=/dev/null co_failure='' co_failure_note=''
 # shellcheck source=/dev/null
 . "${co_file%/*}/task.sh"
 rm -f "$co_control"/task-*/task.sh
-exec 6<"$co_stdin"
 co_now
 # shellcheck disable=SC2154 # task.sh sets it.
-co_start=$co_ms co_due=$((co_ms + co_deadline + co_margin_ms)) co_phase_starts=
+co_start=$co_ms co_due=$((co_ms + co_deadline + co_margin_ms)) co_journal=
 # shellcheck disable=SC2154 # task.sh sets it.
 co_note start "$((co_start - co_boot))" "$co_facts"
 # The padding is more than a pipe holds. Once it is written, the engine has the start note, and a task that reads its
@@ -154,5 +121,3 @@ printf '\036closeout padding%65536s\n' ''
 co_timer >/dev/null 3>&- 4>&- &
 co_timer_id=$!
 co_task
-co_await_grace "$co_timer_id"
-co_end "${co_failure:-0}"

@@ -8,7 +8,7 @@ co_identify() {
   { read -r co_boot </proc/sys/kernel/random/boot_id; } 2>/dev/null || co_boot=
   # shellcheck disable=SC2086
   set -- "$1" ${co_stat##*) }
-  co_identity=$1:${21}:$co_boot
+  co_identity=$1:$co_boot/${21}
   [ "$2" != Z ]
 }
 

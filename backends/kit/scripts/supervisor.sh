@@ -1,6 +1,6 @@
 #!/bin/sh
 # The supervisor, and the verbs that start, read and end it. Its task is a folder that task.ts has made, in which
-# task.sh sets co_deadline, co_task_mark, co_phase_count, co_last_always and co_lookback, and defines co_assets.
+# task.sh sets the variables of scripts.ts, and defines co_assets.
 #
 # The symlink `ending` says why and when the task ended. Whoever makes it first decides.
 # shellcheck disable=SC2154,SC2034
@@ -17,28 +17,26 @@ co_end() {
   co_is_over || kill -USR1 "$co_holder" 2>/dev/null
 }
 
-# Runs the phases in order until one fails, and then the last if it always runs.
+co_overdue() {
+  co_now
+  [ $((co_ms - co_start)) -ge "$co_deadline" ] || co_is_ending
+}
+
+# The journal only grows, so it is written over in place, and a kill never leaves it empty.
+co_write_journal() { echo "$co_journal" 1<>"$co_control/phases"; }
+
+co_run_phase() (
+  co_exec "${co_task_mark}000000000" "$co_control/task/phase-$1.sh" >"$co_control/stdout.pipe" 2>"$co_control/stderr.pipe"
+)
+
+# The runner of a task that started at $1.
 co_phases() {
   co_claim "$co_control/runner" && co_load_task || exit
   trap : HUP INT QUIT TERM USR1 USR2
   exec <"$co_control/task/stdin" 5<>"$co_control/stdout.pipe" 6<>"$co_control/stderr.pipe"
-  co_first=0 co_index=0
-  while [ "$co_index" -lt "$co_phase_count" ] && ! co_is_ending; do
-    if [ $co_first = 0 ] || [ "$co_index" = "$co_last_always" ]; then
-      co_now
-      [ $((co_ms - $1)) -lt "$co_deadline" ] || return
-      echo "begin $co_index $co_ms" >>"$co_control/phases"
-      (co_exec "${co_task_mark}000000000" "$co_control/task/phase-$co_index.sh" >"$co_control/stdout.pipe" 2>"$co_control/stderr.pipe")
-      co_code=$?
-      co_now
-      if [ $co_first = 0 ] && [ $co_code != 0 ] && [ $((co_ms - $1)) -lt "$co_deadline" ] && ! co_is_ending; then
-        echo "failed $co_index $co_code" >>"$co_control/phases"
-      fi
-      [ $co_first = 0 ] && co_first=$co_code
-    fi
-    co_index=$((co_index + 1))
-  done
-  co_end exited "$co_first"
+  co_start=$1
+  co_run_phases
+  co_end exited "$co_failure"
 }
 
 co_check_asset() {
@@ -46,7 +44,7 @@ co_check_asset() {
   [ "${co_sum%% *}" = "$2" ] || co_changed=$((co_changed + 1))
 }
 
-# Prints the envelope, in the one spelling that events/envelope.ts accepts.
+# Prints the envelope that protocol/envelope.ts would make, in the one spelling that events/envelope.ts accepts.
 co_envelope() {
   # shellcheck disable=SC2046
   set -- $(readlink "$co_control/ending")
@@ -54,25 +52,27 @@ co_envelope() {
   [ $co_total -lt 0 ] && co_total=0
   [ $co_total -ge "$co_deadline" ] && co_total=$co_deadline co_cause=deadline
 
-  co_phase=0 co_from=0 co_times='' co_failed_phase=
-  while read -r co_what co_index co_value; do
-    if [ "$co_what" = failed ]; then
-      co_failed_phase=$co_index co_failed_code=$co_value
-    elif [ "$co_index" != 0 ]; then
-      co_to=$((co_value - co_start > co_total ? co_total : co_value - co_start))
-      while [ $co_phase -lt "$co_index" ]; do
-        co_times=$co_times$((co_to - co_from)), co_from=$co_to co_phase=$((co_phase + 1))
-      done
+  read -r co_journal <"$co_control/phases"
+  # shellcheck disable=SC2086
+  set -- $co_journal
+  [ $# = 0 ] || shift
+  co_phase=0 co_from=0 co_times='' co_earlier=
+  while [ $# != 0 ]; do
+    co_index=$((co_phase + 1))
+    if [ "$1" = failed ]; then
+      # The first failure stays the outcome, whatever becomes of the phase that always runs.
+      co_cause=exited co_code=$2 co_earlier="\"failedPhase\":$co_phase," co_index=$co_last_always
+      shift 2
     fi
-  done <"$co_control/phases"
+    co_to=$(($1 > co_total ? co_total : $1))
+    shift
+    while [ $co_phase -lt "$co_index" ]; do
+      co_times=$co_times$((co_to - co_from)), co_from=$co_to co_phase=$((co_phase + 1))
+    done
+  done
   co_times=$co_times$((co_total - co_from)) co_index=$((co_phase + 1))
   while [ $co_index -lt "$co_phase_count" ]; do co_times=$co_times,0 co_index=$((co_index + 1)); done
 
-  # The first failure stays the outcome, whatever becomes of the phase that always runs.
-  co_earlier=
-  if [ -n "$co_failed_phase" ] && [ "$co_failed_phase" != $co_phase ]; then
-    co_cause=exited co_code=$co_failed_code co_earlier="\"failedPhase\":$co_failed_phase,"
-  fi
   co_state=failed co_exit=null co_signal=$co_last_signal co_reason=$co_cause
   if [ "$co_cause" = deadline ]; then
     co_state=timeout
@@ -100,7 +100,7 @@ co_supervise() {
   co_start=$co_ms
   # A task that fills the disk must still get its envelope, and its files listed.
   dd if=/dev/zero of=reserve bs=65536 count=16
-  : >phases && mkdir stdout stderr && mkfifo stdout.pipe stderr.pipe || exit
+  : >phases && mv "$1/plan.json" . && mkdir stdout stderr && mkfifo stdout.pipe stderr.pipe || exit
   for co_file in "$1"/secret-*; do [ -f "$co_file" ] && mv "$co_file" "../secrets/${co_file#*/secret-}"; done
   # A task can open /dev/stderr only if the pipe is its own.
   [ -z "$co_owner" ] || chown -R "$co_owner" stdout.pipe stderr.pipe "$1/stdin" ../secrets || exit
@@ -136,7 +136,7 @@ co_supervise() {
   case $(readlink ending) in *lost*) exit ;; esac
   co_changed=0
   co_assets
-  co_envelope >envelope.draft && chmod 400 envelope.draft && mv envelope.draft envelope
+  co_envelope >envelope.draft && chmod 400 envelope.draft && mv envelope.draft envelope.json
 }
 
 co_has_started() { co_is_claimed && { [ -L "$co_control/task" ] || co_is_over; }; }
@@ -155,7 +155,7 @@ co_verb_report() {
   case $(readlink "$co_control/claim") in '' | stop) echo not-started; return ;; esac
   co_within "$1" co_is_over || { echo running; return; }
   echo ended
-  for co_file in task/plan.json envelope; do
+  for co_file in plan.json envelope.json; do
     printf 'inline:%s\n' "$(head -c 8192 "$co_control/$co_file" 2>/dev/null | base64 | tr -d '\n')"
   done
 }
@@ -177,6 +177,6 @@ co_verb_stop() {
   co_is_over || kill -CONT "$co_holder"
   co_within 12000 co_is_over || kill -KILL "$co_holder"
   # A supervisor that was killed has left its task running.
-  [ -f "$co_control/envelope" ] && grep -q '"survivors":0,' "$co_control/envelope" && return
+  [ -f "$co_control/envelope.json" ] && grep -q '"survivors":0,' "$co_control/envelope.json" && return
   if co_load_task; then co_end_tree "$co_task_mark" 2000; fi
 }

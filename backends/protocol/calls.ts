@@ -1,0 +1,84 @@
+import { hash } from 'node:crypto';
+import type { Report } from '../../events/report.js';
+import { checkCommand, checkExitCode, checkedPath, refuse } from '../checks.js';
+import type { CommandPage, CommandSpec, Host, SessionCalls, TaskSpec } from '../host.js';
+import type { CallContext } from '../provider.js';
+import { interactThrough } from '../sessions.js';
+import type { CommandState, Control, SentCommand } from './control.js';
+import { LOST } from './envelope.js';
+import { type Position, pagesOf, positionOf } from './pages.js';
+import { parseResult } from './status.js';
+
+type TaskCalls = Pick<Host, 'features' | 'execute' | 'report' | 'output' | 'stop' | 'sessions' | 'interact'>;
+
+/** All of a host's calls that concern its task, from the protocol's verbs. */
+export function taskCalls(controlOf: (id: string, context: CallContext) => Control): TaskCalls {
+  const sessions: SessionCalls = {
+    open: async (id, task, context) => controlOf(id, context).start(checkedTask({ ...task, phases: [] })),
+    async command(id, { commandId, spec, cursor, waitMs }, context) {
+      const position = positionOf(cursor);
+      const sent = spec && sentOf(spec);
+      const state = await controlOf(id, context).command(nameOf(commandId), sent, position.offsets, waitMs);
+      return state ? pageOf(state, position) : { state: 'not-started', chunks: [], cursor };
+    },
+    write: async (id, commandId, bytes, context) => controlOf(id, context).input(nameOf(commandId), bytes),
+    kill: async (id, commandId, context) => controlOf(id, context).kill(nameOf(commandId)),
+    writeFile: async (id, path, bytes, context) => controlOf(id, context).write(checkedPath(path), bytes),
+    async finish(id, exitCode, context) {
+      checkExitCode(exitCode);
+      const control = controlOf(id, context);
+      const report = await control.finish(exitCode);
+      return report.state === 'running' ? awaitEnd(control) : report;
+    },
+  };
+  return {
+    features: ['finally', 'git', 'stdin', 'workdir'],
+    async execute(id, task, context) {
+      if (task.phases.length === 0) refuse('A task needs at least one phase.');
+      const control = controlOf(id, context);
+      const started = await control.start(checkedTask(task));
+      if (started.state !== 'running') return started;
+      // The task is known to run, and saying so lets the record tell a sandbox that loses it from one that never had it.
+      const report = await awaitEnd(control).catch(() => started);
+      context.signal.throwIfAborted();
+      return report;
+    },
+    report: async (id, { waitMs }, context) => controlOf(id, context).report(waitMs),
+    output: async (id, { cursor, waitMs }, context) => controlOf(id, context).output(cursor, waitMs),
+    stop: async (id, { unstartedOnly }, context) => controlOf(id, context).stop(unstartedOnly),
+    sessions,
+    interact: interactThrough(sessions),
+  };
+}
+
+/** Waits for a task that has been seen to run. */
+async function awaitEnd(control: Control): Promise<Report> {
+  const report = await control.report(Number.POSITIVE_INFINITY);
+  return report.state === 'not-started' ? LOST : report;
+}
+
+function checkedTask(task: TaskSpec): TaskSpec {
+  if (!(task.deadlineMs > 0)) refuse('A task needs a deadline above 0.');
+  for (const { argv } of task.phases) checkCommand({ argv, cwd: task.workdir });
+  return task;
+}
+
+/** A command's id may be any text. */
+function nameOf(commandId: string): string {
+  return hash('sha256', commandId).slice(0, 32);
+}
+
+function sentOf(spec: CommandSpec): SentCommand {
+  checkCommand(spec);
+  const { argv, env = {}, cwd, stdin = new Uint8Array() } = spec;
+  const input = stdin === 'open' ? stdin : hash('sha256', stdin);
+  const identity = [argv, Object.entries(env).sort(), cwd && checkedPath(cwd), input];
+  return { ...spec, digest: hash('sha256', JSON.stringify(identity)).slice(0, 32) };
+}
+
+function pageOf({ result, ...output }: CommandState, position: Position): CommandPage {
+  const { chunks, cursor, droppedBytes, isLast } = pagesOf(output, position, result !== undefined);
+  if (result === undefined || !isLast) return { state: 'running', chunks, cursor, dropped: droppedBytes > 0 };
+  const { hasLostOutput, ...ending } = parseResult(result);
+  return { state: 'ended', chunks, cursor, dropped: droppedBytes > 0 || hasLostOutput, ending };
+}
