@@ -11,7 +11,7 @@ import { spoolFiles } from './spool.js';
 type Link = 'digest' | 'claim' | 'cause' | 'result';
 
 /** A folder does need a block. With these in stock, a task that has filled the disk can still be told to make room. */
-const SPARE_FOLDERS = 32;
+const SPARE_FOLDERS = 48;
 
 const sparesOf = (controlDir: string): string => join(controlDir, 'spare');
 

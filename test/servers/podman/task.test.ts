@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { chmod, mkdir, mkdtemp, rm, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -88,6 +89,32 @@ describe.concurrent('tasks', () => {
       expect((await sandbox.output()).stdout).toBe('listed\n');
     }
   });
+
+  test('phases need only the six tools, and find no script or secret variable on disk', async () => {
+    const needed = ['chmod', 'cp', 'id', 'mkdir', 'rm', 'sleep'];
+    const applets = execFileSync('/bin/busybox', ['--list'], { encoding: 'utf8' }).split('\n');
+    const without = applets.filter((name) => !needed.includes(name));
+    const sandbox = await openSandbox(host, {
+      image: await engine.importImage('six-tools', { shell: '/bin/dash', without }),
+      user: 'app',
+    });
+    const list = 'cd /closeout/control/task-* && echo *; echo "$TOKEN"; exit 3';
+    const task = taskOf([list, 'echo no', 'echo last'], { secrets: { env: { TOKEN: 'hunter' } } });
+    Object.assign(task.phases[2], { always: true });
+    expect(await sandbox.run(task)).toMatchObject({ exitCode: 3, failedPhase: 'phase-1' });
+    expect((await sandbox.output()).stdout).toBe('complete\nhunter\nlast\n');
+  });
+
+  test.for(['0 9 5 1', '0 failed 7 1', 'none'])(
+    'a journal that is made to say "%s" costs only the phases',
+    async (text) => {
+      // Process 1 cannot write its own journal over a file that is closed to its user.
+      const forge = `cd /closeout/control; rm phases; echo ${text} >phases; chmod 400 phases; exit 3`;
+      const result = await (await openSandbox(host, { user: 'app' })).run(taskOf([forge, 'true']));
+      expect(result).toMatchObject({ exitCode: 3, timedOut: false, phases: undefined });
+      expect(result.failedPhase).toBeUndefined();
+    },
+  );
 
   test('a task that exits 124 by itself has not timed out, and does not wait for its children', async () => {
     const sandbox = await openSandbox(host);
