@@ -8,7 +8,7 @@ import { messageOf } from '../util/message-of.js';
 import { inputEntries } from './input-files.js';
 import { removeTrees } from './local/layout.js';
 import { writeTree } from './local/stage.js';
-import { stateHome } from './local/state-home.js';
+import { stateHome } from './state-home.js';
 import { packed, tarEntriesOf, treeOf } from './tar.js';
 import type { TreeEntry } from './tree.js';
 

@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { refuse } from './checks.js';
 import { isWithin, pathPrefixes } from './file-patterns.js';
 import { realPath, resolveRoot } from './local/root.js';
-import { stateHome } from './local/state-home.js';
+import { stateHome } from './state-home.js';
 
 /** A folder or file that a task sees at another path, such as a cache or a toolchain. closeout never deletes it. */
 export type Mount = {

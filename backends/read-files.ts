@@ -1,5 +1,6 @@
 import { ProviderError } from '../events/errors.js';
 import type { FileRead, Host, StreamedFile } from './host.js';
+import type { CallContext } from './provider.js';
 
 type Wanted = Parameters<NonNullable<Host['readFiles']>>[1];
 
@@ -17,4 +18,24 @@ export async function* readInTurn(
       },
     );
   }
+}
+
+/**
+ * A host's two calls that read files. `readMany` gives those that it can read together, and takes them out of `wanted`,
+ * which has each one's limit by its path. The rest are read one by one.
+ */
+export function readingCalls(
+  readFile: Host['readFile'],
+  readMany?: (id: string, wanted: Map<string, number>, context: CallContext) => AsyncIterable<StreamedFile>,
+): Pick<Host, 'readFile' | 'readFiles'> {
+  return {
+    readFile,
+    async *readFiles(id, files, context) {
+      const wanted = new Map(files.map(({ path, maxBytes }) => [path, maxBytes]));
+      // A host that is made from this one with a `readFile` of its own must still see every file.
+      if (readMany && this.readFile === readFile) yield* readMany(id, wanted, context);
+      const rest = files.filter(({ path }) => wanted.has(path));
+      yield* readInTurn(rest, (path, maxBytes) => this.readFile(id, path, maxBytes, context));
+    },
+  };
 }

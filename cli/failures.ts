@@ -1,6 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { sandboxesHome } from '../backends/local/state-home.js';
+import { sandboxesHome } from '../backends/state-home.js';
 import { CloseoutError } from '../events/errors.js';
 import { isNearlyFull } from '../stores/full-disk.js';
 import { messageOf } from '../util/message-of.js';

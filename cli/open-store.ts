@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
-import { stateHome } from '../backends/local/state-home.js';
+import { stateHome } from '../backends/state-home.js';
 import type { CopyTarget } from '../stores/copy.js';
 import type { QueuedStore } from '../stores/queue.js';
 import type { Blobs, Store } from '../stores/store.js';

@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import { text } from 'node:stream/consumers';
 import * as z from 'zod';
+import { messageOf } from '../../util/message-of.js';
 import type { TarEntry } from '../tar.js';
 import { extracted, packed } from '../tar.js';
 import { needContainer, pathOf, type Target } from './container.js';
@@ -29,12 +30,13 @@ const MODE = { folder: 2 ** 31, symlink: 2 ** 27, special: 2 ** 26 + 2 ** 25 + 2
 const TRAILER_BYTES = 1024;
 
 export async function statPath(target: Target, path: string): Promise<PathStat | null> {
-  const call = { query: { path }, accept: [404], signal: target.signal };
+  const call = { query: { path }, accept: [404, 500], signal: target.signal };
   const response = await target.engine.open('HEAD', pathOf(target, '/archive'), call);
   response.destroy();
   // Podman describes a dangling symlink under a 404.
   const header = response.headers['x-docker-container-path-stat'];
   if (!header) {
+    if (response.statusCode === 500) return loopAt(target, path);
     // A missing container, or a gateway without this route, looks just like a missing path.
     if (response.statusCode !== 404 || path === '/') throw new Error(`The engine cannot describe ${path}.`);
     await needContainer(target);
@@ -44,6 +46,16 @@ export async function statPath(target: Target, path: string): Promise<PathStat |
   const { size, mode, mtime, linkTarget } = statSchema.parse(JSON.parse(Buffer.from(`${header}`, 'base64').toString()));
   const kind = (['symlink', 'folder', 'special'] as const).find((name) => mode & MODE[name]) ?? 'file';
   return { kind, size, mode: mode & 0o777, mtimeMs: Date.parse(mtime), linkTarget };
+}
+
+/** An engine fails to describe a loop of symlinks, and names the cause only in an answer that can have a body. */
+async function loopAt(target: Target, path: string): Promise<PathStat> {
+  const failure = await readText(target, path, 0).then(
+    () => new Error(`The engine cannot describe ${path}.`),
+    (error: unknown) => error,
+  );
+  if (!/too many (links|levels of symbolic links)/i.test(messageOf(failure))) throw failure;
+  return { kind: 'symlink', size: 0, mode: 0o777, mtimeMs: 0, linkTarget: path };
 }
 
 /** Streams a file or folder out. The engine locks the container meanwhile, so read to the end or leave the loop. */

@@ -3,10 +3,10 @@ import type { Pin } from '../../events/report.js';
 import { messageOf } from '../../util/message-of.js';
 import type { Host } from '../host.js';
 import { inputEntries } from '../input-files.js';
-import { stateHome } from '../local/state-home.js';
 import { taskCalls } from '../protocol/calls.js';
 import type { CallContext } from '../provider.js';
-import { readInTurn } from '../read-files.js';
+import { readingCalls } from '../read-files.js';
+import { stateHome } from '../state-home.js';
 import { treeOf } from '../tar.js';
 import type { Target } from './container.js';
 import { containerControls } from './control.js';
@@ -69,7 +69,6 @@ export function dockerHost(options: DockerHostOptions = {}): Host {
   const names = new EngineNames(engine);
   const at = (id: string, { signal }: CallContext): Target => ({ engine, id, signal });
   const controlOf = containerControls();
-  const readFile: Host['readFile'] = (id, path, maxBytes, context) => listings.read(at(id, context), path, maxBytes);
 
   return {
     scope: engine.endpoint.scope,
@@ -105,14 +104,10 @@ export function dockerHost(options: DockerHostOptions = {}): Host {
       stage(at(id, context), input && inputEntries(input, [stateHome()], context.signal), onStaged),
     ...taskCalls((id, context) => controlOf(at(id, context), context.count)),
     listFiles: (id, pattern, limit, context, listing) => listings.list(at(id, context), pattern, limit, listing),
-    readFile,
-    async *readFiles(id, files, context) {
-      const wanted = new Map(files.map(({ path, maxBytes }) => [path, maxBytes]));
-      // A host that is made from this one with a `readFile` of its own must still see every file.
-      if (this.readFile === readFile) yield* listings.readMany(at(id, context), wanted);
-      const rest = files.filter(({ path }) => wanted.has(path));
-      yield* readInTurn(rest, (path, maxBytes) => this.readFile(id, path, maxBytes, context));
-    },
+    ...readingCalls(
+      (id, path, maxBytes, context) => listings.read(at(id, context), path, maxBytes),
+      (id, wanted, context) => listings.readMany(at(id, context), wanted),
+    ),
     readWorkspace: (id, context) => readWorkspace(at(id, context)),
     writeWorkspace: (id, archive, context, onStaged) => stage(at(id, context), treeOf(archive), onStaged),
   };

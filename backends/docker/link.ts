@@ -1,9 +1,8 @@
-import { hash, randomBytes } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ProviderError } from '../../events/errors.js';
 import { backoffMs } from '../../util/backoff.js';
-import { type Answer, malformed, parseAnswer, STATUS } from '../kit/answer.js';
+import { type Answer, linesOf, malformed, needAnswer, newName, STATUS } from '../kit/answer.js';
 import type { Argument, ProgramLink } from '../kit/link.js';
 import { words } from '../kit/scripts.js';
 import { readText, writeArchive } from './archive.js';
@@ -17,8 +16,6 @@ const MAX_INLINE_BYTES = 2 ** 16;
 export const MAX_SECRETS_BYTES = 2 ** 26;
 /** A command can kill the shell that waits for it, and a container's streams close before the engine sees its end. */
 const RETRIES = { tries: 6, firstMs: 25, factor: 3, maxMs: 2000 };
-
-const newName = (): string => randomBytes(12).toString('hex');
 
 /** The way to the program in one container, as the kit's link is in a sandbox. It throws `NotRunning` if there is none. */
 export function linkTo(target: Target, shells: Shells): ProgramLink {
@@ -38,11 +35,8 @@ export function linkTo(target: Target, shells: Shells): ProgramLink {
     const absent = `printf '@closeout ${name} ${STATUS.notInstalled} 0\\n\\n${name}\\n'`;
     const script = `(set -- ${given}; if [ -f ${PROGRAM} ]; then . ${PROGRAM}; else ${absent}; fi) </dev/null 2>&1`;
     return shells.run(target, name, script, (printed) => {
-      const answer = parseAnswer(Buffer.from(printed, 'latin1'), name);
-      const said = printed.split('\n@closeout', 1)[0]?.slice(-1000).trim();
-      if (answer === undefined) throw new Error(`The container gave no whole answer. ${said}`.trim());
-      if (answer.status === STATUS.done || answer.status === STATUS.refused) return answer;
-      return { ...answer, body: `${answer.body} ${said}`.trim() || 'The container could not do it.' };
+      const [said = ''] = printed.split('\n@closeout', 1);
+      return needAnswer(Buffer.from(printed, 'latin1'), name, said.slice(-1000).trim());
     });
   }
 
@@ -52,17 +46,16 @@ export function linkTo(target: Target, shells: Shells): ProgramLink {
         return await send(args);
       } catch (error) {
         await statusIfAlive(target);
-        if (pauses + 1 === tries) throw error;
+        if (error instanceof NotRunning || pauses + 1 === tries) throw error;
       }
       await sleep(backoffMs(RETRIES, pauses), undefined, { signal: target.signal });
     }
   }
 
   async function call(args: readonly Argument[], tries: number): Promise<string[]> {
-    const { status, body } = await answerTo(args, tries).catch(asEngineFailure);
-    if (status === STATUS.done) return body.split('\n');
-    if (status === STATUS.notInstalled) throw new NotRunning();
-    throw new ProviderError(status === STATUS.refused ? 'refused' : 'unknown', body, { resourceOnly: true });
+    const answer = await answerTo(args, tries).catch(asEngineFailure);
+    if (answer.status === STATUS.notInstalled) throw new NotRunning();
+    return linesOf(answer);
   }
 
   return {

@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { OutputChunk, OutputPage } from '../host.js';
+import { positionOf } from '../protocol/pages.js';
 import { lifecycleOf, needContainer, type Target } from './container.js';
 import { NoteSplitter } from './frames.js';
 import { readLog } from './log.js';
@@ -35,11 +36,11 @@ interface ReadState {
  * Pages through the engine's log, which can only be read from its start. A cursor works in any process. Within one,
  * the response stays open from page to page, so that a long log is not read again for each.
  */
-export class OutputReader {
+export class LogReader {
   readonly #readStates = new Map<string, ReadState>();
 
   async read(target: Target, cursor: string | null, waitMs: number): Promise<OutputPage> {
-    const [stdout = 0, stderr = 0] = cursor?.split(':').map(Number) ?? [];
+    const [stdout, stderr] = positionOf(cursor).offsets;
     const position = { stdout, stderr };
     const keyOf = (): string => `${target.id} ${position.stdout}:${position.stderr}`;
     const until = performance.now() + waitMs;
@@ -60,7 +61,7 @@ export class OutputReader {
     }
     for (const { stream, bytes } of chunks) position[stream] += bytes.length;
     this.#keep(keyOf(), pass, notBefore);
-    return { chunks: joined(chunks), cursor: `${position.stdout}:${position.stderr}` };
+    return { chunks: joined(chunks), cursor: `${position.stdout} ${position.stderr}` };
   }
 
   #take(key: string): ReadState | undefined {

@@ -13,7 +13,6 @@ import { type Exit, exitOfStatus, KILLED, linuxSignalName } from '../protocol/st
 import type { CallContext } from '../provider.js';
 import { readText, statPath, writeArchive } from './archive.js';
 import { awaitEnd, type Container, lifecycleOf, needContainer, type Target } from './container.js';
-import { EngineError } from './engine.js';
 import { digestAssets } from './handshake.js';
 import { readHistory, type TaskInfo } from './history.js';
 import { MARKS_EXIT_LABEL, SIGNING_KEY_LABEL } from './labels.js';
@@ -135,10 +134,6 @@ async function journalOf(
 
 /** The text of a small file, or nothing if the task has put anything else there. */
 async function readSmallFile(target: Target, path: string): Promise<string> {
-  const stat = await statPath(target, path).catch((error: unknown) => {
-    // A loop of symlinks is an error to the engine, and must not cost the report.
-    if (path === PHASES_FILE && error instanceof EngineError) return null;
-    throw error;
-  });
+  const stat = await statPath(target, path);
   return stat?.kind === 'file' && stat.size <= MAX_NOTE_BYTES ? readText(target, path, MAX_NOTE_BYTES) : '';
 }

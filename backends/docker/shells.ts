@@ -14,7 +14,7 @@ const KEEP_ALIVE_MS = 30_000;
 const CALLS = `${CONTROL}/calls`;
 const ANSWER_POLLS = { firstMs: 10, factor: 1.5, maxMs: 500 };
 
-/** The container runs no task: it has ended, or its task has not begun. */
+/** The container runs no session's program. */
 export class NotRunning extends Error {}
 
 /** Runs one script at a time in a container, and gives what it printed. No command line shows the script. */
@@ -79,10 +79,13 @@ function fileShell(): Shell {
     async run(target, name, script) {
       const body = Buffer.from(`rm -f ${CALLS}/${name}.sh ${CALLS}/${previous}.answer\n${script}\n`);
       previous = name;
-      await writeArchive(target, CALLS, [
-        { header: { name: `${name}.sh`, mode: 0o644 }, body },
-        { header: { name: `${name}.ready` } },
-      ]);
+      const written = await orNull(
+        writeArchive(target, CALLS, [
+          { header: { name: `${name}.sh`, mode: 0o644 }, body },
+          { header: { name: `${name}.ready` } },
+        ]),
+      );
+      if (written === null) throw new NotRunning();
       await signalContainer(target, START_SIGNAL);
       async function look(): Promise<string | undefined> {
         const answer = await orNull(readText(target, `${CALLS}/${name}.answer`, MAX_ANSWER_BYTES));

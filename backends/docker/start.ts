@@ -1,34 +1,12 @@
-import { randomUUID } from 'node:crypto';
 import { ProviderError } from '../../events/errors.js';
 import { messageOf } from '../../util/message-of.js';
 import type { TaskSpec } from '../host.js';
-import {
-  commandScript,
-  exportLines,
-  maskedJson,
-  surroundings,
-  taskExports,
-  taskVariables,
-  words,
-} from '../kit/scripts.js';
-import { type Entry, statPath, writeArchive } from './archive.js';
+import { statPath, writeArchive } from './archive.js';
 import { ROOT_FOLDER, type Waiting } from './boot.js';
 import { awaitEnd, lifecycleOf, needContainer, pathOf, pollEngine, signalContainer, type Target } from './container.js';
 import { readHistory, type TaskInfo } from './history.js';
-import {
-  BOOTED,
-  CONTROL,
-  exitMark,
-  GRACE_MS,
-  KILLED_STATUS,
-  PROGRAM,
-  ROOT,
-  RUN_PHASES,
-  SERVE,
-  SHUT_OUT_SIGNAL,
-  SYSTEM_PATH,
-  WORKSPACE,
-} from './supervisor.js';
+import { BOOTED, CONTROL, exitMark, GRACE_MS, KILLED_STATUS, SHUT_OUT_SIGNAL } from './supervisor.js';
+import { filesOf } from './task-files.js';
 
 const MARK_TIMEOUT_MS = 10_000;
 
@@ -55,46 +33,6 @@ export async function startTask(target: Target, { container, owner }: Waiting, t
     // From here on, no failure may promise that nothing happened.
     throw new ProviderError('unknown', messageOf(cause), { cause });
   }
-}
-
-/**
- * The files that describe a task to the supervisor. Each try has a folder of its own, and `complete` comes last, so
- * that the supervisor never reads half a task.
- */
-function filesOf(task: TaskSpec, info: TaskInfo): Entry[] {
-  const folder = `task-${randomUUID()}`;
-  const file = ([name, text]: readonly [string, string]): Entry => ({
-    header: { name: `${folder}/${name}`, mode: 0o600 },
-    body: Buffer.from(text),
-  });
-  const { secrets, stdin } = task;
-  const path = `${CONTROL}/${folder}`;
-  return [
-    { header: { name: folder, type: 'directory', mode: 0o700 } },
-    ...Object.entries(secrets.files ?? {}).map(([name, { content }]) => file([`secret-${name}`, content])),
-    ...(stdin ? [{ header: { name: `${folder}/stdin`, mode: 0o400, size: stdin.bytes }, body: stdin.read() }] : []),
-    ...Object.entries(scriptsOf(task, info, path)).map(file),
-    file(['complete', '']),
-  ];
-}
-
-/** The task as the kit's scripts take it. Process 1 runs `task.sh`, and removes it before the task starts. */
-function scriptsOf(task: TaskSpec, info: TaskInfo, path: string): Record<string, string> {
-  const variables = taskVariables(task);
-  const env = [
-    `PATH=\${PATH%:${SYSTEM_PATH}}\n`,
-    surroundings(task, ROOT),
-    `[ -d "$TMPDIR" ] || ${exportLines({ TMPDIR: `${ROOT}/tmp` })}`,
-    taskExports(task, (name) => `${path}/secret-${name}`),
-  ].join('');
-  const facts = `${variables} co_facts=${words(JSON.stringify(info))} co_control=${CONTROL} co_workspace=${WORKSPACE}\n`;
-  if (task.phases.length === 0) {
-    const script = `${facts}co_task_folder=${path} co_variables=${words(variables)}\n${SERVE}`;
-    return { 'program.sh': PROGRAM, 'masked.json': maskedJson(task), 'env.sh': env, 'task.sh': script };
-  }
-  const phases = task.phases.map(({ argv }, index) => `co_phase_${index}=${words(commandScript({ argv }))}\n`);
-  const input = `exec 6<${task.stdin ? `${path}/stdin` : '/dev/null'}\n`;
-  return { 'task.sh': `${facts}co_env=${words(env)}\n${phases.join('')}${input}${RUN_PHASES}` };
 }
 
 /**

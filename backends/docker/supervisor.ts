@@ -1,4 +1,4 @@
-import { COMMAND_SCRIPTS, PHASES_SCRIPT } from '../kit/program.js';
+import { CLOCK_SCRIPT, COMMAND_SCRIPTS, PHASES_SCRIPT } from '../kit/program.js';
 import { readScript } from '../read-script.js';
 
 /** The folder that holds all that closeout puts in a container. Anyone may add to it, as to /tmp. */
@@ -52,6 +52,6 @@ export function scriptArgv(name: keyof typeof SCRIPTS, ...args: readonly string[
 
 /** The command of a container's process 1. `scripts/supervisor.sh` names the arguments, in this order. */
 export const ENTRYPOINT = [
-  ...['/bin/sh', '-c', read('entrypoint'), 'closeout', read('supervisor')],
+  ...['/bin/sh', '-c', read('entrypoint'), 'closeout', CLOCK_SCRIPT + read('supervisor')],
   ...[SYSTEM_PATH, ROOT, WORKSPACE, CONTROL, BOOTED, PHASES_FILE, String(GRACE_MS), UNSTAGED],
 ];

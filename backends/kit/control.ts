@@ -9,7 +9,7 @@ import { malformed, parseBlob } from './answer.js';
 import { commandControl } from './commands.js';
 import { type Link, MAX_WAIT_MS } from './link.js';
 import type { OutputReader } from './output.js';
-import { commandScript, exportLines, maskedJson, surroundings, taskExports, taskVariables, words } from './scripts.js';
+import { commandScript, exportLines, maskedJson, surroundings, taskVariables, words } from './scripts.js';
 
 /** The protocol's verbs, as calls to the kit's program. */
 export function kitControl(link: Link, output: OutputReader): Control {
@@ -36,10 +36,10 @@ function filesOf(task: TaskSpec, root: string): Record<string, string> {
     'masked.json': maskedJson(task),
     'task.sh': `${taskVariables(task)}\nco_assets() {\n:\n${checks.join('')}}\n`,
     'env.sh': [
-      surroundings(task, root),
+      `{ [ -d "$HOME" ] && [ -w "$HOME" ] && [ "$HOME" != / ]; } || ${exportLines({ HOME: `${root}/home` })}`,
       'USER=$(id -un 2>/dev/null) && export USER LOGNAME="$USER"\n',
       exportLines({ TMPDIR: `${root}/tmp`, GIT_CEILING_DIRECTORIES: root }),
-      taskExports(task, (name) => `${root}/secrets/${name}`),
+      surroundings(task, (name) => `${root}/secrets/${name}`),
     ].join(''),
     ...Object.fromEntries(phases.map(({ argv }, index) => [`phase-${index}.sh`, commandScript({ argv })])),
     ...Object.fromEntries(

@@ -1,4 +1,5 @@
 import { ProviderError } from '../../events/errors.js';
+import { pathProblem, tidyPath } from '../../util/paths.js';
 import { checkedPath } from '../checks.js';
 import { pathPrefixes } from '../file-patterns.js';
 import type { FileRead, StreamedFile } from '../host.js';
@@ -92,10 +93,15 @@ async function* readBatch(link: Link, sizes: ReadonlyMap<string, number>): Async
   }
 }
 
-export async function* readFiles(link: Link, wanted: readonly Wanted[]): AsyncGenerator<StreamedFile> {
+/** Gives the files whose paths are in their one spelling, and takes them out of `limits`. */
+export async function* readFiles(link: Link, limits: Map<string, number>): AsyncGenerator<StreamedFile> {
+  const wanted = [...limits].flatMap(([path, maxBytes]) =>
+    !pathProblem(path) && tidyPath(path) === path ? { path, maxBytes } : [],
+  );
+  for (const { path } of wanted) limits.delete(path);
   const stats = await statPaths(
     link,
-    wanted.map(({ path }) => checkedPath(path)),
+    wanted.map(({ path }) => path),
   );
   const alone: Wanted[] = [];
   let batch = new Map<string, number>();

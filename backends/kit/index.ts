@@ -1,10 +1,10 @@
 import { badRequest, refuseUnknown } from '../../events/errors.js';
 import type { Host } from '../host.js';
 import { inputEntries } from '../input-files.js';
-import { stateHome } from '../local/state-home.js';
 import { taskCalls } from '../protocol/calls.js';
 import type { CallContext, Provider } from '../provider.js';
-import { readInTurn } from '../read-files.js';
+import { readingCalls } from '../read-files.js';
+import { stateHome } from '../state-home.js';
 import { treeOf } from '../tar.js';
 import type { SandboxCalls } from './calls.js';
 import { kitControl } from './control.js';
@@ -43,7 +43,6 @@ export function hostFrom(provider: Provider, calls: SandboxCalls): Host {
   if (lacking) throw badRequest(`hostFrom needs the function "${lacking}".`);
   const to = (id: string, context: CallContext): Link => new Link(provider, calls, id, context);
   const output = new OutputReader();
-  const readOne: Host['readFile'] = async (id, path, maxBytes, context) => readFile(to(id, context), path, maxBytes);
 
   return {
     ...membersOf(provider),
@@ -58,12 +57,10 @@ export function hostFrom(provider: Provider, calls: SandboxCalls): Host {
     workspacePath: (id) => `${rootOf(calls, id)}/workspace`,
 
     listFiles: async (id, pattern, limit, context, options) => listFiles(to(id, context), pattern, limit, options),
-    readFile: readOne,
-    readFiles(id, wanted, context) {
-      // A host that is made from this one with a `readFile` of its own must still see every file.
-      if (this.readFile === readOne) return readFiles(to(id, context), wanted);
-      return readInTurn(wanted, (path, maxBytes) => this.readFile(id, path, maxBytes, context));
-    },
+    ...readingCalls(
+      async (id, path, maxBytes, context) => readFile(to(id, context), path, maxBytes),
+      (id, wanted, context) => readFiles(to(id, context), wanted),
+    ),
     readWorkspace: async (id, context) => readWorkspace(to(id, context)),
     writeWorkspace: async (id, archive, context, onStaged) => stage(to(id, context), treeOf(archive), onStaged),
   };

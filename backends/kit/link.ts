@@ -1,4 +1,4 @@
-import { createHash, hash, randomBytes } from 'node:crypto';
+import { createHash, hash } from 'node:crypto';
 import { posix } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ProviderError } from '../../events/errors.js';
@@ -6,7 +6,7 @@ import { backoffMs } from '../../util/backoff.js';
 import { messageOf } from '../../util/message-of.js';
 import type { CallContext, Provider } from '../provider.js';
 import { hashing } from '../tree.js';
-import { type Answer, type Blob, malformed, parseAnswer, STATUS } from './answer.js';
+import { type Answer, type Blob, linesOf, malformed, needAnswer, newName, STATUS } from './answer.js';
 import type { SandboxCalls } from './calls.js';
 import { INSTALL, LAUNCH, PROGRAM, PROGRAM_NAME, PROGRAM_SHA256 } from './program.js';
 
@@ -23,7 +23,6 @@ const MAX_TEXT_BYTES = 6144;
 const PART_BYTES = 2 ** 23;
 const MAX_BLOB_BYTES = 2 ** 28;
 
-const newName = (): string => randomBytes(12).toString('hex');
 const isSorted = (error: unknown): boolean =>
   Object(error).name === 'ProviderError' && Object(error).kind !== 'unknown';
 
@@ -90,11 +89,8 @@ export class Link {
     for (let sends = 1; ; sends++) {
       const words: string[] = [];
       for (const arg of args) words.push(typeof arg === 'object' ? await this.#send(arg) : String(arg));
-      const { status, body } = await this.#answer([...verb, ...words]);
-      if (status === STATUS.done) return body.split('\n');
-      if (status === STATUS.badUpload && canResend && sends < RETRIES.tries) continue;
-      const message = status === STATUS.badUpload ? 'An upload did not arrive whole.' : body;
-      throw new ProviderError(status === STATUS.refused ? 'refused' : 'unknown', message, { resourceOnly: true });
+      const answer = await this.#answer([...verb, ...words]);
+      if (answer.status !== STATUS.badUpload || !canResend || sends === RETRIES.tries) return linesOf(answer);
     }
   }
 
@@ -122,14 +118,8 @@ export class Link {
       if (isSorted(error)) this.#mayHaveActed = actedBefore;
       throw error;
     });
-    const answer = parseAnswer(result.stdout, call);
     const said = Buffer.from(result.stderr).subarray(-1000).toString().trim();
-    if (answer === undefined) {
-      const message = `The sandbox gave no whole answer (exit ${result.exitCode}). ${said}`.trim();
-      throw new ProviderError('unknown', message, { resourceOnly: true });
-    }
-    if (answer.status === STATUS.done || answer.status === STATUS.refused) return answer;
-    return { ...answer, body: `${answer.body} ${said}`.trim() || 'The sandbox could not do it.' };
+    return needAnswer(result.stdout, call, result.exitCode === 0 ? said : `${said} (exit ${result.exitCode})`.trim());
   }
 
   /** Repeats a call that broke, since every one is safe to repeat. An error that the adapter has sorted is final. */

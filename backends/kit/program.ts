@@ -3,11 +3,10 @@ import { readScript } from '../read-script.js';
 
 const read = (name: string): string => readScript(new URL(`./scripts/${name}.sh`, import.meta.url));
 
-/** The parts of the program that run a session's commands. A container has them too. */
-export const COMMAND_SCRIPTS = ['calls', 'processes', 'task', 'output', 'commands'].map(read).join('');
-
-/** The part that runs a task's phases, which a container has too. */
+// A container has these three parts too.
+export const CLOCK_SCRIPT = read('clock');
 export const PHASES_SCRIPT = read('phases');
+export const COMMAND_SCRIPTS = CLOCK_SCRIPT + ['calls', 'processes', 'task', 'output', 'commands'].map(read).join('');
 
 /** The one shell program that the kit runs in a sandbox. */
 export const PROGRAM = Buffer.from(

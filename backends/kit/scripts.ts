@@ -24,36 +24,46 @@ export function exportLines(env: Env): string {
   return pairs.map((pair) => `export ${words(pair.join('='))}\n`).join('');
 }
 
-/** The command, with the variables that `exportLines` leaves out, such as `discovery.type`. */
-function withNonShellVariables(env: Env, argv: readonly string[]): readonly string[] {
+/** Adds to the shell's arguments what sets the variables that `exportLines` leaves out, such as `discovery.type`. */
+function wrapperLine(env: Env): string {
   const pairs = Object.entries(env).filter(([name]) => !isIdentifier(name));
-  return pairs.length === 0 ? argv : ['/usr/bin/env', '--', ...pairs.map((pair) => pair.join('=')), ...argv];
+  return pairs.length === 0 ? '' : `set -- "$@" /usr/bin/env -- ${words(...pairs.map((pair) => pair.join('=')))}\n`;
 }
 
-/** Sets a task's variables. `secretPath` says where the task finds a secret file. */
-export function taskExports({ env, secrets, runId }: TaskSpec, secretPath: (name: string) => string): string {
+function enterLine(folder: string): string {
+  const path = checkedPath(folder);
+  const complaint = `printf 'closeout: cannot enter %s/%s\\n' "$PWD" ${words(path)} >&2`;
+  return path === '.' ? ':\n' : `cd -P ${words(`./${path}`)} 2>/dev/null || { ${complaint}; exit 126; }\n`;
+}
+
+/**
+ * The end of a task's `env.sh`, which comes before each `commandScript`. `secretPath` says where the task finds a secret
+ * file.
+ */
+export function surroundings(
+  { env, secrets, runId, workdir = '.' }: TaskSpec,
+  secretPath: (name: string) => string,
+): string {
   const files = Object.keys(secrets.files ?? {}).map((name) => [name, secretPath(name)]);
   const given: Env = { ...secrets.env, ...Object.fromEntries(files) };
   const badName = Object.keys(given).find((name) => !isIdentifier(name));
   if (badName !== undefined) refuse(`Name the secret ${JSON.stringify(badName)} with letters, digits and _ only.`);
-  return exportLines({ ...env, ...given, CLOSEOUT_RUN_ID: runId });
-}
-
-/** The start of a task's `env.sh`, which comes before each `commandScript`. */
-export function surroundings({ env, workdir = '.' }: TaskSpec, root: string): string {
-  return [
-    `{ [ -d "$HOME" ] && [ -w "$HOME" ] && [ "$HOME" != / ]; } || ${exportLines({ HOME: `${root}/home` })}`,
-    `co_folder=${words(checkedPath(workdir))}\nset -- ${words(...withNonShellVariables(env, []))}\n`,
-  ].join('');
+  // The shell has set PWD to the folder in which the task starts.
+  const { PWD, ...others } = env;
+  const exports = exportLines({ ...others, ...given, CLOSEOUT_RUN_ID: runId });
+  return `${exports}co_enter_workdir() {\n${enterLine(workdir)}}\nset --\n${wrapperLine(env)}`;
 }
 
 /** What the task's user runs, in the workspace and after the task's `env.sh`, to become a command. */
 export function commandScript({ argv, env = {}, cwd }: ExecSpec): string {
+  const complaint = 'closeout: a program with = in its path cannot get a variable whose name a shell cannot spell';
   return [
-    cwd === undefined ? '' : `co_folder=${words(checkedPath(cwd))}\n`,
-    `[ "$co_folder" = . ] || cd -P "./$co_folder" 2>/dev/null || { echo "closeout: cannot enter $PWD/$co_folder" >&2; exit 126; }\n`,
+    cwd === undefined ? 'co_enter_workdir\n' : enterLine(cwd),
     exportLines(env),
-    `exec "$@" ${words(...withNonShellVariables(env, argv))} 3<&- 4<&-\n`,
+    wrapperLine(env),
+    // env would take it for one more variable, and run its first argument.
+    argv[0]?.includes('=') ? `[ $# = 0 ] || { echo '${complaint}' >&2; exit 126; }\n` : '',
+    `exec "$@" ${words(...argv)} 3<&- 4<&-\n`,
   ].join('');
 }
 

@@ -4,7 +4,7 @@ import { checkEnv, refuse } from '../checks.js';
 import type { TaskSpec } from '../host.js';
 import { secretValues } from '../mask.js';
 import { homeFoldersAbove } from '../mounts.js';
-import { controlFiles } from '../supervisor/control.js';
+import { controlFiles } from '../supervisor/control-folder.js';
 import type { Assignment } from '../supervisor/messages.js';
 import { INSIDE, sandboxCommand } from './bubblewrap.js';
 import { layoutOf } from './layout.js';
@@ -55,7 +55,6 @@ export function assignmentOf(id: string, task: TaskSpec, settings: Settings): As
   };
   checkEnv(env);
   return {
-    runId: task.runId,
     controlDir: layout.control,
     phases: task.phases,
     deadlineMs: Math.ceil(task.deadlineMs),

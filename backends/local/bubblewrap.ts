@@ -7,12 +7,12 @@ import { ProviderError } from '../../events/errors.js';
 import { messageOf } from '../../util/message-of.js';
 import { isWithin } from '../file-patterns.js';
 import { checkSource, type Mount, TASK_HOME } from '../mounts.js';
-import { controlFiles } from '../supervisor/control.js';
+import { stateHome } from '../state-home.js';
+import { controlFiles } from '../supervisor/control-folder.js';
 import { layoutOf } from './layout.js';
 import { findProgram, requirePerl } from './programs.js';
 import { realPath } from './root.js';
 import type { Settings } from './settings.js';
-import { stateHome } from './state-home.js';
 import { findToolchains } from './toolchains.js';
 
 /** Only these are shown. `/run` and `/var` hold sockets, which a read-only mount would not protect. */

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { ProviderError } from '../../events/errors.js';
 import type { Report } from '../../events/report.js';
 import { unlessAborted } from '../../util/unless-aborted.js';
@@ -6,10 +7,10 @@ import type { TaskSpec } from '../host.js';
 import { poll } from '../poll.js';
 import type { CommandState, Control, SentCommand } from '../protocol/control.js';
 import { readCommand } from '../protocol/folder.js';
+import { NoSession } from '../protocol/no-session.js';
 import type { CallContext } from '../provider.js';
-import { TASK_ENDED } from '../sessions.js';
 import { CommandFolder } from '../supervisor/command-folder.js';
-import { readClaim } from '../supervisor/control.js';
+import { readClaim } from '../supervisor/control-folder.js';
 import type { Answer, Assignment, Order, OrderedCommand } from '../supervisor/messages.js';
 import { isAlive } from '../supervisor/processes.js';
 import { send } from '../supervisor/socket.js';
@@ -18,7 +19,7 @@ import { launch, withStdin } from './launch.js';
 import { isDeleting, layoutOf } from './layout.js';
 import { awaitOutput } from './output.js';
 import type { Registry } from './registry.js';
-import { awaitReport } from './report.js';
+import { awaitReport, readPlan } from './report.js';
 import { stopTask } from './stop.js';
 
 /** A live supervisor does not listen while it sets the task up, and while it exits. These tries last about 10 s. */
@@ -53,15 +54,18 @@ export function localControl(
     return call().finally(check);
   }
 
-  /** `isGone` means that there is no supervisor any more. */
-  function ask(order: Order): Promise<Answer & { readonly isGone?: true }> {
+  function ask(order: Order): Promise<Answer> {
     let tries = 0;
-    async function look(): Promise<(Answer & { readonly isGone?: true }) | undefined> {
-      const claim = readClaim(control) ?? refuse('The task has not started.');
-      if (claim === 'stop' || !isAlive(claim)) return { isGone: true, isLate: true, isInputEnded: true };
-      if (++tries > RETRIES.tries) throw new Error('The task takes no commands. Wait for its end, or stop it.');
+    async function look(): Promise<Answer | undefined> {
+      const claim = readClaim(control);
+      if (claim === undefined || claim === 'stop') throw new NoSession('not-started');
+      const plan = readPlan(control);
+      if (plan && !plan.takesCommands) throw new NoSession('has-phases');
+      if (!isAlive(claim)) throw new NoSession('ended');
+      if (++tries > RETRIES.tries) throw new Error("The task's supervisor does not answer.");
       const answer = await send(control, order, signal);
       if (answer?.error !== undefined) throw new Error(`The supervisor could not do it: ${answer.error}`);
+      if (answer?.isLate) throw new NoSession('ended');
       return answer;
     }
     return poll(look, RETRIES, signal);
@@ -99,26 +103,31 @@ export function localControl(
       }),
     command: (name, sent, offsets, waitMs) =>
       unlessLost(async () => {
+        // The folder is read with no wait, so a reader that is behind would otherwise keep the event loop to itself.
+        await setImmediate();
         const folder = new CommandFolder(control, name);
         // The supervisor masks output before it keeps it, so no secret is left for a reader to mask.
         const known = readCommand(folder, sent, offsets, []);
         if (known ? hasNews(known) : !sent) return known;
         const command = known ? undefined : sent && orderOf(sent);
-        const { isGone } = await ask({ type: 'command', name, command, offsets, waitMs: Math.min(waitMs, 2 ** 30) });
-        const state = readCommand(folder, sent, offsets, []) ?? refuse(TASK_ENDED);
-        if (isGone && !hasNews(state)) throw new Error('The task ended before the command did.');
+        const answer = await ask({ type: 'command', name, command, offsets, waitMs }).catch((error: unknown) => {
+          if (error instanceof NoSession) return error;
+          throw error;
+        });
+        const state = readCommand(folder, sent, offsets, []);
+        if (state === undefined) throw answer instanceof NoSession ? answer : new NoSession('ended');
+        if (answer instanceof NoSession && !hasNews(state)) throw new Error('The task ended before the command did.');
         return state;
       }),
     input: (name, bytes) =>
       unlessLost(async () => {
         const { isInputEnded } = await ask({ type: 'input', name, bytes: bytes && base64(bytes) });
-        if (isInputEnded && bytes !== null) refuse("The command's input has ended.");
+        if (isInputEnded) refuse("The command's input has ended.");
       }),
     kill: (name) => unlessLost(async () => void (await ask({ type: 'kill', name }))),
     write: (path, bytes) =>
       unlessLost(async () => {
-        const { isLate, owner = null } = await ask({ type: 'owner' });
-        if (isLate) refuse(TASK_ENDED);
+        const { owner = null } = await ask({ type: 'owner' });
         await writeFile(id, path, bytes, owner);
       }),
   };

@@ -5,8 +5,9 @@ import { inputEntries } from '../input-files.js';
 import { taskCalls } from '../protocol/calls.js';
 import type { Control } from '../protocol/control.js';
 import type { CallContext } from '../provider.js';
-import { readInTurn } from '../read-files.js';
-import { isWhole } from '../supervisor/control.js';
+import { readingCalls } from '../read-files.js';
+import { stateHome } from '../state-home.js';
+import { isWhole } from '../supervisor/control-folder.js';
 import type { Assignment } from '../supervisor/messages.js';
 import { treeOf } from '../tar.js';
 import type { OnStaged } from '../tree.js';
@@ -23,7 +24,6 @@ import { resolveRoot, scopeOfRoot } from './root.js';
 import { checkUserCanReach, hostOptionNames, type LocalHostOptions, settingsOf } from './settings.js';
 import { tmpParentOf } from './short-tmp.js';
 import { stage } from './stage.js';
-import { stateHome } from './state-home.js';
 import { isRunning, stopTask } from './stop.js';
 
 /** Runs each task in a private folder on this machine, under the supervisor. A host's id is that folder's path. */
@@ -91,11 +91,7 @@ export function localHost(options: LocalHostOptions = {}): Host {
     listFiles: whilePresent((id, pattern, limit, { signal }, listing?: FileListOptions) =>
       listFiles(id, pattern, limit, signal, listing),
     ),
-    readFile: whilePresent((id, path, maxBytes) => readFile(id, path, maxBytes)),
-    // Through `this`, a host that is made from this one with a `readFile` of its own still sees every file.
-    readFiles(id, wanted, context) {
-      return readInTurn(wanted, (path, maxBytes) => this.readFile(id, path, maxBytes, context));
-    },
+    ...readingCalls(whilePresent((id, path, maxBytes) => readFile(id, path, maxBytes))),
     readWorkspace: whilePresent(async (id, { signal }) => readWorkspace(id, signal)),
     writeWorkspace: whilePresent((id, archive, { signal }, onStaged?: OnStaged) =>
       stage(id, treeOf(archive), signal, onStaged),

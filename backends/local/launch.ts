@@ -7,7 +7,7 @@ import type { Socket } from 'node:net';
 import { join } from 'node:path';
 import { ProviderError } from '../../events/errors.js';
 import { maskText } from '../mask.js';
-import { controlFiles, readClaim } from '../supervisor/control.js';
+import { controlFiles, readClaim } from '../supervisor/control-folder.js';
 import { type Assignment, CLAIM_LOST, ENVELOPE_WRITTEN } from '../supervisor/messages.js';
 import { launcherArgs } from '../supervisor/perl.js';
 import { SYSTEM_PATH } from './programs.js';

@@ -4,7 +4,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { MAX_ENVELOPE_BYTES } from '../../events/envelope.js';
-import { controlFiles } from '../supervisor/control.js';
+import { controlFiles } from '../supervisor/control-folder.js';
 import { SYSTEM_PATH } from './programs.js';
 
 /** The folders of one host. The supervisor's lie beside the host's own, out of reach of a task's `rm -rf ../*`. */

@@ -3,7 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import { refuse } from '../checks.js';
 import type { OutputPage } from '../host.js';
 import { sliceOf } from '../protocol/folder.js';
-import { controlFiles, readClaim } from '../supervisor/control.js';
+import { controlFiles, readClaim } from '../supervisor/control-folder.js';
 import { parseFrames } from '../supervisor/frames.js';
 import { isAlive } from '../supervisor/processes.js';
 import { spoolFiles } from '../supervisor/spool.js';

@@ -1,7 +1,7 @@
 import { MAX_ENVELOPE_BYTES } from '../../events/envelope.js';
 import type { Report } from '../../events/report.js';
 import { parseTaskPlan, reportOfEnvelope } from '../protocol/envelope.js';
-import { controlFiles, type LocalPlan, readClaim, readPart } from '../supervisor/control.js';
+import { controlFiles, type LocalPlan, readClaim, readPart } from '../supervisor/control-folder.js';
 import { isAlive, signalName } from '../supervisor/processes.js';
 import { waitFor } from './wait.js';
 

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
-import { sandboxesHome } from './state-home.js';
+import { sandboxesHome } from '../state-home.js';
 
 /** The folder that holds local resources, in the one spelling that it has before and after it is made. */
 export function resolveRoot(root: string | undefined): string {

@@ -16,7 +16,7 @@ import { ProviderError } from '../../events/errors.js';
 import type { Staged } from '../../events/report.js';
 import { hasCode } from '../../util/has-code.js';
 import { messageOf } from '../../util/message-of.js';
-import { readClaim } from '../supervisor/control.js';
+import { readClaim } from '../supervisor/control-folder.js';
 import { createPacer, type OnStaged, stageTree, type TreeEntry } from '../tree.js';
 import { layoutOf, removeTrees } from './layout.js';
 

@@ -1,4 +1,4 @@
-import { readClaim, takeClaim } from '../supervisor/control.js';
+import { readClaim, takeClaim } from '../supervisor/control-folder.js';
 import {
   isAlive,
   type ProcessId,

@@ -28,7 +28,10 @@ export interface CommandState extends Output {
   readonly result: string | undefined;
 }
 
-/** The verbs for the commands of a task with no phases. A command's `name` is 32 hex digits. */
+/**
+ * The verbs for the commands of a session, which is a task with no phases. A command's `name` is 32 hex digits. Unless
+ * the session runs they throw `NoSession`, except that a command can always be read.
+ */
 export interface CommandControl {
   /**
    * Starts `sent` unless the name is taken, and waits up to `waitMs` for output after the offsets, or for the end. It
@@ -47,8 +50,8 @@ export interface CommandControl {
 }
 
 /**
- * The protocol's verbs, as one host carries them to one task's supervisor, for the length of one call. `calls.ts` has
- * checked the arguments. docs/protocol.md says what each verb leaves in the control folder.
+ * The protocol's verbs, as one host carries them to one task's supervisor, for the length of one call.
+ * docs/protocol.md says what each verb leaves in the control folder.
  */
 export interface Control extends CommandControl {
   /** Starts the task unless its claim is taken. It need not wait for the end. */
@@ -56,7 +59,7 @@ export interface Control extends CommandControl {
   /** `waitMs` may be infinite. */
   report(waitMs: number): Promise<Report>;
   output(cursor: string | null, waitMs: number): Promise<OutputPage>;
-  /** Ends a task with no phases. It need not wait for the end. */
+  /** Ends a session, or throws `NoSession`. It need not wait for the end. */
   finish(exitCode: number): Promise<Report>;
   stop(unstartedOnly: boolean): Promise<'shut-out' | 'started'>;
 }

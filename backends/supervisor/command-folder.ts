@@ -5,7 +5,7 @@ import { existsSync, mkdirSync, readdirSync, readlinkSync, renameSync, symlinkSy
 import { join } from 'node:path';
 import { hasCode } from '../../util/has-code.js';
 import type { Folder, SpoolFile } from '../protocol/folder.js';
-import { controlFiles } from './control.js';
+import { controlFiles } from './control-folder.js';
 import { spoolFiles } from './spool.js';
 
 type Link = 'digest' | 'claim' | 'cause' | 'result';

@@ -1,5 +1,5 @@
 import { Socket } from 'node:net';
-import { takeClaim } from './control.js';
+import { takeClaim } from './control-folder.js';
 import { type Assignment, CLAIM_LOST, ENVELOPE_WRITTEN } from './messages.js';
 import { takeOrders } from './orders.js';
 import { identify } from './processes.js';

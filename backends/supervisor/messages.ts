@@ -9,7 +9,6 @@ export interface User {
 
 /** What a supervisor reads on descriptor 3. It holds secrets, so it is never written anywhere else. */
 export interface Assignment {
-  readonly runId: string;
   readonly controlDir: string;
   /** Empty for an interactive task. */
   readonly phases: readonly Phase[];

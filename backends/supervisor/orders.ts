@@ -9,6 +9,8 @@ export function takeOrders({ controlDir, user, assets }: Assignment, supervisor:
   prepareCommandFolders(controlDir);
   listen(controlDir, async (order: Order): Promise<Answer> => {
     const isLate = timeline.isOver();
+    // A command can be read until the supervisor exits.
+    if (isLate && order.type !== 'command') return { isLate };
     switch (order.type) {
       case 'command':
         if (order.command && !isLate) commands.start(order.name, order.command);
@@ -20,10 +22,10 @@ export function takeOrders({ controlDir, user, assets }: Assignment, supervisor:
         await commands.kill(order.name);
         return {};
       case 'owner':
-        return { isLate, owner: user };
+        return { owner: user };
       case 'finish':
         supervisor.finish({ exitCode: order.exitCode, signal: null });
-        return { assets: isLate ? [] : Object.keys(assets) };
+        return { assets: Object.keys(assets) };
     }
   });
 }

@@ -4,7 +4,7 @@ import { Socket } from 'node:net';
 import { join } from 'node:path';
 import { createMasker } from '../mask.js';
 import { STREAMS, type Stream } from '../protocol/folder.js';
-import { controlFiles } from './control.js';
+import { controlFiles } from './control-folder.js';
 import { writeFrames } from './frames.js';
 import type { Assignment } from './messages.js';
 import { Pipe } from './pipe.js';

@@ -1,4 +1,4 @@
-# Starts a task's commands, and reports on descriptor 3 in the lines that protocol.ts reads.
+# Starts a task's commands, and reports on descriptor 3 in the lines that runner-report.ts reads.
 # Arguments: the numbers of the prctl, capset and prlimit64 system calls, or 0 where there are none, and then the uid
 # and gid of the task, if it has its own.
 # It reads one order a line: `phase`, `end`, or `run` and then, in hex, the mark, stdin, stdout, stderr, folder, the

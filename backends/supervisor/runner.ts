@@ -15,7 +15,7 @@ import {
   sendSignal,
   withDescendants,
 } from './processes.js';
-import { RunnerReport, type RunnerStatus } from './protocol.js';
+import { RunnerReport, type RunnerStatus } from './runner-report.js';
 
 const END_WAIT_MS = 6000;
 

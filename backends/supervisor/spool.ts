@@ -12,7 +12,7 @@ import {
 import { join } from 'node:path';
 import { hasCode } from '../../util/has-code.js';
 import { ORIGIN, type SpoolFile } from '../protocol/folder.js';
-import { readPart } from './control.js';
+import { readPart } from './control-folder.js';
 
 const SEGMENT_BYTES = 4 * 2 ** 20;
 /** A reader that has not asked for this long no longer holds the task back. */

@@ -5,7 +5,7 @@ import { type Cause, envelopeOf, type TaskPlan, taskPlanOf } from '../protocol/e
 import { type Exit, TERMINATED } from '../protocol/status.js';
 import { digestAssets } from './assets.js';
 import { Commands } from './commands.js';
-import { claimText, controlFiles, type LocalPlan, publish } from './control.js';
+import { claimText, controlFiles, type LocalPlan, publish } from './control-folder.js';
 import { writeFrames } from './frames.js';
 import type { Assignment } from './messages.js';
 import { Pipes } from './pipes.js';
@@ -59,9 +59,9 @@ export class Supervisor {
   }
 
   start(): void {
-    const { runId, controlDir, phases } = this.#assignment;
+    const { controlDir, phases } = this.#assignment;
     try {
-      const plan: LocalPlan = { ...this.#plan, runId, runner: this.#runner.id };
+      const plan: LocalPlan = { ...this.#plan, takesCommands: phases.length === 0, runner: this.#runner.id };
       publish(controlFiles(controlDir).plan, JSON.stringify(plan), { durable: false });
       setUp(this.#assignment);
     } catch (error) {

@@ -94,7 +94,7 @@ test('a follower prints each kept byte once and in order, and says how many it m
 
 test('on macOS new state goes where data belongs, and state among the logs is still found', async () => {
   const start = script(`
-    import { sandboxesHome, stateHome } from './backends/local/state-home.js';
+    import { sandboxesHome, stateHome } from './backends/state-home.js';
     Object.defineProperty(process, 'platform', { value: 'darwin' });
     console.log(JSON.stringify([stateHome(), sandboxesHome()].map((path) => path.slice(process.env.HOME.length + 1))));`);
   const home = tempFolder();

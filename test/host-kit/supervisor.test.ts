@@ -131,6 +131,12 @@ test('a task whose script could not be read is no success', async (t) => {
   expect(await box.run(taskOf(['true']))).toMatchObject({ exitCode: 126 });
 });
 
+test('a program with = in its path is never taken for a variable', async (t) => {
+  const box = await open(t);
+  const phases = [{ name: 'task', argv: ['v=1/tool', 'true'] }];
+  expect(await box.run(taskOf([], { phases, env: { 'a.b': 'c' } }))).toMatchObject({ exitCode: 126 });
+});
+
 test('a sandbox that is wiped under its task gives no result, and the task ends', async (t) => {
   const box = await open(t);
   const executing = box.host.execute(box.id, taskOf([`${escapees}; wait`]), contextOf());

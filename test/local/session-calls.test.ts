@@ -59,6 +59,16 @@ test('commands that have ended leave the supervisor no descriptor', async () => 
   await until(() => count() <= before);
 });
 
+test('a reader that finds output waiting still lets the event loop turn', async () => {
+  const { run, page } = await opened();
+  await run('id', sh('echo hi'));
+  let hasTurned = false;
+  setImmediate(() => {
+    hasTurned = true;
+  });
+  expect([(await page('id')).state, hasTurned]).toEqual(['ended', true]);
+});
+
 test('a command that has changed its mark is still killed', async () => {
   const { start, kill, run } = await opened();
   await start('id', { argv: ['bash', '-c', 'ulimit -S -x unlimited; echo up; sleep 600'] });

@@ -38,6 +38,8 @@ export function callerOf(host: Host, id: string) {
     kill: (commandId: string) => calls.kill(id, commandId, context),
     writeFile: (path: string, text: string) => calls.writeFile(id, path, Buffer.from(text), context),
     finish: (exitCode: number) => calls.finish(id, exitCode, context),
+    execute: (script: string) => host.execute(id, taskOf(script), context),
+    report: () => host.report(id, { waitMs: 0 }, context),
     stop: () => host.stop(id, { unstartedOnly: false }, context),
     async text(path: string) {
       const file = await host.readFile(id, path, 2 ** 20, context);
@@ -201,10 +203,64 @@ export function callsSuite(newHosts: () => readonly [Host, Host], { finishSignal
     expect(await b.text('ran')).toBeNull();
   });
 
+  /** What each call gives that needs a session: its refusal, or else its answer. */
+  async function answersOf(caller: ReturnType<typeof callerOf>) {
+    const calls = {
+      read: async () => (await caller.page('c')).state,
+      send: () => caller.page('c', sh('touch ran')),
+      input: () => caller.write('c', 'text'),
+      endInput: () => caller.write('c', null),
+      kill: () => caller.kill('c'),
+      writeFile: () => caller.writeFile('ran', ''),
+      finish: async () => (await caller.finish(0)).state,
+    };
+    const answers: Record<string, unknown> = {};
+    for (const [name, call] of Object.entries(calls)) {
+      answers[name] = await call().catch(({ kind, message }) => `${kind}: ${message}`);
+    }
+    expect(await caller.text('ran')).toBeNull();
+    return answers;
+  }
+  const allRefused = (message: string) => {
+    const text = `refused: ${message}`;
+    return { read: 'not-started', send: text, input: text, endInput: text, kill: text, writeFile: text, finish: text };
+  };
+
   test('no command runs before the open, and no open succeeds after a stop', async () => {
     const [a, b] = await created();
-    await expect(a.run('early', sh('true'))).rejects.toMatchObject(refused);
+    const unstarted = { ...allRefused('The task has not started.'), finish: 'not-started' };
+    expect(await answersOf(a)).toEqual(unstarted);
     await b.stop();
     expect(await a.open()).toEqual({ state: 'not-started' });
+    expect(await answersOf(a)).toEqual(unstarted);
+  });
+
+  test('a session that has ended refuses all that would add to it', async () => {
+    const [a, b] = await opened();
+    await b.stop();
+    const idle = { endInput: undefined, kill: undefined, finish: 'ended' };
+    expect(await answersOf(a)).toEqual({ ...allRefused('The task has ended.'), ...idle });
+  });
+
+  test('a task with phases takes no command, and no finish can make it a success', async () => {
+    const [a, b] = await created();
+    const running = b.execute('sleep 600');
+    await until(async () => (await a.report()).state === 'running');
+    const refusals = allRefused('The task has phases, and so takes no commands.');
+    expect(await answersOf(a)).toEqual(refusals);
+    await a.stop();
+    expect(await running).toMatchObject({ result: { signal: expect.any(String) } });
+    expect(await answersOf(a)).toEqual(refusals);
+  });
+
+  test('a bad task, timeout or cursor is refused before anything starts', async () => {
+    const [a] = await created();
+    for (const more of [{ workdir: '../up' }, { deadlineMs: 0 }, { deadlineMs: Number.POSITIVE_INFINITY }]) {
+      await expect(a.open(more)).rejects.toMatchObject(refused);
+    }
+    expect(await a.open()).toEqual({ state: 'running' });
+    await expect(a.page('c', sh('true', { timeoutMs: Number.NaN }))).rejects.toMatchObject(refused);
+    await expect(a.page('c', sh('true'), 'junk')).rejects.toMatchObject(refused);
+    expect(await a.page('c', undefined, null, Number.NaN)).toMatchObject({ state: 'not-started' });
   });
 }

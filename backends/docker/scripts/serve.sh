@@ -9,7 +9,12 @@ done
 cd "$co_control" && mkdir -m 700 calls commands inbox outbox && mkfifo stdout.pipe stderr.pipe || exit 125
 exec 7<>stdout.pipe 8<>stderr.pipe
 co_now
-echo "umask $(umask); co_due=$((co_ms + co_deadline)) $co_variables" >"$co_task_folder/session.sh" || exit 125
+# A command is no child of process 1, and must get the same folders.
+{
+  echo "umask $(umask); co_due=$((co_ms + co_deadline)) $co_variables"
+  [ "$HOME" != "${co_control%/*}/home" ] || echo "export HOME=$HOME"
+  [ "$TMPDIR" != "${co_control%/*}/tmp" ] || echo "export TMPDIR=$TMPDIR"
+} >"$co_task_folder/session.sh" || exit 125
 ln -s "$co_task_folder" task && cd / || exit 125
 
 co_runs() { [ -n "$1" ] && kill -0 "$1"; }

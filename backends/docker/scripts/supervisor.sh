@@ -5,8 +5,8 @@
 #
 # Every variable starts with co_, because assigning to one that the image exports would change it for the task.
 
-# Most functions are called only from task.sh, which ShellCheck cannot see.
-# shellcheck disable=SC2317
+# ShellCheck sees neither the kit's clock.sh, which comes before this, nor task.sh.
+# shellcheck disable=SC2317,SC2154
 
 co_system_path=$1 co_root=$2 co_workspace=$3 co_control=$4 co_booted=$5 co_phases_file=$6
 co_grace_ms=$7 co_unstaged=$8
@@ -16,13 +16,6 @@ co_margin_ms=30
 # Writes a line for the controller among the task's output. frames.ts finds it by its prefix.
 co_note() { printf '\036closeout %s\n' "$*"; }
 
-# Sets co_ms to the monotonic time. The 1 in front keeps a fraction such as 08 from being read as octal.
-co_now() {
-  # shellcheck disable=SC2034 # co_rest only takes the other field.
-  read -r co_ms co_rest </proc/uptime
-  co_ms=$((${co_ms%.*} * 1000 + 1${co_ms#*.}0 - 1000))
-}
-
 co_overdue() {
   co_now
   [ "$co_ms" -ge "$co_due" ]
@@ -30,9 +23,9 @@ co_overdue() {
 
 co_sleep_until() {
   while co_now; [ "$co_ms" -lt "$1" ]; do
-    co_part=$((1000 + ($1 - co_ms) % 1000))
+    co_as_seconds $(($1 - co_ms))
     # POSIX lets sleep refuse a fraction.
-    sleep "$((($1 - co_ms) / 1000)).${co_part#1}" || sleep 1
+    sleep "$co_seconds" || sleep 1
   done
 }
 
@@ -84,6 +77,8 @@ done
 if [ -e "$co_workspace" ]; then rm -f "$co_unstaged" || exit 125; else : >"$co_unstaged"; fi
 mkdir -p "$co_workspace" "$co_control" "$co_root/home" "$co_root/tmp" || exit 125
 : >"$co_phases_file" || exit 125
+{ [ -d "$HOME" ] && [ -w "$HOME" ] && [ "$HOME" != / ]; } || export HOME="$co_root/home"
+[ -d "$TMPDIR" ] || export TMPDIR="$co_root/tmp"
 exec 3>&1 4>&2
 
 # The file is there if the container has been started before, or if a stop came before its first start.
@@ -111,9 +106,7 @@ for co_file in "$co_control"/task-*/complete; do break; done
 . "${co_file%/*}/task.sh"
 rm -f "$co_control"/task-*/task.sh
 co_now
-# shellcheck disable=SC2154 # task.sh sets it.
 co_start=$co_ms co_due=$((co_ms + co_deadline + co_margin_ms)) co_journal=
-# shellcheck disable=SC2154 # task.sh sets it.
 co_note start "$((co_start - co_boot))" "$co_facts"
 # The padding is more than a pipe holds. Once it is written, the engine has the start note, and a task that reads its
 # own output pipe is too late to take it.

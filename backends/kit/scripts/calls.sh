@@ -4,7 +4,7 @@
 # This file holds what every verb needs: answers, uploads, and work that outlasts its call.
 #
 # Every variable starts with co_, because assigning to one that the sandbox exports would change it for the task.
-# shellcheck disable=SC2034
+# shellcheck disable=SC2034,SC2154
 
 co_program=$0 co_root=$1 co_call=$2
 shift 2
@@ -18,18 +18,6 @@ co_drop=
 co_refuse() {
   echo "$*"
   exit 3
-}
-
-# Sets co_ms to the monotonic time. The 1 in front keeps a fraction such as 08 from being read as octal.
-co_now() {
-  read -r co_ms co_rest </proc/uptime
-  co_ms=$((${co_ms%.*} * 1000 + 1${co_ms#*.}0 - 1000))
-}
-
-# Sets co_seconds to $1 milliseconds, as sleep takes them.
-co_as_seconds() {
-  co_seconds=$((1000 + $1 % 1000))
-  co_seconds=$(($1 / 1000)).${co_seconds#1}
 }
 
 # Runs a test until it holds, for $1 milliseconds at most. The pauses grow with the wait.

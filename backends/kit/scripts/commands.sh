@@ -114,8 +114,9 @@ co_verb_look() {
 
 # Ends the command $1, whose mark ends in $2, with all that it started. One that has not begun never will.
 co_verb_kill() {
+  co_need_running
   co_need_scan
-  co_load_task && mkdir -p "$co_control/commands/$1" || return
+  mkdir -p "$co_control/commands/$1" || return
   ln -s killed "$co_control/commands/$1/cause" 2>/dev/null
   co_end_tree "$co_task_mark$2" 2000
 }
@@ -124,6 +125,7 @@ co_has_keeper() { [ -L "$co_dir/keeper" ] || co_command_is_over; }
 
 # Writes what was sent as $2 to the input of the command $1, or ends that input if $2 is end.
 co_verb_input() {
+  co_need_running
   co_dir=$co_control/commands/$1
   [ ! -e "$co_dir/piped" ] || co_within 5000 co_has_keeper
   if [ "$2" = end ]; then

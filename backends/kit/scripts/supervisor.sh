@@ -1,5 +1,5 @@
 #!/bin/sh
-# The supervisor, and the verbs that start, read and end it. Its task is a folder that task.ts has made, in which
+# The supervisor, and the verbs that start, read and end it. Its task is a folder that control.ts has made, in which
 # task.sh sets the variables of scripts.ts, and defines co_assets.
 #
 # The symlink `ending` says why and when the task ended. Whoever makes it first decides.
@@ -161,7 +161,7 @@ co_verb_report() {
 }
 
 co_verb_finish() {
-  co_load_task || co_refuse 'The task has not started.'
+  co_need_session
   co_end finished "$1"
   co_verb_report 5000
 }

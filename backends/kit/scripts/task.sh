@@ -5,9 +5,20 @@
 
 co_load_task() { [ -f "$co_control/task/task.sh" ] && . "$co_control/task/task.sh"; }
 
+# Ends a verb that needs a session, with one of the reasons in protocol/no-session.ts.
+co_no_session() {
+  echo "$1"
+  exit 7
+}
+
+co_need_session() {
+  co_load_task || co_no_session not-started
+  [ "$co_phase_count" = 0 ] || co_no_session has-phases
+}
+
 co_need_running() {
-  co_load_task || co_refuse 'The task has not started.'
-  if co_is_ending || co_is_over; then co_refuse 'The task has ended.'; fi
+  co_need_session
+  if co_is_ending || co_is_over; then co_no_session ended; fi
 }
 
 # Replaces this subshell with the task's script $2, under the mark $1. The mark comes before the look at `ending`, so

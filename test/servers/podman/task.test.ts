@@ -238,6 +238,16 @@ describe.concurrent('tasks', () => {
     await expect(sandbox.read('../booted')).rejects.toThrow('must stay inside');
   });
 
+  test('a loop of symlinks is a symlink, in the workspace and in place of the journal or an asset', async () => {
+    const sandbox = await openSandbox(host, { image: dash, user: 'root' });
+    const script =
+      'for path in loop /opt/asset /closeout/control/phases; do rm -f $path; ln -s $(basename $path) $path; done';
+    const result = await sandbox.run(taskOf([script, 'exit 3'], { assets }));
+    expect(result).toMatchObject({ exitCode: 3, integrityFailed: true, phases: undefined });
+    expect(await sandbox.read('loop/x')).toEqual({ refused: 'not-a-plain-file' });
+    expect(await sandbox.list('loop')).toEqual([{ path: 'loop', plain: false, bytes: 0 }]);
+  });
+
   test('nothing leaves a workspace that has itself become a symlink', async () => {
     const sandbox = await openSandbox(host);
     await sandbox.run(taskOf(['cd ..; rmdir workspace; ln -s /etc workspace']));
@@ -292,6 +302,17 @@ describe.concurrent('interactive tasks', () => {
       text.split('\n').filter((line) => !/^(HOSTNAME|SHLVL|OLDPWD|CLOSEOUT_MARK|TERM)=/.test(line));
     expect(lines(stdout).sort()).toEqual(lines((await batch.output()).stdout).sort());
     expect(lines(stdout)).toEqual(expect.arrayContaining(['a.b=c', 'PATH=/opt/bin:/bin', 'HOME=/closeout/home']));
+  });
+
+  test('HOME and TMPDIR stay as they began, though the task makes the folders that its image names', async () => {
+    const image = await engine.importImage('homeless', { changes: ['ENV HOME=/tmp/me', 'ENV TMPDIR=/tmp/build'] });
+    const [batch, interactive] = [await openSandbox(host, { image }), await openSandbox(host, { image })];
+    const scripts = ['mkdir /tmp/me /tmp/build', 'echo $HOME $TMPDIR'];
+    await batch.run(taskOf(scripts));
+    const session = await interactive.interact();
+    await session.exec({ argv: ['sh', '-c', scripts[0]] });
+    const printed = [await batch.output(), await session.exec({ argv: ['sh', '-c', scripts[1]] })];
+    expect(printed.map(({ stdout }) => stdout)).toEqual(Array(2).fill('/closeout/home /closeout/tmp\n'));
   });
 
   test('an image that lacks a tool is told which', async () => {

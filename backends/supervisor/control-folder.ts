@@ -113,8 +113,9 @@ export function readPart(path: string, from: number, maxBytes: number): Buffer {
   }
 }
 
-/** What a later reader needs in order to check the envelope and to find the task's processes. */
+/** What a later reader needs in order to check the envelope, to give orders, and to find the task's processes. */
 export interface LocalPlan extends TaskPlan {
-  readonly runId: string;
+  /** It has no phases. No task of format 1 has this. */
+  readonly takesCommands?: boolean;
   readonly runner: ProcessId | null;
 }

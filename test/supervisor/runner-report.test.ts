@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { RunnerReport } from '../../backends/supervisor/protocol.js';
+import { RunnerReport } from '../../backends/supervisor/runner-report.js';
 
 const honest = ['phase 0', 'open 0 41', 'close 0 exit 0', 'phase 1', 'open 1 42', 'close 1 signal 35', 'end ok 2 2'];
 const textOf = (lines: string[]) => lines.map((line) => `${line}\n`).join('');
