@@ -5,6 +5,7 @@ import { messageOf } from '../../util/message-of.js';
 import type { TarEntry } from '../tar.js';
 import { extracted, packed } from '../tar.js';
 import { needContainer, pathOf, type Target } from './container.js';
+import { EngineError } from './engine.js';
 
 /** A path in a container. A symlink is not followed. */
 export interface PathStat {
@@ -28,6 +29,7 @@ const statSchema = z.object({ size: z.number(), mode: z.number(), mtime: z.strin
 // The bits of Go's FileMode. Special is any of device, pipe, socket, character device and irregular.
 const MODE = { folder: 2 ** 31, symlink: 2 ** 27, special: 2 ** 26 + 2 ** 25 + 2 ** 24 + 2 ** 21 + 2 ** 19 };
 const TRAILER_BYTES = 1024;
+const UNFOLLOWABLE = /too many (links|levels of symbolic links)|not a directory|file name too long/i;
 
 export async function statPath(target: Target, path: string): Promise<PathStat | null> {
   const call = { query: { path }, accept: [404, 500], signal: target.signal };
@@ -36,7 +38,7 @@ export async function statPath(target: Target, path: string): Promise<PathStat |
   // Podman describes a dangling symlink under a 404.
   const header = response.headers['x-docker-container-path-stat'];
   if (!header) {
-    if (response.statusCode === 500) return loopAt(target, path);
+    if (response.statusCode === 500) return brokenLinkAt(target, path);
     // A missing container, or a gateway without this route, looks just like a missing path.
     if (response.statusCode !== 404 || path === '/') throw new Error(`The engine cannot describe ${path}.`);
     await needContainer(target);
@@ -48,14 +50,11 @@ export async function statPath(target: Target, path: string): Promise<PathStat |
   return { kind, size, mode: mode & 0o777, mtimeMs: Date.parse(mtime), linkTarget };
 }
 
-/** An engine fails to describe a loop of symlinks, and names the cause only in an answer that can have a body. */
-async function loopAt(target: Target, path: string): Promise<PathStat> {
-  const failure = await readText(target, path, 0).then(
-    () => new Error(`The engine cannot describe ${path}.`),
-    (error: unknown) => error,
-  );
-  if (!/too many (links|levels of symbolic links)/i.test(messageOf(failure))) throw failure;
-  return { kind: 'symlink', size: 0, mode: 0o777, mtimeMs: 0, linkTarget: path };
+/** An engine fails to describe a symlink that it cannot follow, and names the cause only in an answer that has a body. */
+async function brokenLinkAt(target: Target, path: string): Promise<PathStat> {
+  const cause = await readText(target, path, 0).then(() => 'no cause was given', messageOf);
+  if (UNFOLLOWABLE.test(cause)) return { kind: 'symlink', size: 0, mode: 0o777, mtimeMs: 0, linkTarget: path };
+  throw new EngineError(500, `The engine cannot describe ${path}: ${cause}`);
 }
 
 /** Streams a file or folder out. The engine locks the container meanwhile, so read to the end or leave the loop. */

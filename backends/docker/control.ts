@@ -22,7 +22,7 @@ async function absenceIn(target: Target, { State }: Container): Promise<Absence 
   const { start } = await readHistory(target);
   if (!start) return 'not-started';
   if (start.phases.length > 0) return 'has-phases';
-  return lifecycleOf(State.Status) === 'ended' ? 'ended' : undefined;
+  return lifecycleOf(State.Status) === 'alive' ? undefined : 'ended';
 }
 
 /**

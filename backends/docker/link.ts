@@ -5,10 +5,10 @@ import { backoffMs } from '../../util/backoff.js';
 import { type Answer, linesOf, malformed, needAnswer, newName, STATUS } from '../kit/answer.js';
 import type { Argument, ProgramLink } from '../kit/link.js';
 import { words } from '../kit/scripts.js';
-import { readText, writeArchive } from './archive.js';
+import { readText } from './archive.js';
 import type { Target } from './container.js';
 import { asEngineFailure } from './engine.js';
-import { NotRunning, type Shells, statusIfAlive } from './shells.js';
+import { NotRunning, type Shells, statusIfAlive, writeToSession } from './shells.js';
 import { CONTROL, ROOT } from './supervisor.js';
 
 const PROGRAM = `${CONTROL}/task/program.sh`;
@@ -25,7 +25,7 @@ export function linkTo(target: Target, shells: Shells): ProgramLink {
     const body = given instanceof Uint8Array ? given : await buffer(given);
     if (body.length <= MAX_INLINE_BYTES) return `inline:${Buffer.from(body).toString('base64')}`;
     const name = `upload-${newName()}`;
-    await writeArchive(target, `${CONTROL}/inbox`, [{ header: { name: `${name}.0`, mode: 0o644 }, body }]);
+    await writeToSession(target, `${CONTROL}/inbox`, [{ header: { name: `${name}.0`, mode: 0o644 }, body }]);
     return `${name}:${hash('sha256', body)}`;
   }
 

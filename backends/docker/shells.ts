@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import * as z from 'zod';
 import { poll } from '../poll.js';
-import { readText, writeArchive } from './archive.js';
+import { type Entry, readText, writeArchive } from './archive.js';
 import { lifecycleOf, needContainer, pathOf, signalContainer, type Target } from './container.js';
 import { orNull } from './engine.js';
 import { framesOf } from './frames.js';
@@ -16,6 +16,11 @@ const ANSWER_POLLS = { firstMs: 10, factor: 1.5, maxMs: 500 };
 
 /** The container runs no session's program. */
 export class NotRunning extends Error {}
+
+/** Writes into one of the folders that only a session has. */
+export async function writeToSession(target: Target, folder: string, entries: readonly Entry[]): Promise<void> {
+  if ((await orNull(writeArchive(target, folder, entries))) === null) throw new NotRunning();
+}
 
 /** Runs one script at a time in a container, and gives what it printed. No command line shows the script. */
 interface Shell {
@@ -79,13 +84,10 @@ function fileShell(): Shell {
     async run(target, name, script) {
       const body = Buffer.from(`rm -f ${CALLS}/${name}.sh ${CALLS}/${previous}.answer\n${script}\n`);
       previous = name;
-      const written = await orNull(
-        writeArchive(target, CALLS, [
-          { header: { name: `${name}.sh`, mode: 0o644 }, body },
-          { header: { name: `${name}.ready` } },
-        ]),
-      );
-      if (written === null) throw new NotRunning();
+      await writeToSession(target, CALLS, [
+        { header: { name: `${name}.sh`, mode: 0o644 }, body },
+        { header: { name: `${name}.ready` } },
+      ]);
       await signalContainer(target, START_SIGNAL);
       async function look(): Promise<string | undefined> {
         const answer = await orNull(readText(target, `${CALLS}/${name}.answer`, MAX_ANSWER_BYTES));

@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { ProviderError } from '../../events/errors.js';
 import type { Report } from '../../events/report.js';
 import { messageOf } from '../../util/message-of.js';
 import { checkCommand, checkExitCode, checkedPath, refuse } from '../checks.js';
@@ -7,7 +8,7 @@ import type { CallContext } from '../provider.js';
 import { interactThrough } from '../sessions.js';
 import type { CommandState, Control, SentCommand } from './control.js';
 import { LOST } from './envelope.js';
-import { type Absence, NoSession } from './no-session.js';
+import { NoSession } from './no-session.js';
 import { type Position, pagesOf, positionOf } from './pages.js';
 import { parseResult } from './status.js';
 
@@ -26,15 +27,14 @@ export function taskCalls(controlOf: (id: string, context: CallContext) => Contr
     },
     async write(id, commandId, bytes, context) {
       const writing = controlOf(id, context).input(nameOf(commandId), bytes);
-      await (bytes === null ? writing.catch(unless('ended')) : writing);
+      await (bytes === null ? writing.catch(unlessEnded) : writing);
     },
-    kill: async (id, commandId, context) => controlOf(id, context).kill(nameOf(commandId)).catch(unless('ended')),
+    kill: async (id, commandId, context) => controlOf(id, context).kill(nameOf(commandId)).catch(unlessEnded),
     writeFile: async (id, path, bytes, context) => controlOf(id, context).write(checkedPath(path), bytes),
     async finish(id, exitCode, context) {
       checkExitCode(exitCode);
       const control = controlOf(id, context);
-      const report =
-        (await control.finish(exitCode).catch(unless('ended', 'not-started'))) ?? (await control.report(0));
+      const report = await control.finish(exitCode).catch((error: unknown) => reportInstead(control, error));
       return report.state === 'running' ? awaitEnd(control) : report;
     },
   };
@@ -60,11 +60,17 @@ export function taskCalls(controlOf: (id: string, context: CallContext) => Contr
   };
 }
 
-/** Lets a call pass that has nothing left to do. */
-function unless(...reasons: readonly Absence[]): (error: unknown) => undefined {
-  return (error) => {
-    if (!(error instanceof NoSession && reasons.includes(error.why))) throw error;
-  };
+/** Lets a call pass that has nothing left to end. */
+function unlessEnded(error: unknown): void {
+  if (!(error instanceof NoSession && error.why === 'ended')) throw error;
+}
+
+/** What a finish gives if there is no session to end. */
+async function reportInstead(control: Control, error: unknown): Promise<Report> {
+  if (!(error instanceof NoSession) || error.why === 'has-phases') throw error;
+  const report = await control.report(0);
+  if (error.why === 'ended' || report.state !== 'running') return report;
+  throw new ProviderError('try-later', 'The task was only just starting.', { resourceOnly: true });
 }
 
 /** A timer takes no longer wait. */

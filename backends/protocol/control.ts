@@ -30,7 +30,7 @@ export interface CommandState extends Output {
 
 /**
  * The verbs for the commands of a session, which is a task with no phases. A command's `name` is 32 hex digits. Unless
- * the session runs they throw `NoSession`, except that a command can always be read.
+ * the session runs they throw `NoSession`, except that a command which has started can still be read.
  */
 export interface CommandControl {
   /**

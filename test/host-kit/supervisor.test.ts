@@ -16,6 +16,7 @@ import { hostFrom } from '../../backends/kit/index.js';
 import { PROGRAM_NAME } from '../../backends/kit/program.js';
 import { isAlive, until } from '../cli/home.js';
 import { contextOf, openSandbox, taskOf } from '../servers/podman/sandbox.js';
+import { callerOf, sh } from '../sessions/calls-suite.js';
 import { folderSandboxes } from './folder-host.js';
 
 // These tests mostly wait, each in a sandbox of its own.
@@ -116,6 +117,21 @@ test('a supervisor that is killed leaves no result, and a stop still ends its ta
   expect(await executing).toMatchObject({ state: 'invalid' });
   expect(await box.host.stop(box.id, { unstartedOnly: false }, contextOf())).toBe('started');
   expect(box.pids().map(isAlive)).toEqual([false, false, false]);
+});
+
+test('a command can still be killed, or have its input ended, once its supervisor has been killed', async (t) => {
+  const box = await open(t);
+  const caller = callerOf(box.host, box.id);
+  await caller.open();
+  await caller.start('sleeper', sh('echo up; sleep 600'));
+  await caller.start('reader', sh('echo up; cat', { stdin: 'open' }));
+  process.kill(box.supervisor(), 'SIGKILL');
+  expect(await box.report(60_000)).toMatchObject({ state: 'invalid' });
+  await Promise.all([caller.kill('sleeper'), caller.write('reader', null)]);
+  expect([await caller.run('sleeper'), await caller.run('reader')]).toMatchObject([
+    { signal: 'SIGTERM' },
+    { exitCode: 0 },
+  ]);
 });
 
 test('if the process that runs the phases is killed, the task is ended with no result, and is no timeout', async (t) => {

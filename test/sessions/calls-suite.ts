@@ -247,6 +247,7 @@ export function callsSuite(newHosts: () => readonly [Host, Host], { finishSignal
     const running = b.execute('sleep 600');
     await until(async () => (await a.report()).state === 'running');
     const refusals = allRefused('The task has phases, and so takes no commands.');
+    await expect(a.writeFile('ran', 'x'.repeat(100_000))).rejects.toMatchObject(refused);
     expect(await answersOf(a)).toEqual(refusals);
     await a.stop();
     expect(await running).toMatchObject({ result: { signal: expect.any(String) } });

@@ -114,7 +114,8 @@ co_verb_look() {
 
 # Ends the command $1, whose mark ends in $2, with all that it started. One that has not begun never will.
 co_verb_kill() {
-  co_need_running
+  # A supervisor that was killed has left its commands running.
+  co_need_session
   co_need_scan
   mkdir -p "$co_control/commands/$1" || return
   ln -s killed "$co_control/commands/$1/cause" 2>/dev/null
@@ -125,7 +126,7 @@ co_has_keeper() { [ -L "$co_dir/keeper" ] || co_command_is_over; }
 
 # Writes what was sent as $2 to the input of the command $1, or ends that input if $2 is end.
 co_verb_input() {
-  co_need_running
+  if [ "$2" = end ]; then co_need_session; else co_need_running; fi
   co_dir=$co_control/commands/$1
   [ ! -e "$co_dir/piped" ] || co_within 5000 co_has_keeper
   if [ "$2" = end ]; then

@@ -238,14 +238,17 @@ describe.concurrent('tasks', () => {
     await expect(sandbox.read('../booted')).rejects.toThrow('must stay inside');
   });
 
-  test('a loop of symlinks is a symlink, in the workspace and in place of the journal or an asset', async () => {
+  test.for([
+    ['a loop', '$(basename $path)'],
+    ['a link through a file', '/bin/busybox/x'],
+    ['a link to too long a name', 'x'.repeat(300)],
+  ])('%s is a symlink, in the workspace and in place of the journal or an asset', async ([, target]) => {
     const sandbox = await openSandbox(host, { image: dash, user: 'root' });
-    const script =
-      'for path in loop /opt/asset /closeout/control/phases; do rm -f $path; ln -s $(basename $path) $path; done';
+    const script = `for path in odd /opt/asset /closeout/control/phases; do rm -f $path; ln -s ${target} $path; done`;
     const result = await sandbox.run(taskOf([script, 'exit 3'], { assets }));
     expect(result).toMatchObject({ exitCode: 3, integrityFailed: true, phases: undefined });
-    expect(await sandbox.read('loop/x')).toEqual({ refused: 'not-a-plain-file' });
-    expect(await sandbox.list('loop')).toEqual([{ path: 'loop', plain: false, bytes: 0 }]);
+    expect(await sandbox.read('odd/x')).toEqual({ refused: 'not-a-plain-file' });
+    expect(await sandbox.list('odd')).toEqual([{ path: 'odd', plain: false, bytes: 0 }]);
   });
 
   test('nothing leaves a workspace that has itself become a symlink', async () => {
