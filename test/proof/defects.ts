@@ -348,6 +348,12 @@ export const defects = [
     edits: [['machines/retry.ts', "position.of(resource) === 'writtenOff'", 'false']],
   },
   {
+    name: 'a task function that a failed call ended gets no retry',
+    caughtBy: 'gates-kept',
+    edits: [['machines/task/context.ts', " || cause === 'call-failed';", ';']],
+    interactive: true,
+  },
+  {
     name: 'the sweep removes an orphan that still runs',
     caughtBy: 'gates-kept',
     edits: [['machines/orphan.ts', "running ? 'kept-running' : undefined", 'undefined']],

@@ -208,6 +208,7 @@ export function searchesOf(custom: Model | undefined, deep: boolean): Search[] {
     ...joint('idempotent', chain(true), 0),
     ...joint('bulk, checkpoint on failure', streaming('failure'), 1),
     ...joint('interactive', staged, 1),
+    ...joint('task function and retry', { ...modelOf({ host: { idempotentCreate: true } }, true), retry: true }, 1),
     ...joint('session', sessionOn('stays'), 1),
     ...joint('no host', hostless, 0),
     ...joint('no host', hostless, deep ? 3 : 2, deep),
