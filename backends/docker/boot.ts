@@ -2,14 +2,14 @@ import { posix } from 'node:path';
 import { text } from 'node:stream/consumers';
 import * as z from 'zod';
 import { ProviderError } from '../../events/errors.js';
-import { type Entry, writeArchive } from './archive.js';
+import { type Entry, statPath, writeArchive } from './archive.js';
 import { type Container, lifecycleOf, needContainer, pathOf, pollEngine, type Target } from './container.js';
 import { EngineError } from './engine.js';
 import { framesOf } from './frames.js';
 import { type Owner, readHistory } from './history.js';
 import { MEMORY_LABEL } from './labels.js';
 import { homeFolders } from './mounts.js';
-import { ROOT } from './supervisor.js';
+import { BOOTED, ROOT } from './supervisor.js';
 
 export const ROOT_FOLDER: Entry = { header: { name: posix.basename(ROOT), type: 'directory', mode: 0o1777 } };
 
@@ -82,7 +82,8 @@ function adviceOn(said: string): string {
 export async function needWaiting(target: Target): Promise<Waiting> {
   const waiting = await boot(target);
   if (waiting) return waiting;
-  if ((await readHistory(target)).owner) throw new ProviderError('refused', 'The container takes no task any more.');
+  // A supervisor that has found the image fit writes this file, and so does a stop that comes before it.
+  if (await statPath(target, BOOTED)) throw new ProviderError('refused', 'The container takes no task any more.');
   const said = await complaintOf(target);
   throw new ProviderError('refused', `The container ended before it was ready. ${adviceOn(said)} ${said}`.trim());
 }

@@ -169,6 +169,7 @@ describe.concurrent('tasks', () => {
     const sandbox = await openSandbox(host);
     expect(await host.stop(sandbox.id, { unstartedOnly: true }, contextOf())).toBe('shut-out');
     expect(await host.execute(sandbox.id, taskOf(['echo ran']), contextOf())).toEqual({ state: 'not-started' });
+    await expect(host.stage(sandbox.id, null, contextOf())).rejects.toThrow('The container takes no task any more.');
   });
 
   test('a container that someone starts again does not run its task again, and its report is invalid', async () => {
