@@ -82,8 +82,9 @@ function adviceOn(said: string): string {
 export async function needWaiting(target: Target): Promise<Waiting> {
   const waiting = await boot(target);
   if (waiting) return waiting;
-  // A supervisor that has found the image fit writes this file, and so does a stop that comes before it.
-  if (await statPath(target, BOOTED)) throw new ProviderError('refused', 'The container takes no task any more.');
+  // A stop that comes before the first boot leaves only the file.
+  const isSpent = (await readHistory(target)).owner ?? (await statPath(target, BOOTED));
+  if (isSpent) throw new ProviderError('refused', 'The container takes no task any more.');
   const said = await complaintOf(target);
   throw new ProviderError('refused', `The container ended before it was ready. ${adviceOn(said)} ${said}`.trim());
 }

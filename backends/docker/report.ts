@@ -13,7 +13,6 @@ import { type Exit, exitOfStatus, KILLED, linuxSignalName } from '../protocol/st
 import type { CallContext } from '../provider.js';
 import { readText, statPath, writeArchive } from './archive.js';
 import { awaitEnd, type Container, lifecycleOf, needContainer, type Target } from './container.js';
-import { EngineError } from './engine.js';
 import { digestAssets } from './handshake.js';
 import { readHistory, type TaskInfo } from './history.js';
 import { MARKS_EXIT_LABEL, SIGNING_KEY_LABEL } from './labels.js';
@@ -123,11 +122,7 @@ async function journalOf(
   status: number,
 ): Promise<Journal | undefined> {
   if (phases.length === 1) return { begins: [0] };
-  const text = await readSmallFile(target, PHASES_FILE).catch((error: unknown) => {
-    // Whatever the task has put in the journal's place must not cost the report.
-    if (error instanceof EngineError) return '';
-    throw error;
-  });
+  const text = await readSmallFile(target, PHASES_FILE);
   const [, times, failed, atMs] = /^(\d+(?: \d+)*)(?: failed ([1-9]\d{0,2}) (\d+))?$/.exec(text.trim()) ?? [];
   if (times === undefined) return undefined;
   // The supervisor's timer is a little late, so a phase can follow one that has overrun.

@@ -151,6 +151,18 @@ export function callsSuite(newHosts: () => readonly [Host, Host], { finishSignal
     for (const id of ['closed', 'unknown']) await expect(b.write(id, 'x')).rejects.toMatchObject(refused);
   });
 
+  test.for([
+    ['has exited', 'head -c 1'],
+    ['has closed its input', 'head -c 1; exec sleep 600 <&-'],
+  ])('a write is refused once the command %s, also if it was under way', async ([, script]) => {
+    const [a] = await opened();
+    await a.page('reader', sh(script, { stdin: 'open' }));
+    await expect(a.write('reader', 'x'.repeat(1_000_000))).rejects.toMatchObject(refused);
+    await expect(a.write('reader', 'x')).rejects.toMatchObject(refused);
+    await a.write('reader', null);
+    expect(await a.says('echo on')).toBe('on');
+  });
+
   test('a server outlives its command without changing its result, until that command is killed', async () => {
     const [a, b] = await opened();
     const talker = '(until [ -e go ]; do sleep 0.02; done; echo later; touch said) &';

@@ -5,6 +5,13 @@
 
 co_spooled() { cat /dev/null "$co_dir"/stdout/* "$co_dir"/stderr/* 2>/dev/null | wc -c; }
 
+# Leaves a process that holds the command's input open for writing, and is no child of it. The input ends when that does.
+co_keep_input() (
+  exec </dev/null
+  (co_mark "${co_task_mark}000000000" && exec sleep 2147483647) &
+  co_identify $! && ln -s "$co_identity" keeper
+)
+
 # Runs the command $1, whose mark ends in $2, for $3 ms or with no timeout if that is 0. Its input is the file or pipe $4.
 co_run_command() {
   co_dir=$co_control/commands/$1
@@ -22,17 +29,6 @@ co_run_command() {
   exec 5>&- 6>&-
   trap : HUP INT QUIT TERM USR1 USR2
 
-  co_keeper=
-  if [ "$4" = pipe ]; then
-    # The input ends when this process does.
-    exec 7<>input.pipe <input.pipe
-    (co_mark "${co_task_mark}000000000" && exec sleep 2147483647) </dev/null &
-    co_keeper=$!
-    exec 7>&-
-    co_identify $co_keeper && ln -s "$co_identity" keeper
-  else
-    exec <"$co_call.input"
-  fi
   co_timer=
   if [ "$3" != 0 ]; then
     {
@@ -45,15 +41,23 @@ co_run_command() {
       co_sleeper=$!
       wait $co_sleeper
       ln -s timed-out cause && co_end_tree "$co_task_mark$2" 2000
-    } </dev/null &
+    } &
     co_timer=$!
   fi
 
-  (co_exec "$co_task_mark$2" "$co_dir/$co_call.sh" >stdout.pipe 2>stderr.pipe)
+  (
+    # Only the command may hold its input for reading, so that a write fails once it has closed that.
+    if [ "$4" = pipe ]; then
+      exec 7<>input.pipe <input.pipe 8>input.pipe 7>&-
+      co_keep_input || exit 126
+    else
+      exec <"$co_call.input"
+    fi
+    co_exec "$co_task_mark$2" "$co_dir/$co_call.sh" >stdout.pipe 2>stderr.pipe
+  )
   co_code=$?
   ! co_is_ending || ln -s task-ended cause
-  exec </dev/null
-  [ -z "$co_keeper" ] || ! co_is_held keeper || kill "$co_keeper"
+  [ "$4" != pipe ] || ! co_is_held keeper || kill "$co_holder"
   if ln -s exited cause; then
     co_cause=exited
     [ -z "$co_timer" ] || kill "$co_timer"
@@ -135,5 +139,9 @@ co_verb_input() {
   fi
   co_is_held "$co_dir/keeper" || co_refuse "The command's input has ended."
   exec 7<>"$co_dir/input.pipe" 8>"$co_dir/input.pipe" 7>&-
-  co_received "$2" >&8
+  co_said=$(export LC_ALL=C; co_received "$2" 2>&1 >&8) && return
+  # A sandbox may start its commands with SIGPIPE ignored.
+  case "$? $co_said" in '141 '* | *'Broken pipe'*) co_refuse "The command's input has ended." ;; esac
+  echo "$co_said"
+  return 1
 }

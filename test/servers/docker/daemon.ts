@@ -7,6 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import type { Service, ServiceOptions } from '../podman/engine.js';
 import { listenBeside } from '../podman/loopback.js';
+import { WITH_THIS_PROCESS } from '../podman/service.js';
 
 const run = promisify(execFile);
 
@@ -40,7 +41,7 @@ export async function dockerService(dir: string, socketPath: string, options: Se
 
   return {
     async start() {
-      const daemon = spawn('unshare', [...namespaces, 'sh', '-c', script, dir], {
+      const daemon = spawn('setpriv', [...WITH_THIS_PROCESS, 'unshare', ...namespaces, 'sh', '-c', script, dir], {
         env: { PATH: '/usr/sbin:/usr/bin:/sbin:/bin' },
         stdio: ['ignore', 'ignore', 'pipe'],
       });

@@ -123,6 +123,19 @@ test('a body that is cut is an error, never a short file, a short list or a miss
   expect(await sandbox.read('o/b')).toHaveLength(4_000_000);
 });
 
+test("an engine that fails to give the phases' journal delays the report, and does not change it", async () => {
+  const sandbox = await openSandbox(host);
+  const result = await sandbox.run(taskOf(['true', 'exit 2']));
+  expect(result.phases).toHaveLength(2);
+  for (const on of [/^HEAD .*control\/phases/, /^GET .*control\/phases/]) {
+    for (const status of [429, 500, 503]) {
+      proxy.on(on, answer(status));
+      await expect(sandbox.report()).rejects.toThrow();
+    }
+  }
+  expect(resultOf(await sandbox.report())).toEqual(result);
+});
+
 test('limits reach the engine', async () => {
   let sent: unknown;
   proxy.on(/^POST \/containers\/create/, async ({ incoming, outgoing }) => {

@@ -10,6 +10,9 @@ import { listenBeside } from './loopback.js';
 
 const run = promisify(execFile);
 
+/** Vitest runs no `afterAll` for a file whose tests are all filtered out, and its engine must not live on. */
+export const WITH_THIS_PROCESS = ['--pdeathsig', 'KILL'];
+
 const CONFIG = (dir: string) => `
 [containers]
 cgroups = "disabled"
@@ -44,7 +47,7 @@ export async function podmanService(dir: string, socketPath: string): Promise<Se
 
   return {
     async start() {
-      service = spawn('unshare', [...inNamespace, script, 'sh', ...flags, ...serve], {
+      service = spawn('setpriv', [...WITH_THIS_PROCESS, 'unshare', ...inNamespace, script, 'sh', ...flags, ...serve], {
         env,
         stdio: ['ignore', 'ignore', 'pipe'],
       });

@@ -172,6 +172,12 @@ describe.concurrent('tasks', () => {
     await expect(host.stage(sandbox.id, null, contextOf())).rejects.toThrow('The container takes no task any more.');
   });
 
+  test('a container that has run its task takes no input, whatever the task has removed', async () => {
+    const sandbox = await openSandbox(host);
+    await sandbox.run(taskOf(['echo private >&2; rm /closeout/booted']));
+    await expect(host.stage(sandbox.id, null, contextOf())).rejects.toThrow('The container takes no task any more.');
+  });
+
   test('a container that someone starts again does not run its task again, and its report is invalid', async () => {
     const sandbox = await openSandbox(host);
     await sandbox.run(taskOf(['echo ran']));
