@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import * as z from 'zod';
 import { poll } from '../poll.js';
-import { type Entry, readText, writeArchive } from './archive.js';
+import { type Entry, readText, statPath, writeArchive } from './archive.js';
 import { lifecycleOf, needContainer, pathOf, signalContainer, type Target } from './container.js';
 import { orNull } from './engine.js';
 import { framesOf } from './frames.js';
@@ -75,7 +75,9 @@ async function execShell(target: Target): Promise<Shell> {
 }
 
 /** Podman refuses an exec while its stop timer runs. So the script goes in as a file, and process 1 is told to run it. */
-function fileShell(): Shell {
+async function fileShell(target: Target): Promise<Shell> {
+  // Podman makes any folder that an archive is sent to, and only a session's process 1 would answer.
+  if ((await statPath(target, `${CONTROL}/task`)) === null) throw new NotRunning();
   let previous = 'none';
   return {
     isExec: false,
@@ -119,7 +121,8 @@ export class Shells {
   /** `read` throws if the answer is not whole, and then the shell is not used again. */
   async run<Value>(target: Target, name: string, script: string, read: (printed: string) => Value): Promise<Value> {
     const shell =
-      this.#take(target.id) ?? ((await statusIfAlive(target)) === 'stopping' ? fileShell() : await execShell(target));
+      this.#take(target.id) ??
+      ((await statusIfAlive(target)) === 'stopping' ? await fileShell(target) : await execShell(target));
     try {
       const value = read(await shell.run(target, name, script));
       this.#keep(target.id, shell);

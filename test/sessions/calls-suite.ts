@@ -262,7 +262,7 @@ export function callsSuite(newHosts: () => readonly [Host, Host], { finishSignal
     await expect(a.writeFile('ran', 'x'.repeat(100_000))).rejects.toMatchObject(refused);
     expect(await answersOf(a)).toEqual(refusals);
     await a.stop();
-    expect(await running).toMatchObject({ result: { signal: expect.any(String) } });
+    expect(await running).toMatchObject({ result: { signal: expect.any(String), timedOut: false } });
     expect(await answersOf(a)).toEqual(refusals);
   });
 
