@@ -69,15 +69,15 @@ export async function readFile(target: Target, text: string, maxBytes: number, l
   if (file.size > maxBytes) return { refused: 'too-large' };
 
   // The archive opens only when the caller reads, so a caller that never does leaves no lock on the container.
-  async function* bytes({ path, size }: { path: string; size: number }): AsyncGenerator<Uint8Array> {
+  async function* bytes(path: string): AsyncGenerator<Uint8Array> {
     for await (const { header, body } of walk(target, base)) {
       if (header.name !== path) continue;
-      if (header.type !== 'file' || header.size !== size) break;
+      if (header.type !== 'file' || (header.size ?? 0) > maxBytes) break;
       return yield* body;
     }
     throw new Error(`${JSON.stringify(path)} changed while it was being read.`);
   }
-  return hashing(bytes(file));
+  return hashing(bytes(file.path));
 }
 
 /** Finds the entry that holds a path's bytes in the archive of a folder above it. */

@@ -16,10 +16,13 @@ const KEEP_MS = 30_000;
 const KEPT_BYTES = { each: 2 ** 16, total: 2 ** 23 };
 /** About what it costs to keep a file, beside its bytes. */
 const ENTRY_BYTES = 200;
+/** Podman breaks an archive off if a task removes or changes a file just as it gets there. */
+const LIVE_TRIES = 8;
 const KINDS: Readonly<Record<string, PathInfo['kind']>> = { file: 'file', directory: 'folder', symlink: 'symlink' };
 
 /** What is known of a workspace. An engine cannot list a folder, so the folder's whole archive is read instead. */
 interface Index {
+  readonly hasEnded: boolean;
   readonly paths: Map<string, (PathInfo & { readonly target?: string }) | undefined>;
   /** The names in each folder that has been read. */
   readonly names: Map<string, string[]>;
@@ -84,6 +87,7 @@ export class Listings {
     const known = this.#indexes.get(key);
     const hasEnded = lifecycleOf(Status) === 'ended';
     const index = known ?? {
+      hasEnded,
       paths: new Map(),
       names: new Map(),
       contents: new Map(),
@@ -98,7 +102,14 @@ export class Listings {
 
   async list(target: Target, pattern: string, limit: number, options?: FileListOptions): Promise<readonly FileEntry[]> {
     const text = checkedPath(pattern);
-    return listMatches(viewOf(target, await this.#indexOf(target)), text, limit, options);
+    for (let tries = 1; ; tries++) {
+      const index = await this.#indexOf(target);
+      try {
+        return await listMatches(viewOf(target, index), text, limit, options);
+      } catch (error) {
+        if (index.hasEnded || tries === LIVE_TRIES || target.signal.aborted) throw error;
+      }
+    }
   }
 
   async read(target: Target, path: string, maxBytes: number): Promise<FileRead> {

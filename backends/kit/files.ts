@@ -6,7 +6,7 @@ import type { FileRead, StreamedFile } from '../host.js';
 import type { PathInfo } from '../list-files.js';
 import { readInTurn } from '../read-files.js';
 import { hashing } from '../tree.js';
-import { parseBlob } from './answer.js';
+import { malformed, parseBlob } from './answer.js';
 import type { Link } from './link.js';
 import { isClosed, pathList, statPaths } from './listing.js';
 
@@ -40,9 +40,14 @@ async function readJudged(link: Link, stats: Stats, wanted: Wanted): Promise<Fil
   const verdict = judge(stats, wanted);
   if (verdict instanceof ProviderError) throw verdict;
   if (typeof verdict !== 'number') return verdict;
-  const [answer] = await link.job('read', { text: '' }, 'hash', `./${wanted.path}`);
+  // One byte over the limit shows a file that has grown past it since.
+  const copiedBytes = Math.min(wanted.maxBytes + 1, Number.MAX_SAFE_INTEGER);
+  const [form, answer] = await link.job('file', `./${wanted.path}`, copiedBytes);
+  if (form === 'missing') return { refused: 'not-found' };
+  if (form === 'denied') throw denied(wanted.path);
+  if (form === 'copy') return hashing(link.stream(parseBlob(answer)));
   const sha256 = /^[0-9a-f]{64}/.exec(`${await link.read(parseBlob(answer))}`)?.[0];
-  if (sha256 === undefined) throw denied(wanted.path);
+  if (sha256 === undefined) throw malformed('it has no hash');
   // A download may follow a link that the task has made since. Its bytes then fail the hash, and are not passed on as whole.
   return { bytes: link.download(`workspace/${wanted.path}`, sha256), sha256: () => sha256 };
 }

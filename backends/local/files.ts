@@ -96,18 +96,19 @@ export async function readFile(id: string, path: string, maxBytes: number): Prom
   if (!stats.isFile()) return { refused: 'not-a-plain-file' };
   if (stats.size > maxBytes) return { refused: 'too-large' };
   const hash = createHash('sha256');
-  return { bytes: streamFile(id, path, stats, hash), sha256: () => hash.copy().digest('hex') };
+  return { bytes: streamFile(id, path, maxBytes, hash), sha256: () => hash.copy().digest('hex') };
 }
 
 /** It opens the file again, so that a caller who never reads leaves no descriptor open. */
-async function* streamFile(id: string, path: string, checked: Stats, hash: Hash): AsyncGenerator<Uint8Array> {
+async function* streamFile(id: string, path: string, maxBytes: number, hash: Hash): AsyncGenerator<Uint8Array> {
   const file = await openInside(id, path, constants.O_RDONLY);
   try {
     const stats = await file.stat();
-    if (!stats.isFile() || stats.ino !== checked.ino) throw new Error(`${path} was replaced while it was being read.`);
-    for (let left = checked.size; left > 0; ) {
+    if (!stats.isFile() || stats.size > maxBytes) throw new Error(`${path} was replaced while it was being read.`);
+    for (let left = stats.size; left > 0; ) {
       const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(Math.min(left, CHUNK_BYTES)));
-      if (bytesRead === 0) throw new Error(`${path} shrank while it was being read.`);
+      // A running task has cut the file shorter.
+      if (bytesRead === 0) break;
       const bytes = buffer.subarray(0, bytesRead);
       left -= bytesRead;
       hash.update(bytes);

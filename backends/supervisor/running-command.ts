@@ -91,7 +91,10 @@ export class RunningCommand {
     await this.#scan;
     const input = this.#input;
     if (!this.#takesWrites || !input?.writable) return false;
-    if (bytes !== null) return new Promise((resolve) => input.write(bytes, 'base64', (error) => resolve(!error)));
+    if (bytes !== null) {
+      // Node gives no error for a write that the command's exit has cut off.
+      return new Promise((resolve) => input.write(bytes, 'base64', (error) => resolve(!error && !input.destroyed)));
+    }
     input.end();
     return true;
   }

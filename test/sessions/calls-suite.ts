@@ -41,8 +41,10 @@ export function callerOf(host: Host, id: string) {
     execute: (script: string) => host.execute(id, taskOf(script), context),
     report: () => host.report(id, { waitMs: 0 }, context),
     stop: () => host.stop(id, { unstartedOnly: false }, context),
-    async text(path: string) {
+    list: (pattern: string) => host.listFiles(id, pattern, 1000, context),
+    async text(path: string, meanwhile?: () => Promise<unknown>) {
       const file = await host.readFile(id, path, 2 ** 20, context);
+      await meanwhile?.();
       return 'refused' in file ? null : `${await buffer(file.bytes)}`;
     },
   };
@@ -161,6 +163,35 @@ export function callsSuite(newHosts: () => readonly [Host, Host], { finishSignal
     await expect(a.write('reader', 'x')).rejects.toMatchObject(refused);
     await a.write('reader', null);
     expect(await a.says('echo on')).toBe('on');
+  });
+
+  test('/dev/stdin can still be opened once the input has ended', async () => {
+    const [a] = await opened();
+    const script = 'echo up; until [ -e go ]; do sleep 0.02; done; cat /dev/stdin';
+    await a.start('late', sh(script, { stdin: 'open', timeoutMs: 30_000 }));
+    await a.write('late', 'hi');
+    await a.write('late', null);
+    await a.writeFile('go', '');
+    expect(await a.run('late')).toMatchObject({ exitCode: 0, stdout: 'up\nhi' });
+  });
+
+  test.for([
+    ['grows', 'echo more >>log', 'first\nmore\n'],
+    ['is written anew', 'echo 2 >log', '2\n'],
+    ['is replaced', 'echo the second >draft; mv draft log', 'the second\n'],
+  ])('a file that %s during its read comes whole, as it was before or after', async ([, change, after]) => {
+    const [a] = await opened();
+    await a.says('echo first >log');
+    expect(['first\n', after]).toContain(await a.text('log', () => a.says(change)));
+  });
+
+  test('a folder can be listed while files come and go in it', async () => {
+    const [a] = await opened();
+    const churn = 'mkdir b/t; touch b/t/1 b/t/2 b/t/3 b/t/4; rm -r b/t; sleep 0.01';
+    await a.start('build', sh(`mkdir b; touch b/kept b/z; echo up; while :; do ${churn}; done`));
+    for (let round = 0; round < 10; round++) {
+      expect((await a.list('b')).map(({ path }) => path)).toEqual(expect.arrayContaining(['b/kept', 'b/z']));
+    }
   });
 
   test('a server outlives its command without changing its result, until that command is killed', async () => {

@@ -8,7 +8,7 @@ co_spooled() { cat /dev/null "$co_dir"/stdout/* "$co_dir"/stderr/* 2>/dev/null |
 # Leaves a process that holds the command's input open for writing, and is no child of it. The input ends when that does.
 co_keep_input() (
   exec </dev/null
-  (co_mark "${co_task_mark}000000000" && exec sleep 2147483647) &
+  (co_mark "${co_task_mark}000000000" && read -r _ <>idle.pipe) &
   co_identify $! && ln -s "$co_identity" keeper
 )
 
@@ -18,7 +18,7 @@ co_run_command() {
   cd "$co_dir" && co_claim claim && co_load_task || exit
   # The output is kept also after a signal to every process.
   trap '' HUP INT QUIT TERM USR1 USR2
-  mkdir stdout stderr && mkfifo stdout.pipe stderr.pipe input.pipe || exit
+  mkdir stdout stderr && mkfifo stdout.pipe stderr.pipe input.pipe idle.pipe || exit
   [ -z "$co_owner" ] || chown "$co_owner" ./*.pipe "$co_call.input"
   # Opened both ways, the task's pipes never block here, even once their reader has gone.
   exec 5<>"$co_control/stdout.pipe" 6<>"$co_control/stderr.pipe"
@@ -34,12 +34,18 @@ co_run_command() {
     {
       # With the task's mark, the timer goes with the task at the latest.
       co_mark "${co_task_mark}000000000"
-      co_as_seconds "$3"
       co_sleeper=
       trap 'kill $co_sleeper; exit' TERM
-      sleep "$co_seconds" &
-      co_sleeper=$!
-      wait $co_sleeper
+      # A command may end every sleep that it finds.
+      co_now
+      co_timeout_at=$((co_ms + $3))
+      while [ "$co_ms" -lt $co_timeout_at ]; do
+        co_as_seconds $((co_timeout_at - co_ms))
+        sleep "$co_seconds" &
+        co_sleeper=$!
+        wait $co_sleeper
+        co_now
+      done
       ln -s timed-out cause && co_end_tree "$co_task_mark$2" 2000
     } &
     co_timer=$!
@@ -126,6 +132,9 @@ co_verb_kill() {
   co_end_tree "$co_task_mark$2" 2000
 }
 
+# Opening /dev/stdin on a pipe with a name waits for a writer. This stands in for one, and says whether the command is over.
+co_release_readers() { [ ! -p "$co_dir/input.pipe" ] || true <>"$co_dir/input.pipe"; co_command_is_over; }
+
 co_has_keeper() { [ -L "$co_dir/keeper" ] || co_command_is_over; }
 
 # Writes what was sent as $2 to the input of the command $1, or ends that input if $2 is end.
@@ -134,7 +143,9 @@ co_verb_input() {
   co_dir=$co_control/commands/$1
   [ ! -e "$co_dir/piped" ] || co_within 5000 co_has_keeper
   if [ "$2" = end ]; then
-    ! co_is_held "$co_dir/keeper" || kill "$co_holder"
+    co_is_held "$co_dir/keeper" || return 0
+    kill "$co_holder"
+    (co_mark "${co_task_mark}000000000" && co_within 2147483647 co_release_readers) </dev/null >/dev/null 2>&1 &
     return
   fi
   co_is_held "$co_dir/keeper" || co_refuse "The command's input has ended."

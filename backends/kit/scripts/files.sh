@@ -53,8 +53,10 @@ co_task_stat() { xargs -0 stat -c "$co_stat_format" ./ 2>/dev/null || [ $? = 123
 
 # Describes the folder $1 to the depth $2. After a NUL come each link with its target, and each folder that is closed.
 co_task_list() {
-  find "$1" -maxdepth "$2" -exec stat -c "$co_stat_format" {} + 2>/dev/null
+  { co_said=$(find "$1" -maxdepth "$2" -exec stat -c "$co_stat_format" {} + 2>&1 >&3); } 3>&1
   co_found=$?
+  # What a running task has removed meanwhile is not missing from the list.
+  [ -z "$co_said" ] || printf '%s\n' "$co_said" | grep -qv 'No such file or directory$' || co_found=0
   printf '\0'
   find "$1" -maxdepth "$2" \( -type l -o -type d \) -exec sh -c 'for path; do
     if [ -L "$path" ]; then printf "%s\0" "$path"; readlink "$path"; printf "\0"
@@ -65,7 +67,21 @@ co_task_list() {
 
 co_task_hashes() { xargs -0 sha256sum 2>/dev/null || [ $? = 123 ]; }
 co_task_bytes() { xargs -0 cat 2>/dev/null || [ $? = 123 ]; }
-co_task_hash() { [ ! -r "$1" ] || sha256sum <"$1"; }
+co_task_hash() { [ -r "$1" ] || exit 8; sha256sum <"$1"; }
+co_task_copy() { [ -r "$1" ] || exit 8; head -c "$2" <"$1"; }
+
+# Answers with the hash of the file $1. A task that runs could change it before its download, and then the answer is a
+# copy of its first $2 bytes.
+co_verb_file() {
+  if co_is_over; then co_form='hash'; else co_form=copy; fi
+  co_outfile file
+  co_in_workspace $co_form "$1" "$2" </dev/null >"$co_out"
+  case $? in
+    0) echo $co_form && co_blob "$co_out" ;;
+    8) if [ -e "$co_workspace/$1" ]; then echo denied; else echo missing; fi ;;
+    *) return 1 ;;
+  esac
+}
 
 # Answers with the hashes of the files that were sent as $1, a NUL, and then their bytes, one file after another.
 co_verb_pack() {

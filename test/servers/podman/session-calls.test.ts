@@ -58,3 +58,14 @@ test('a container that has ended gives the same masked pages as it did while it 
   const late = await caller.page('flood', undefined, '9000000 0');
   expect(late).toMatchObject({ state: 'running', dropped: true });
 });
+
+test('a command that ends every sleep of its container ends no input, and brings no timeout forward', async () => {
+  const host = dockerHost(options);
+  const caller = callerOf(host, (await openSandbox(host)).id);
+  await caller.open();
+  await caller.start('cat', sh('echo up; cat', { stdin: 'open', timeoutMs: 600_000 }));
+  await caller.says('kill $(pidof sleep); usleep 500000');
+  await caller.write('cat', 'still here');
+  await caller.write('cat', null);
+  expect(await caller.run('cat')).toMatchObject({ exitCode: 0, timedOut: false, stdout: 'up\nstill here' });
+});
