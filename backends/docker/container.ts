@@ -75,9 +75,17 @@ export async function findContainer(target: Target): Promise<Container | null> {
   });
 }
 
+/** Docker has failed halfway to remove the container. Its log is lost, and so is any part of its files. */
+export class HalfRemoved extends ProviderError {
+  constructor({ id }: Target) {
+    super('refused', `Container ${id} is half removed.`, { resourceOnly: true });
+  }
+}
+
 export async function needContainer(target: Target): Promise<Container> {
   const container = await findContainer(target);
   if (!container) throw new ProviderError('refused', `Container ${target.id} no longer exists.`);
+  if (container.State.Status === 'dead') throw new HalfRemoved(target);
   return container;
 }
 

@@ -12,7 +12,7 @@ import {
 import { type Exit, exitOfStatus, KILLED, linuxSignalName } from '../protocol/status.js';
 import type { CallContext } from '../provider.js';
 import { readText, statPath, writeArchive } from './archive.js';
-import { awaitEnd, type Container, lifecycleOf, needContainer, type Target } from './container.js';
+import { awaitEnd, type Container, HalfRemoved, lifecycleOf, needContainer, type Target } from './container.js';
 import { digestAssets } from './handshake.js';
 import { readHistory, type TaskInfo } from './history.js';
 import { MARKS_EXIT_LABEL, SIGNING_KEY_LABEL } from './labels.js';
@@ -29,7 +29,10 @@ const VANISHED_STATUS = 255;
  * a failing status is its own. So it can pass one kind of failure off as another, but never as a success.
  */
 export async function reportOf(target: Target, count: CallContext['count']): Promise<Report> {
-  const container = await needContainer(target);
+  const container = await needContainer(target).catch((error: unknown) => {
+    if (!(error instanceof HalfRemoved)) throw error;
+  });
+  if (!container) return { state: 'invalid', detail: 'the container was half removed from outside', lost: true };
   const { Status, StartedAt, FinishedAt, ExitCode, OOMKilled } = container.State;
   const { start } = await readHistory(target);
   if (!start) return { state: 'not-started' };

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { createController, type Host, type TaskFunction } from '../../index.js';
 import { memoryStore } from '../../stores/memory/index.js';
 import { contextOf } from '../servers/podman/sandbox.js';
@@ -17,7 +17,8 @@ export function blameSuite(newHost: () => Host) {
       run: (task: TaskFunction) => controller.run({ id: 'agent', task, input: null, deadlineMs: 3_600_000 }),
       async deleteSandbox() {
         const { id } = (await controller.record('agent')).cleanup.resources.host;
-        await host.delete(id, null, contextOf());
+        // Docker can fail a removal that another call overlaps.
+        await vi.waitFor(() => host.delete(id, null, contextOf()), { timeout: 60_000 });
       },
     };
   }

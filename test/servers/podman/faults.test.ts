@@ -1,7 +1,10 @@
-import { afterAll, afterEach, describe, expect, test } from 'vitest';
+import { once } from 'node:events';
+import { afterAll, afterEach, describe, expect, onTestFinished, test } from 'vitest';
 import { type DockerHostOptions, dockerHost, selfTest } from '../../../backends/docker/index.js';
+import { createController } from '../../../index.js';
+import { memoryStore } from '../../../stores/memory/index.js';
 import { startEngine } from './engine.js';
-import { answer, cutBody, dropAnswer, startProxy } from './proxy.js';
+import { answer, cutBody, dropAnswer, type Fault, startProxy } from './proxy.js';
 import { contextOf, intentOf, openSandbox, resultOf, taskOf } from './sandbox.js';
 
 const engine = await startEngine();
@@ -134,6 +137,25 @@ test("an engine that fails to give the phases' journal delays the report, and do
     }
   }
   expect(resultOf(await sandbox.report())).toEqual(result);
+});
+
+test('a container that is half removed has lost its task before the deadline, and is removed', async () => {
+  const controller = createController({ backend: { name: 'test', providers: { host } }, store: memoryStore() });
+  onTestFinished(() => controller.close());
+  // This is how Docker answers after a removal that failed.
+  const dead: Fault = async ({ forward, outgoing }) => {
+    const { status, body } = await forward();
+    outgoing.writeHead(status).end(`${body}`.replace(/"Status":"\w+"/, '"Status":"dead"'));
+  };
+  async function task({ signal }) {
+    proxy.on(/^GET \/containers\/\w+\/json/, dead, Infinity);
+    proxy.on(/\/logs/, answer(409), Infinity);
+    await engine.api('POST', `/containers/${(await engine.containers())[0]?.Id}/kill`);
+    if (!signal.aborted) await once(signal, 'abort');
+  }
+  const record = await controller.run({ task, input: null, deadlineMs: 3_600_000 });
+  expect(record).toMatchObject({ task: { reason: 'platform-loss' }, cleanup: { status: 'verified' } });
+  expect(await engine.containers()).toEqual([]);
 });
 
 test('limits reach the engine', async () => {
