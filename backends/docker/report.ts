@@ -4,8 +4,8 @@ import type { ProcessResult, Report } from '../../events/report.js';
 import {
   type Ending,
   envelopeOf,
-  INTERACTIVE_PHASE,
   type Journal,
+  planOf,
   reportOfEnvelope,
   type TaskPlan,
 } from '../protocol/envelope.js';
@@ -14,7 +14,7 @@ import type { CallContext } from '../provider.js';
 import { readText, statPath, writeArchive } from './archive.js';
 import { awaitEnd, type Container, HalfRemoved, lifecycleOf, needContainer, type Target } from './container.js';
 import { digestAssets } from './handshake.js';
-import { readHistory, type TaskInfo } from './history.js';
+import { readHistory } from './history.js';
 import { MARKS_EXIT_LABEL, SIGNING_KEY_LABEL } from './labels.js';
 import { exitMark, KILLED_STATUS, PHASES_FILE } from './supervisor.js';
 
@@ -77,10 +77,6 @@ export async function reportOf(target: Target, count: CallContext['count']): Pro
   const report = journal && judge(journal);
   // A journal that the task has spoilt costs only the times of the phases.
   return report?.state === 'ended' ? report : judge({ begins: plan.phases.map(() => 0) }, { phases: undefined });
-}
-
-function planOf({ phases, deadlineMs, hasFinally }: TaskInfo): TaskPlan {
-  return { phases: phases.length > 0 ? phases : [INTERACTIVE_PHASE], deadlineMs: Math.ceil(deadlineMs), hasFinally };
 }
 
 /** Like `reportOf`, but for a running task it first waits, for `waitMs` at most. */

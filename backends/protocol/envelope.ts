@@ -4,7 +4,7 @@ import type { TaskSpec } from '../host.js';
 import { type Exit, TERMINATED } from './status.js';
 
 /** The one phase of a session or a task function. */
-export const INTERACTIVE_PHASE = 'task';
+const INTERACTIVE_PHASE = 'task';
 
 /** What an envelope is checked against. A supervisor keeps it beside the envelope, for whichever process reads that. */
 export interface TaskPlan {
@@ -14,8 +14,12 @@ export interface TaskPlan {
 }
 
 export function taskPlanOf({ phases, deadlineMs }: Pick<TaskSpec, 'phases' | 'deadlineMs'>): TaskPlan {
-  const names = phases.length > 0 ? phases.map(({ name }) => name) : [INTERACTIVE_PHASE];
-  return { phases: names, deadlineMs: Math.ceil(deadlineMs), hasFinally: phases.at(-1)?.always === true };
+  return planOf({ phases: phases.map(({ name }) => name), deadlineMs, hasFinally: phases.at(-1)?.always === true });
+}
+
+/** The same from the names of the phases, of which a session has none. */
+export function planOf({ phases, deadlineMs, hasFinally }: TaskPlan): TaskPlan {
+  return { phases: phases.length > 0 ? phases : [INTERACTIVE_PHASE], deadlineMs: Math.ceil(deadlineMs), hasFinally };
 }
 
 export function parseTaskPlan(text: string | undefined): TaskPlan | undefined {

@@ -6,6 +6,7 @@ import type { Resource } from '../../events/resource.js';
 import { messageOf } from '../../util/message-of.js';
 import type { Host } from '../host.js';
 import { hostFrom } from '../kit/index.js';
+import { CLOCK_SCRIPT } from '../kit/program.js';
 import { words } from '../kit/scripts.js';
 import type { CallContext, Provider } from '../provider.js';
 import { readScript } from '../read-script.js';
@@ -16,7 +17,7 @@ export const hostOptionNames = [...settingNames, 'allowParams'] as const;
 
 const read = (path: string): string => readScript(new URL(path, import.meta.url));
 /** The kit's scripts take a root and a call, of which these functions need neither. */
-const FUNCTIONS = `set -- /dev/null none\n${['../kit/scripts/clock.sh', '../kit/scripts/calls.sh', '../kit/scripts/processes.sh', './folders.sh'].map(read).join('')}`;
+const FUNCTIONS = `set -- /dev/null none\n${CLOCK_SCRIPT}${['../kit/scripts/calls.sh', '../kit/scripts/processes.sh', './folders.sh'].map(read).join('')}`;
 
 /** The machine drops a create that has taken longer than this, by its own clock. The window adds time for one rename. */
 const CREATE_WITHIN_MS = 10_000;

@@ -24,7 +24,6 @@ async function sharingOneFolder(reader) {
   onTestFinished(async () => void (await writing.host.stop(writing.id, { unstartedOnly: false }, contextOf())));
   return [writing, reading].map(({ host, id }) => ({
     ...callerOf(host, id),
-    report: () => host.report(id, { waitMs: 0 }, contextOf()),
     execute: (task) => host.execute(id, task, contextOf()),
   }));
 }

@@ -11,7 +11,7 @@ import {
   type TaskSpec,
 } from '../../index.js';
 import { memoryStore } from '../../stores/memory/index.js';
-import { contextOf, intentOf, resultOf, taskOf } from '../servers/podman/sandbox.js';
+import { contextOf, intentOf, resultOf, sandboxAt, taskOf } from '../servers/podman/sandbox.js';
 
 /** What release 0.1.0 (commit a9c0420) did to a host before its controller died. */
 export interface Released {
@@ -55,15 +55,8 @@ export async function inherit(host: Host, released: Released, { onTestFinished }
   const id = await released.create(intent);
   onTestFinished(async () => void (await host.delete(id, null, context)));
 
-  async function output() {
-    const chunks: OutputChunk[] = [];
-    for (let cursor: string | null = null; ; ) {
-      const page = await host.output(id, { cursor, waitMs: 0 }, context);
-      if (page.chunks.length === 0) return streamsOf(chunks);
-      chunks.push(...page.chunks);
-      cursor = page.cursor;
-    }
-  }
+  const { report, read, ...box } = sandboxAt(host, id);
+  const output = () => box.output().then(({ stdout, stderr }) => ({ stdout, stderr }));
 
   return {
     id,
@@ -71,12 +64,9 @@ export async function inherit(host: Host, released: Released, { onTestFinished }
     output,
     untilPrinted: (printed: ReturnType<typeof streamsOf>) =>
       vi.waitFor(async () => expect(await output()).toEqual(printed), { timeout: 60_000, interval: 100 }),
-    report: (waitMs = 0) => host.report(id, { waitMs }, context),
+    report,
     stop: (unstartedOnly = false) => host.stop(id, { unstartedOnly }, context),
-    async read(path: string) {
-      const file = await host.readFile(id, path, 2 ** 20, context);
-      return 'refused' in file ? file : text(file.bytes);
-    },
+    read,
   };
 }
 

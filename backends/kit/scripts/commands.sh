@@ -5,10 +5,13 @@
 
 co_spooled() { cat /dev/null "$co_dir"/stdout/* "$co_dir"/stderr/* 2>/dev/null | wc -c; }
 
+# With the task's mark and no command's, this process goes with the task at the latest.
+co_mark_as_helper() { co_mark "${co_task_mark}000000000"; }
+
 # Leaves a process that holds the command's input open for writing, and is no child of it. The input ends when that does.
 co_keep_input() (
   exec </dev/null
-  (co_mark "${co_task_mark}000000000" && read -r _ <>idle.pipe) &
+  (co_mark_as_helper && read -r _ <>idle.pipe) &
   co_identify $! && ln -s "$co_identity" keeper
 )
 
@@ -32,8 +35,7 @@ co_run_command() {
   co_timer=
   if [ "$3" != 0 ]; then
     {
-      # With the task's mark, the timer goes with the task at the latest.
-      co_mark "${co_task_mark}000000000"
+      co_mark_as_helper
       co_sleeper=
       trap 'kill $co_sleeper; exit' TERM
       # A command may end every sleep that it finds.
@@ -145,7 +147,7 @@ co_verb_input() {
   if [ "$2" = end ]; then
     co_is_held "$co_dir/keeper" || return 0
     kill "$co_holder"
-    (co_mark "${co_task_mark}000000000" && co_within 2147483647 co_release_readers) </dev/null >/dev/null 2>&1 &
+    (co_mark_as_helper && co_within 2147483647 co_release_readers) </dev/null >/dev/null 2>&1 &
     return
   fi
   co_is_held "$co_dir/keeper" || co_refuse "The command's input has ended."

@@ -38,10 +38,15 @@ co_as_task() {
   "co_task_$co_verb" "$@"
 }
 
-# Answers with the output of such a function, whose input was sent as $1, unless the task has replaced its workspace.
+# Ends a verb with one word, if the task has replaced or removed its workspace.
+co_need_workspace() {
+  [ ! -L "$co_workspace" ] || { echo linked; exit 0; }
+  [ -d "$co_workspace" ] || { echo missing; exit 0; }
+}
+
+# Answers with the output of one of the functions below, whose input was sent as $1.
 co_verb_read() {
-  [ -L "$co_workspace" ] && echo linked && return
-  [ -d "$co_workspace" ] || { echo missing; return; }
+  co_need_workspace
   co_outfile read
   co_input=$1
   shift
@@ -101,8 +106,7 @@ co_task_archive() { tar -cf - . 2>/dev/null; }
 
 # Answers with what co_task_open has ever said, and with the workspace as a tar archive.
 co_verb_archive() {
-  [ -L "$co_workspace" ] && echo linked && return
-  [ -d "$co_workspace" ] || { echo missing; return; }
+  co_need_workspace
   co_in_workspace open >>"$co_control/opened" || return
   co_outfile opened
   cat "$co_control/opened" >"$co_out" && co_blob "$co_out" || return

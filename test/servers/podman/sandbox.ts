@@ -31,7 +31,10 @@ export function resultOf(report: Report) {
 export async function openSandbox(host: Host, params: Params = {}) {
   const intent = intentOf();
   const { id } = await host.create(intent, contextOf({ params }));
+  return { intent, ...sandboxAt(host, id) };
+}
 
+export function sandboxAt(host: Host, id: string) {
   async function output() {
     const chunks: OutputChunk[] = [];
     for (let cursor: string | null = null; ; ) {
@@ -46,7 +49,6 @@ export async function openSandbox(host: Host, params: Params = {}) {
 
   return {
     id,
-    intent,
     output,
     run: async (task: TaskSpec) => resultOf(await host.execute(id, task, contextOf())),
     async interact(more: Partial<TaskSpec> = {}) {
