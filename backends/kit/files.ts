@@ -44,6 +44,7 @@ async function readJudged(link: Link, stats: Stats, wanted: Wanted): Promise<Fil
   const copiedBytes = Math.min(wanted.maxBytes + 1, Number.MAX_SAFE_INTEGER);
   const [form, answer] = await link.job('file', `./${wanted.path}`, copiedBytes);
   if (form === 'missing') return { refused: 'not-found' };
+  if (form === 'linked') return { refused: 'not-a-plain-file' };
   if (form === 'denied') throw denied(wanted.path);
   if (form === 'copy') return hashing(link.stream(parseBlob(answer)));
   const sha256 = /^[0-9a-f]{64}/.exec(`${await link.read(parseBlob(answer))}`)?.[0];

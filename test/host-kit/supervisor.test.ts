@@ -6,6 +6,7 @@ import {
   readdirSync,
   readFileSync,
   readlinkSync,
+  renameSync,
   rmSync,
   symlinkSync,
   writeFileSync,
@@ -37,6 +38,8 @@ async function open({ onTestFinished }, options = {}, more = {}) {
   return {
     ...box,
     host,
+    provider,
+    calls,
     root,
     bin,
     pids,
@@ -151,6 +154,22 @@ test('a program with = in its path is never taken for a variable', async (t) => 
   const box = await open(t);
   const phases = [{ name: 'task', argv: ['v=1/tool', 'true'] }];
   expect(await box.run(taskOf([], { phases, env: { 'a.b': 'c' } }))).toMatchObject({ exitCode: 126 });
+});
+
+test("a workspace that becomes a link between a file's check and its copy gives nothing away", async (t) => {
+  const box = await open(t);
+  const caller = callerOf(box.host, box.id);
+  await caller.open();
+  await caller.says('echo own >f; echo other >../tmp/f');
+  const run = (id, argv, context) => {
+    if (argv.includes('file')) {
+      renameSync(join(box.root, 'workspace'), join(box.root, 'aside'));
+      symlinkSync('tmp', join(box.root, 'workspace'));
+    }
+    return box.calls.run(id, argv, context);
+  };
+  const host = hostFrom(box.provider, { ...box.calls, run });
+  expect(await host.readFile(box.id, 'f', 100, contextOf())).toEqual({ refused: 'not-a-plain-file' });
 });
 
 test('a sandbox that is wiped under its task gives no result, and the task ends', async (t) => {

@@ -78,6 +78,7 @@ co_task_copy() { [ -r "$1" ] || exit 8; head -c "$2" <"$1"; }
 # Answers with the hash of the file $1. A task that runs could change it before its download, and then the answer is a
 # copy of its first $2 bytes.
 co_verb_file() {
+  co_need_workspace
   if co_is_over; then co_form='hash'; else co_form=copy; fi
   co_outfile file
   co_in_workspace $co_form "$1" "$2" </dev/null >"$co_out"
